@@ -1,0 +1,122 @@
+"""A mechanism as its file describes it, and the chain that linkfit computes with.
+
+`T_a_b` is the 4 x 4 pose of frame b in frame a. Units are SI. An absent limit is infinite.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import inf
+from typing import Literal
+
+import numpy as np
+
+JointKind = Literal["revolute", "continuous", "prismatic", "fixed", "floating", "planar"]
+
+
+@dataclass(frozen=True, eq=False)
+class Inertia:
+    """Mass (kg), centre of mass (3,) and the tensor (3, 3) about it, in the link's axes."""
+
+    mass: float
+    centre: np.ndarray
+    tensor: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    name: str
+    inertia: Inertia | None = None
+
+
+@dataclass(frozen=True)
+class Mimic:
+    """A joint whose value is `multiplier` x the value of `joint` + `offset`."""
+
+    joint: str
+    multiplier: float = 1.0
+    offset: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """`T_parent_child` holds at joint value zero; `axis` is a unit vector in the child's frame."""
+
+    name: str
+    kind: JointKind
+    parent: str
+    child: str
+    T_parent_child: np.ndarray
+    axis: np.ndarray
+    lower: float = -inf
+    upper: float = inf
+    velocity_limit: float = inf
+    effort_limit: float = inf
+    mimic: Mimic | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Mechanism:
+    """A checked tree of links and joints, and the expanded URDF text that it was read from."""
+
+    name: str
+    root: str
+    links: Mapping[str, Link]
+    joints: Mapping[str, Joint]
+    urdf: str
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """The user's choices on top of a mechanism.
+
+    `T_tip_tool` moves the frame that poses refer to. `gravity` (3,) is in the base frame, and
+    None means 9.81 m/s² down the root's z axis. `lock` holds joints at a value, and `limit`
+    replaces a joint's (lower, upper).
+    """
+
+    base: str
+    tip: str
+    T_tip_tool: np.ndarray = field(default_factory=lambda: np.eye(4))
+    gravity: np.ndarray | None = None
+    lock: Mapping[str, float] = field(default_factory=dict)
+    limit: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """One moving joint, and all the links that are rigid with its moving side.
+
+    The body's frame is `T_parent_body` followed by a turn about, or a slide along, `axis` by
+    `multiplier * q[variable] + offset`. `parent` indexes an earlier body, or is -1 for the base.
+    `inertia` (10,) is m, m cx, m cy, m cz, Ixx, Ixy, Iyy, Ixz, Iyz, Izz about the body's origin.
+    """
+
+    joint: str
+    parent: int
+    T_parent_body: np.ndarray
+    axis: np.ndarray
+    prismatic: bool
+    variable: int
+    multiplier: float
+    offset: float
+    inertia: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """The moving bodies of a mechanism under a setup.
+
+    The first `depth` bodies run from base to tool. Any others are side branches that mimic one
+    of the chain's joints. Arrays hold one value for each independent joint, base to tip.
+    """
+
+    bodies: tuple[Body, ...]
+    depth: int
+    T_last_tool: np.ndarray
+    gravity: np.ndarray
+    joint_names: tuple[str, ...]
+    prismatic: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    velocity_limit: np.ndarray
+    effort_limit: np.ndarray
