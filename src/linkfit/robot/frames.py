@@ -1,0 +1,103 @@
+"""Poses and inertias as plain arrays.
+
+Roll, pitch and yaw turn about the fixed x, y and z axes in that order, as in URDF. An inertia's
+ten parameters are m, m cx, m cy, m cz, Ixx, Ixy, Iyy, Ixz, Iyz, Izz about the frame's origin.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linkfit.robot.description import Inertia
+
+NOISE = 1e-14
+X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
+_TENSOR_ENTRIES = np.tril_indices(3)
+
+
+def snap(values: ArrayLike) -> np.ndarray:
+    """A copy with rounding noise about 0 and ±1 removed, so that graphs can fold those away."""
+    array = np.asarray(values, dtype=float)
+    nearest = np.clip(np.rint(array), -1.0, 1.0) + 0.0  # Adding zero turns -0.0 into 0.0.
+    return np.where(np.abs(array - nearest) < NOISE, nearest, array)
+
+
+def skew(vector: ArrayLike) -> np.ndarray:
+    """The matrix (3, 3) that takes the cross product with `vector` from the left."""
+    x, y, z = np.asarray(vector, dtype=float)
+    return np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
+
+
+def rotation_about(axis: ArrayLike, angle: float) -> np.ndarray:
+    """The rotation (3, 3) by `angle` about a unit `axis`."""
+    along = np.outer(axis, axis)
+    return along + np.cos(angle) * (np.eye(3) - along) + np.sin(angle) * skew(axis)
+
+
+def rotation_from_rpy(rpy: ArrayLike) -> np.ndarray:
+    roll, pitch, yaw = np.asarray(rpy, dtype=float)
+    return rotation_about(Z, yaw) @ rotation_about(Y, pitch) @ rotation_about(X, roll)
+
+
+def rpy_from_rotation(rotation: np.ndarray) -> np.ndarray:
+    """Roll, pitch and yaw (3,) that give `rotation` back, also at and near a pitch of ±90°."""
+    yaw = np.arctan2(*snap([rotation[1, 0], rotation[0, 0]]))
+    # Taking roll from what yaw leaves over makes up for a yaw that is poorly determined.
+    rest = rotation_about(Z, -yaw) @ rotation
+    roll, pitch = np.arctan2(-rest[1, 2], rest[1, 1]), np.arctan2(-rest[2, 0], rest[0, 0])
+    return np.array([roll, pitch, yaw])
+
+
+def rotation_from_quaternion_xyzw(quaternion: np.ndarray) -> np.ndarray:
+    """The rotation (3, 3) of a unit quaternion."""
+    cross = skew(quaternion[:3])
+    return np.eye(3) + 2 * quaternion[3] * cross + 2 * cross @ cross
+
+
+def pose(rotation: np.ndarray, position: ArrayLike = (0.0, 0.0, 0.0)) -> np.ndarray:
+    T = np.eye(4)
+    T[:3, :3], T[:3, 3] = rotation, position
+    return T
+
+
+def pose_from_xyz_rpy(xyz: ArrayLike, rpy: ArrayLike = (0.0, 0.0, 0.0)) -> np.ndarray:
+    return snap(pose(rotation_from_rpy(rpy), xyz))
+
+
+def invert(T_a_b: np.ndarray) -> np.ndarray:
+    """`T_b_a`."""
+    R_b_a = T_a_b[:3, :3].T
+    return pose(R_b_a, -R_b_a @ T_a_b[:3, 3])
+
+
+def joint_motion(axis: np.ndarray, prismatic: bool, value: float) -> np.ndarray:
+    """The pose (4, 4) reached by a slide along, or a turn about, a unit `axis`."""
+    return pose(np.eye(3), axis * value) if prismatic else pose(rotation_about(axis, value))
+
+
+def parameters_from_inertia(inertia: Inertia) -> np.ndarray:
+    cross = skew(inertia.centre)
+    about_origin = inertia.tensor - inertia.mass * cross @ cross
+    return np.r_[inertia.mass, inertia.mass * inertia.centre, about_origin[_TENSOR_ENTRIES]]
+
+
+def inertia_from_parameters(parameters: np.ndarray) -> Inertia:
+    """The inverse of `parameters_from_inertia`. A massless body has its centre at the origin."""
+    mass = float(parameters[0])
+    centre = parameters[1:4] / mass if mass else np.zeros(3)
+    cross = skew(centre)
+    return Inertia(mass, centre, _tensor(parameters) + mass * cross @ cross)
+
+
+def transform_parameters(T_a_b: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+    """The ten parameters in frame a of a body that has `parameters` in frame b. It is linear."""
+    rotation, position = T_a_b[:3, :3], T_a_b[:3, 3]
+    mass, moment = parameters[0], rotation @ parameters[1:4]
+    shift, lever = skew(position), skew(moment)
+    tensor = rotation @ _tensor(parameters) @ rotation.T
+    tensor -= mass * shift @ shift + shift @ lever + lever @ shift
+    return np.r_[mass, moment + mass * position, tensor[_TENSOR_ENTRIES]]
+
+
+def _tensor(parameters: np.ndarray) -> np.ndarray:
+    xx, xy, yy, xz, yz, zz = parameters[4:]
+    return np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]], dtype=float)
