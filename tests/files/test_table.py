@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from linkfit.errors import LinkfitError
+from linkfit.files.table import MAX_LINE, read_table, write_table
+
+VALUES = [[0.5, -1.25, 3], [1234.5, 0.002, 4]]
+
+
+@pytest.fixture
+def table(tmp_path):
+    def read(text, **options):
+        path = tmp_path / "table.csv"
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return read_table(path, **options)
+
+    return read
+
+
+def xyz(table):
+    return table.numbers([table.column(name) for name in "xyz"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y,z\n0.5,-1.25,3\n1234.5,2e-3,4",
+        "\ufeffX, Y, Z\r\n0.5, -1.25, 3\r\n\r\n1234.5, 0.002, 4\r\n,,\r\n",
+        "x,y,z\r0.5,-1.25,3\r1234.5,0.002,4\r",
+        "sep=;\nx;y;z;\n0,5;−1,25;3;\n1.234,5;0,002;4;\n",
+        "x\ty\tz\n0,5\t-1,25\t3\n1\u00a0234,5\t0,002\t4\n",
+        "x|y|z\n0.5|-1.25|3\n1234.5|0.002|4\n",
+        "# x y z\n  0.5   -1.25  3\n# a pause\n1234.5  0.002  4\n",
+        "x [m]  y [m]  z [m]\n0.5 -1.25 3\n1234.5 0.002 4\n",
+        'Run 7, as measured\nRate,1000,\n\n"x","y","z"\n"0.5","-1.25","3"\n"1,234.5","0.002","4"\n',
+        "Where,Where,Where\nx,y,z\nm,m,m\n0.5,-1.25,3\n1234.5,0.002,4\n",
+        'z,y,x,note\n3,-1.25,0.5,"two\nlines; 1,2"\n4,0.002,1234.5\n',
+        "label,x,y,z\n#1,0.5,-1.25,3\n#2,1234.5,0.002,4\n",
+        "x,y,z\n#9,9,9\n0.5,-1.25,3\n1234.5,0.002,4\n",
+        "```csv\nx,y,z\n0.5,-1.25,3\n1234.5,0.002,4\n```\n",
+    ],
+)
+def test_spellings_give_the_same_numbers(table, text):
+    assert xyz(table(text)).tolist() == VALUES
+
+
+@pytest.mark.parametrize("header", ["x [mm]", "x (mm)", "x_mm", "X/mm", "x in mm", "x\nmm"])
+def test_units(table, header):
+    assert table(f"{header}\n1.5\n2.5\n").column("x").unit == "mm"
+
+
+def test_a_name_that_ends_like_a_unit_is_a_name(table):
+    assert table("joint_s,joint_l\n1,2\n").column("joint_s").unit == ""
+
+
+def test_gaps_are_nan_and_rows_keep_their_lines(table):
+    read = table("title\nx,y,z,status\n,,,failed\n\n#N/A,n/a,3,ok\n1,2,3,ok\n")
+    assert np.isnan(xyz(read)).sum(axis=1).tolist() == [3, 2, 0]
+    assert read.lines.tolist() == [3, 5, 6]
+
+
+def test_no_header_and_numeric_names(table):
+    bare = table("1.5,2\n3,4\n")
+    assert not bare.named and bare.numbers(bare.columns).tolist() == [[1.5, 2], [3, 4]]
+    assert len(table("1,2\n3,4\n", expect=["1", "2"])) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no rows"),
+        ("x,y,z\n", "no rows"),
+        ("x,y,z\n1,2,3\n1,about 2,3\n", "line 3, column 'y': 'about 2' is not a number"),
+        ("x,y,z\n1,2,3\n1,2\n1,2,3\n", "line 3 has 2 cells"),
+        ("x,y,z\n1,2,3\n1,234.5,2,3\n1,2,3\n", "line 3 has 4 cells"),
+        ('x,y,z\n0.5,"1,234",3\n', "thousands"),
+        ("x;y;z\n0,5;1.234;3,5\n", "thousands"),
+        ('x,y,z\n1,2,3\n1,2,"3\n1,2,3\n', "line 3: the quotes"),
+        ("x,x,y,z\n1,2,3,4\n", "could both be x"),
+        ("a,y,z\n1,2,3\n", "no column 'x'"),
+        ("x,y,z\n1,2,3\n".encode("utf-16"), "UTF-8"),
+        pytest.param("1," * MAX_LINE, "longer than", id="long"),
+    ],
+)
+def test_faults_name_their_cause(table, text, cause):
+    with pytest.raises(LinkfitError, match=cause):
+        xyz(table(text))
+
+
+def test_a_quoted_cell_may_span_blocks(table):
+    read = table("x,note\n1,plain\n" + '2,"a\nb"\n' * 9000)
+    assert len(read) == 9001 and read.lines[-1] == 18001
+    assert set(read.text(read.column("note"))) == {"plain", "a b"}
+
+
+@given(st.lists(st.tuples(st.floats(), st.floats()), min_size=1, max_size=20))
+def test_numbers_come_back_exactly(tmp_path_factory, rows):
+    path, values = tmp_path_factory.mktemp("table") / "out.csv", np.array(rows)
+    write_table(path, {"row": np.arange(len(rows)), "a": values[:, 0], "b": values[:, 1]})
+    read = read_table(path)
+    np.testing.assert_array_equal(read.numbers(read.columns[1:]), values)
+
+
+def test_text_is_no_formula_and_comes_back(tmp_path):
+    labels = ["=1+1", "@cmd", "-2.5", "007", 'a "b", c', "# no comment"]
+    write_table(tmp_path / "out.csv", {"=name": np.array(labels), "x": np.arange(6.0)})
+    lines = (tmp_path / "out.csv").read_text().splitlines()
+    assert lines[:4] == ["'=name,x", "'=1+1,0.0", "'@cmd,1.0", "-2.5,2.0"]
+    read = read_table(tmp_path / "out.csv")
+    assert read.text(read.column("=name")).tolist() == labels
