@@ -1,0 +1,1 @@
+"""Lowerings of a graph to one target each. None of them knows any robotics."""

@@ -1,0 +1,110 @@
+"""From LLVM assembly to machine code in memory, with the object files kept in the user's cache."""
+
+import ctypes
+import hashlib
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import casadi as ca
+import llvmlite.binding as llvm
+
+from linkfit.errors import LinkfitError
+from linkfit.network.backends.tape import record
+from linkfit.storage import cache_folder, write_atomically
+
+_CACHED_KERNELS = 2000
+_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
+_LOCK = threading.RLock()
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """A function `(ports, index, count)`. Its code lives as long as this object does."""
+
+    address: int
+    call: Callable[[int, int | None, int], None]
+    engine: llvm.ExecutionEngine
+
+
+@cache
+def _host() -> tuple[str, str]:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def register_bits() -> int:
+    """The width of the host's vector registers: AVX-512, AVX, or NEON and SSE."""
+    features = _host()[1].split(",")
+    return 512 if "+avx512f" in features else 256 if "+avx" in features else 128
+
+
+def _machine() -> llvm.TargetMachine:
+    cpu, features = _host()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(cpu, features, opt=2, codemodel="jitdefault", jit=True)
+
+
+@cache
+def _toolchain() -> bytes:
+    """All that machine code depends on, apart from the graph."""
+    here = Path(__file__).parent
+    sources = [here.parent / "tape.py", *sorted(here.glob("*.py"))]
+    versions = repr((_host(), llvm.get_process_triple(), llvm.llvm_version_info)).encode()
+    return hashlib.sha256(versions + b"".join(path.read_bytes() for path in sources)).digest()
+
+
+def _read_cached(path: Path) -> bytes | None:
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:32] == hashlib.sha256(stored[32:]).digest():
+            return stored[32:]
+    return None
+
+
+def _write_cached(path: Path, code: bytes) -> None:
+    # The cache only saves time, so a folder that cannot be written is no error.
+    with suppress(OSError, LinkfitError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, hashlib.sha256(code).digest() + code)
+        files = list(path.parent.glob("*.o"))
+        if len(files) > _CACHED_KERNELS:
+            for old in sorted(files, key=lambda file: file.stat().st_mtime)[: len(files) // 2]:
+                old.unlink()
+
+
+def load(key: str, assembly: Callable[[], str]) -> Kernel:
+    """The function `kernel` of a module. `assembly` is called only if `key` is not cached."""
+    with _LOCK:
+        name = hashlib.sha256(_toolchain() + key.encode()).hexdigest()
+        path = cache_folder() / "kernels" / f"{name}.o"
+        code = _read_cached(path)
+        context = llvm.create_context()
+        if code is None:
+            module = llvm.parse_assembly(assembly(), context)
+            module.triple = llvm.get_process_triple()
+            module.verify()
+            code = _machine().emit_object(module)
+            _write_cached(path, code)
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", context), _machine())
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        address = engine.get_function_address("kernel")
+    return Kernel(address, _SIGNATURE(address), engine)
+
+
+def compile_graph(function: ca.Function, bits: int = 64, lanes: int | None = None) -> Kernel:
+    """The kernel of a graph in floats of `bits` bits; by default one register's worth of lanes."""
+    width = lanes or register_bits() // bits
+
+    def assembly() -> str:
+        from linkfit.network.backends.simd.lowering import lower
+
+        return lower(record(function), width, bits)
+
+    with _LOCK:
+        return load(f"{bits} {width} {function.serialize()}", assembly)

@@ -1,0 +1,85 @@
+"""The loops around kernels. They take a kernel's address, so Numba compiles them once for all."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+from linkfit.network.backends.simd.dense import ROWS
+
+compiled = njit(cache=True, nogil=True, error_model="numpy")
+
+
+@intrinsic
+def _call(_context: Any, kernel: Any, ports: Any, index: Any, count: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * 3)
+        builder.call(builder.inttoptr(args[0], kind.as_pointer()), args[1:])
+
+    return types.void(*[types.int64] * 4), emit
+
+
+@compiled
+def run(kernel: int, ports: np.ndarray, count: int) -> None:
+    """Run a kernel on the first `count` rows."""
+    _call(kernel, ports.ctypes.data, 0, count)
+
+
+@compiled
+def iterate(
+    kernel: int, ports: np.ndarray, active: np.ndarray, count: int, done: np.ndarray, steps: int
+) -> None:
+    """Repeat a step on the rows `active[:count]` until each one's `done` is not zero.
+
+    Finished rows leave `active` after each pass, so no lane idles while another converges.
+    """
+    for _ in range(steps):
+        if count == 0:
+            break
+        _call(kernel, ports.ctypes.data, active.ctypes.data, count)
+        remaining = 0
+        for k in range(count):
+            row = active[k]
+            active[remaining] = row
+            remaining += done[row] == 0
+        count = remaining
+
+
+@compiled
+def scan(kernel: int, ports: np.ndarray, advance: np.ndarray, count: int, steps: int) -> None:
+    """Run a kernel `steps` times, moving each port on by its `advance` in bytes after each."""
+    for _ in range(steps):
+        _call(kernel, ports.ctypes.data, 0, count)
+        for port in range(len(advance)):
+            ports[2 * port] += advance[port]
+
+
+@compiled
+def dense(
+    kernel: int, weights: int, widths: np.ndarray, buffers: np.ndarray, count: int
+) -> np.ndarray:
+    """Run `count` rows through packed layers, with a ReLU after all but the last.
+
+    `buffers` (2, room) starts with the rows in its first half. Returns the half with the result.
+    """
+    ports = np.empty(6, np.int64)
+    layers = len(widths) - 1
+    for layer in range(layers):
+        ports[0] = buffers[layer % 2].ctypes.data
+        ports[1] = weights
+        ports[2] = buffers[1 - layer % 2].ctypes.data
+        ports[3], ports[4], ports[5] = widths[layer], widths[layer + 1], layer < layers - 1
+        run(kernel, ports, count)
+        weights += 4 * (widths[layer] + 1) * widths[layer + 1]
+    return buffers[layers % 2]
+
+
+@compiled
+def dense_room(widths: np.ndarray, count: int) -> int:
+    """How many floats each of `dense`'s buffers needs."""
+    widest = 0
+    for width in widths:
+        widest = max(widest, width)
+    return (count + ROWS) * widest

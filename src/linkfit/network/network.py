@@ -1,0 +1,230 @@
+"""Network: named inputs, outputs and physical weights over a CasADi graph."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import casadi as ca
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linkfit.errors import LinkfitError, unknown_name
+from linkfit.network.arrays import Shape, as_floats, as_rows, batch_axes, common_batch
+from linkfit.network.backends.simd import batches, jit
+
+Arrays = dict[str, np.ndarray]
+
+# CasADi's expressions share unguarded reference counts, so graphs are built one at a time.
+GRAPH_LOCK = threading.RLock()
+
+
+@dataclass(frozen=True, eq=False)
+class Weight:
+    """A physical parameter: its present value (a number or an array) and its unit."""
+
+    value: ArrayLike
+    unit: str = ""
+
+
+def _shaped(flat: ca.SX, shape: Shape) -> ca.SX:
+    """A row-major vector as the matrix that formulas work with."""
+    return ca.reshape(flat, shape[1], shape[0]).T if len(shape) == 2 else flat
+
+
+def _flat(value: Any) -> ca.SX:
+    return ca.densify(ca.vec(ca.SX(value).T))
+
+
+def _shape_of(value: Any) -> Shape:
+    rows, columns = ca.SX(value).shape
+    return (rows, columns) if columns != 1 else (rows,) if rows != 1 else ()
+
+
+class Network:
+    """A graph from named inputs and weights to named outputs.
+
+    `formula` takes each input and weight by name, as a CasADi scalar, column or matrix, and returns
+    a dict of expressions. An output's shape is its expression's, unless `shapes` gives another.
+
+        spring = Network(
+            "spring", lambda x, k: {"force": -k * x}, {"x": ()}, {"k": Weight(40.0, "N/m")}
+        )
+        spring(x=[0.0, 0.1])["force"]
+
+    Every call takes any leading batch axes. A weight may be passed like an input, with batch
+    axes too; one that is not passed has its present value.
+
+    A network is also one step of a loop if it has a state: an input `s` with an output `next_s`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        formula: Callable[..., Mapping[str, Any]],
+        inputs: Mapping[str, Shape],
+        weights: Mapping[str, Weight] | None = None,
+        shapes: Mapping[str, Shape] | None = None,
+    ) -> None:
+        self.name = name
+        self.inputs = dict(inputs)
+        self.weights = dict(weights or {})
+        self.ports = self.inputs | {key: np.shape(w.value) for key, w in self.weights.items()}
+        with GRAPH_LOCK:
+            symbols = {key: ca.SX.sym(key, prod(shape)) for key, shape in self.ports.items()}
+            results = formula(**{key: _shaped(symbols[key], self.ports[key]) for key in symbols})
+            self.outputs = {key: _shape_of(value) for key, value in results.items()}
+            self.outputs.update(shapes or {})
+            flat = [_flat(value) for value in results.values()]
+            for (key, shape), value in zip(self.outputs.items(), flat, strict=True):
+                if prod(shape) != value.numel():
+                    raise LinkfitError(f"{name}: {key} has {value.numel()} values, not {shape}.")
+            #: The graph, from flat row-major inputs and weights to flat row-major outputs.
+            self.function = ca.Function(
+                name, list(symbols.values()), flat, list(symbols), list(results)
+            )
+        self.size: int = self.function.n_instructions()
+        self._kernels: dict[tuple[int, int | None], jit.Kernel] = {}
+
+    def __repr__(self) -> str:
+        return f"Network({self.name}: {self.inputs} -> {self.outputs}, weights {[*self.weights]})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_kernels": {}}
+
+    @property
+    def states(self) -> list[str]:
+        """The inputs that a loop feeds back."""
+        return [key for key in self.inputs if f"next_{key}" in self.outputs]
+
+    def apply(self, **given: Any) -> dict[str, ca.SX]:
+        """The outputs as expressions of `given`, for use inside another network's formula."""
+        values = self._with_weights(given)
+        arguments = [_flat(values[key]) for key in self.ports]
+        results = zip(self.outputs.items(), self.function.call(arguments), strict=True)
+        return {key: _shaped(result, shape) for (key, shape), result in results}
+
+    def bind(self, **values: ArrayLike) -> Network:
+        """This network with all weights, and any inputs named here, folded in as constants."""
+        fixed = {key: as_floats(key, value) for key, value in values.items()}
+        return Network(
+            self.name,
+            lambda **free: self.apply(**free, **fixed),
+            {key: shape for key, shape in self.inputs.items() if key not in fixed},
+            shapes=self.outputs,
+        )
+
+    def derivative(self, of: str, by: str) -> Network:
+        """This network with one more output, `d_<of>_d_<by>`, of shape (*of's, *by's)."""
+        if of not in self.outputs:
+            raise unknown_name("output", of, self.outputs, self.name)
+        if by not in self.ports:
+            raise unknown_name("input or weight", by, self.ports, self.name)
+        name = f"d_{of}_d_{by}"
+
+        def formula(**given: ca.SX) -> dict[str, ca.SX]:
+            results = self.apply(**given)
+            return results | {name: ca.jacobian(_flat(results[of]), _flat(given[by]))}
+
+        shapes = self.outputs | {name: self.outputs[of] + self.ports[by]}
+        return Network(self.name, formula, self.inputs, self.weights, shapes)
+
+    def kernel(self, bits: int = 64, lanes: int | None = None) -> jit.Kernel:
+        """The compiled graph. Its ports are the inputs, the weights, then the outputs."""
+        if (bits, lanes) not in self._kernels:
+            with GRAPH_LOCK:
+                kernel = jit.compile_graph(self.function, bits, lanes)
+                self._kernels.setdefault((bits, lanes), kernel)
+        return self._kernels[bits, lanes]
+
+    def __call__(self, *, threads: int | None = None, **given: ArrayLike) -> Arrays:
+        """Each output, (..., *shape), for inputs (..., *shape)."""
+        batch, rows = self._rows(given)
+        results = {key: np.empty((prod(batch), prod(s))) for key, s in self.outputs.items()}
+        batches.evaluate(self.kernel(), [*rows.values(), *results.values()], self.size, threads)
+        return self._unflattened(results, batch)
+
+    def iterate(
+        self, *, max_steps: int = 1000, threads: int | None = None, **given: ArrayLike
+    ) -> Arrays:
+        """Feed each row's state back until its output `done` is not zero.
+
+        Returns the outputs of each row's last step. `done` is zero where `max_steps` ran out.
+        """
+        if self.outputs.get("done") != () or max_steps < 1:
+            raise LinkfitError(f"{self.name}: iterate needs a scalar output 'done', and a step.")
+        batch, rows = self._rows(given)
+        results = {key: np.empty((prod(batch), prod(s))) for key, s in self.outputs.items()}
+        for key in self.states:
+            results[f"next_{key}"][:] = rows[key]
+            rows[key] = results[f"next_{key}"]
+        arrays = [*rows.values(), *results.values()]
+        batches.iterate(self.kernel(), arrays, results["done"][:, 0], max_steps, threads)
+        return self._unflattened(results, batch)
+
+    def scan(
+        self,
+        along: Mapping[str, ArrayLike] | int,
+        *,
+        threads: int | None = None,
+        **given: ArrayLike,
+    ) -> Arrays:
+        """Feed the state back along a record, and return each step's outputs, (..., time, *shape).
+
+        `along` holds the inputs that change with time, each (..., time, *shape), or is a number of
+        steps. `given` holds the start state and all that stays the same.
+        """
+        if isinstance(along, Mapping):
+            records = {key: as_floats(key, value) for key, value in along.items()}
+            steps = self._length(records)
+        else:
+            records, steps = {}, along
+        batch, rows = self._rows(given | records, {key: (steps,) for key in records})
+        count = prod(batch)
+        arrays = {
+            key: row.reshape(count, steps, prod(self.ports[key]))
+            if key in records
+            else np.broadcast_to(row[:, None], (count, max(steps, 2), row.shape[1]))
+            for key, row in rows.items()
+        }
+        results = {key: np.empty((count, 1 + steps, prod(s))) for key, s in self.outputs.items()}
+        for key in self.states:
+            results[f"next_{key}"][:, 0] = rows[key]
+            arrays[key] = results[f"next_{key}"]
+        results = {key: result[:, 1:] for key, result in results.items()}
+        kernel = self.kernel(lanes=1 if count == 1 else None)
+        batches.scan(kernel, [*arrays.values(), *results.values()], steps, self.size, threads)
+        return self._unflattened(results, (*batch, steps))
+
+    def _length(self, records: Arrays) -> int:
+        """The number of steps in a scan's records."""
+        changing = [key for key in self.ports if key not in self.states]
+        for key in records.keys() - changing:
+            raise unknown_name("input that can change with time", key, changing, self.name)
+        lengths = {batch_axes(key, r, self.ports[key])[-1:] for key, r in records.items()}
+        if len(lengths) != 1 or () in lengths:
+            raise LinkfitError(f"{self.name}: the records need a time axis of one length.")
+        return lengths.pop()[0]
+
+    def _with_weights(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        for key in given.keys() - self.ports.keys():
+            raise unknown_name("input or weight", key, self.ports, self.name)
+        if missing := [key for key in self.inputs if key not in given]:
+            raise LinkfitError(f"{self.name} needs a value for {', '.join(missing)}.")
+        return {key: np.asarray(w.value, float) for key, w in self.weights.items()} | dict(given)
+
+    def _rows(
+        self, given: Mapping[str, ArrayLike], time_axes: Mapping[str, Shape] | None = None
+    ) -> tuple[Shape, Arrays]:
+        """The batch shape, and each port's values as rows."""
+        values = self._with_weights(given)
+        arrays = {key: as_floats(key, values[key]) for key in self.ports}
+        shapes = {key: (time_axes or {}).get(key, ()) + s for key, s in self.ports.items()}
+        batch = common_batch({key: batch_axes(key, arrays[key], shapes[key]) for key in arrays})
+        return batch, {key: as_rows(arrays[key], batch, shapes[key]) for key in arrays}
+
+    def _unflattened(self, results: Arrays, batch: Shape) -> Arrays:
+        return {key: results[key].reshape(batch + shape) for key, shape in self.outputs.items()}
