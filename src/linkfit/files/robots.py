@@ -1,17 +1,59 @@
-"""Any source of a robot to a Mechanism."""
+"""Any source of a robot to a Mechanism: a built-in name, URDF, xacro or a DH table."""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from linkfit.errors import LinkfitError
 from linkfit.files.builtin import BUILTIN_NAMES, builtin_mechanism
+from linkfit.files.dh import parse_dh
 from linkfit.files.urdf import parse_urdf
+from linkfit.files.xacro import read_xacro
+from linkfit.files.xml import MAX_BYTES
 from linkfit.robot.description import Mechanism
 from linkfit.storage import PathLike
 
 
 def read_mechanism(source: PathLike, arguments: Mapping[str, str] | None = None) -> Mechanism:
-    name = os.fspath(source)
-    if name in BUILTIN_NAMES:
-        return builtin_mechanism(name)
-    return parse_urdf(Path(name).read_bytes(), name)
+    """Read a robot. `arguments` are a xacro file's `key:=value` pairs, or a DH `convention`.
+
+    A built-in name means that arm wherever the program runs: write `./panda` for a file so named.
+    """
+    name, arguments = os.fspath(source), dict(arguments or {})
+    if isinstance(source, str) and name.lower() in BUILTIN_NAMES:
+        _refuse_arguments(name, arguments)
+        return builtin_mechanism(name.lower())
+    data = _read(name)
+    suffixes = [suffix.lower() for suffix in Path(name).suffixes]
+    # Only a file that is named so goes to xacro, because xacro runs the expressions in it.
+    if suffixes[-1:] == [".xacro"] or suffixes[-2:] in ([".xacro", ".urdf"], [".xacro", ".xml"]):
+        return read_xacro(name, arguments)
+    text = data.decode("utf-8-sig", errors="replace")
+    if suffixes[-1:] == [".urdf"] or text.lstrip().startswith("<"):
+        mechanism = parse_urdf(text, name)
+    else:
+        mechanism = parse_dh(text, name, arguments.pop("convention", None))
+    _refuse_arguments(name, arguments)
+    return mechanism
+
+
+def _read(name: str) -> bytes:
+    try:
+        with Path(name).open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise LinkfitError(
+            f"Cannot read {name}: {error.strerror}. Name a URDF, xacro, DH table or .linkfit "
+            f"file, or a built-in arm: {', '.join(BUILTIN_NAMES)}."
+        ) from error
+    if len(data) > MAX_BYTES:
+        raise LinkfitError(f"{name} is larger than {MAX_BYTES // 10**6} MB, the most for a robot.")
+    if not data.strip():
+        raise LinkfitError(f"{name} is empty. Name a URDF, xacro or DH table file.")
+    return data
+
+
+def _refuse_arguments(name: str, arguments: Mapping[str, str]) -> None:
+    if arguments:
+        pairs = " ".join(f"{key}:={value}" for key, value in arguments.items())
+        raise LinkfitError(f"{name} is not a xacro file, so {pairs} has no effect. Leave it out.")

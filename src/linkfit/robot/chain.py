@@ -224,8 +224,9 @@ def _check_limits(mechanism: Mechanism, setup: Setup) -> None:
                 "number below the upper one. To hold a joint still, --lock it."
             )
         # A limit is there for safety, and one typed in degrees or mm would remove it.
-        beyond = any(isfinite(x) and not joint.lower <= x <= joint.upper for x in (lower, upper))
-        if beyond and _suspect(lower, upper, joint.kind == "prismatic"):
+        own = max(abs(joint.lower), abs(joint.upper))
+        credible = 10 * own if joint.kind == "prismatic" else max(own, 4 * pi + 0.1)
+        if 0 < credible < _furthest(lower, upper):
             raise LinkfitError(
                 f"Cannot limit {name!r} to [{lower:g}, {upper:g}]: that is far outside its own "
                 f"[{joint.lower:g}, {joint.upper:g}]. Give the limits in {_unit(joint)}."
@@ -247,10 +248,33 @@ def _check_locks(mechanism: Mechanism, setup: Setup, rules: Mapping[str, Mimic])
             )
 
 
-def _suspect(lower: float, upper: float, prismatic: bool) -> bool:
-    furthest = max((abs(end) for end in (lower, upper) if isfinite(end)), default=0.0)
-    return furthest >= (_SUSPECT_TRAVEL if prismatic else _SUSPECT_ANGLE)
+def _furthest(lower: float, upper: float) -> float:
+    return max((abs(end) for end in (lower, upper) if isfinite(end)), default=0.0)
 
 
 def chain_notes(chain: Chain) -> list[str]:
-    return []
+    """What the user should know of a chain's limits and couplings, a sentence for each thing."""
+    names = np.array(chain.joint_names)
+    no_speed, no_effort = np.isinf(chain.velocity_limit), np.isinf(chain.effort_limit)
+    unbounded = np.isinf(chain.lower) & np.isinf(chain.upper)
+    furthest = np.array(list(map(_furthest, chain.lower, chain.upper)))
+    suspect = furthest >= np.where(chain.prismatic, _SUSPECT_TRAVEL, _SUSPECT_ANGLE)
+    timing = "; timing a motion needs velocity limits"
+    findings = (
+        (unbounded, "no limits on position, so an answer may take any value"),
+        (chain.lower == chain.upper, "equal limits, so no room to move; --limit gives some"),
+        (suspect, "limits so wide that they may be in degrees or mm; they are read as rad and m"),
+        (no_speed & no_effort, f"no effort or velocity limit{timing}"),
+        (no_speed & ~no_effort, f"no velocity limit{timing}"),
+        (no_effort & ~no_speed, "no effort limit"),
+    )
+    notes = [
+        f"{', '.join(names[which])} {'has' if which.sum() == 1 else 'have'} {finding}."
+        for which, finding in findings
+        if which.any()
+    ]
+    for body in chain.bodies:
+        driver = chain.joint_names[body.variable]
+        if body.joint != driver:
+            notes.append(f"{body.joint} mimics {driver}, and the limits of both apply.")
+    return notes

@@ -29,7 +29,7 @@ def skew(vector: ArrayLike) -> np.ndarray:
 
 def rotation_about(axis: ArrayLike, angle: float) -> np.ndarray:
     """The rotation (3, 3) by `angle` about a unit `axis`."""
-    along = np.outer(axis, axis)
+    along = np.outer(np.asarray(axis), np.asarray(axis))
     return along + np.cos(angle) * (np.eye(3) - along) + np.sin(angle) * skew(axis)
 
 

@@ -1,58 +1,71 @@
-"""Which link the user most plainly means by the tool, when they do not say."""
+"""Which link the user plainly means by the tool, when they do not say.
+
+The tree's shape and its names settle where each arm ends. Names then pick the tool frame among the
+links that are rigid with that end. Whatever is left in doubt is put to the user.
+"""
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from linkfit.errors import LinkfitError
 from linkfit.robot.description import Mechanism
-from linkfit.robot.tree import MOVING, Step, path_to, steps_from
+from linkfit.robot.frames import invert
+from linkfit.robot.tree import MOVING, Step, steps_from
 
-# Names of tool frames, the most telling first. They match whole words of a link's name.
-_TOOL_NAMES = [
-    re.compile(rf" (?:{words}) ")
-    for words in (
-        r"tcp|tool (?:cent\w+ point|frame|tip)|tooltip|grasp\w*|pinch|gripper frame|ee gripper",
-        r"tool",
-        r"ee|eef|end ?effector|effector|endpoint|tip",
-        r"flange",
-        r"gripper|hand|palm",
-    )
-]
-_FINGER = re.compile(r"finger|thumb|knuckle| (?:jaws?|claws?|pads?) ")
-_ACCESSORY = re.compile(
-    r"camera|optical|sensor|wheel|caster"
-    r"| (?:cam|imu|laser|lidar|depth|range|accelerometer|head|collision|visual|inertia) "
+# Names of tool frames, the most telling first. Only the first three mark the very end of an arm.
+_TOOL_NAMES = (
+    r"tcp|tool cent\w+ point|tool ?tip|(?:grasp\w*|pinch)(?: target| cent\w+)?|ee gripper",
+    r"tool",
+    r"ee|eef|end ?effector|effector|end ?point|tip",
+    r"gripper",
+    r"hand|palm",
+    r"flange",
 )
-_FILLER = re.compile(r" (?:link|frame|\d+)(?= )")
+_TOOL = [re.compile(rf" (?:{words}) (?:(?:link|frame|left|right|\d+) )*$") for words in _TOOL_NAMES]
+_TELLING = 3
+_FINGER = re.compile(r"finger|thumb|knuckle| (?:jaws?|claws?|pads?) ")
+_GRIP = re.compile(r" grip(?:per)? ")
+_WRIST = re.compile(r" (?:wrist|roll|pitch|yaw|rot\w*|fixed|static) ")
+_ACCESSORY = re.compile(
+    r"camera|optical|wheel|caster"
+    r"| (?:cam|imu|laser|lidar|depth|range|accelerometer|head|collision|visual|inertia|com) "
+)
+_MOST_FINGER_JOINTS = 4
 
 
 @dataclass(eq=False)
 class _Part:
-    """Links that are rigid with each other, `depth` independent joints from the base."""
+    """Links that are rigid with each other, `depth` independent joints from the base.
+
+    `reach` is the greatest depth at or beyond it, and `leads_to_tool` whether a link at or beyond
+    it is named as a tool frame.
+    """
 
     depth: int
     entry: Step | None = None
-    parent: "_Part | None" = None
     links: list[str] = field(default_factory=list)
+    children: list["_Part"] = field(default_factory=list)
+    reach: int = 0
+    leads_to_tool: bool = False
 
 
 def evident_tip(mechanism: Mechanism, base: str) -> str:
-    """The tool frame of the one arm that starts at `base`. Raises if there is doubt."""
+    """The tool frame of the one arm that starts at `base`. In doubt, raises with the candidates."""
     steps = steps_from(mechanism, base)
-    parts = _parts(steps, base)
-    ends = _arm_ends(parts, steps)
-    if not ends:
-        raise LinkfitError(
-            f"{mechanism.name}: no joint moves beyond {base!r}, so there is no evident tip. "
-            "Choose another --base, or name a link with --tip."
-        )
+    ends = _arm_ends(_rigid_parts(steps, base))
     candidates = [link for part in ends for link in _tool_frames(part, steps)]
-    if len(candidates) > 1:
-        listed = ", ".join(candidates[:20]) + (", ..." if len(candidates) > 20 else "")
+    if not candidates:
         raise LinkfitError(
-            f"{mechanism.name} has no one evident tool frame. Choose with --tip (tip= in Python) "
-            f"from: {listed}."
+            f"{mechanism.name} has no joint that moves beyond {base!r}, so no evident tool frame. "
+            "Choose another --base, or name a link with --tip (tip= in Python)."
+        )
+    if len(candidates) > 1:
+        listed = ", ".join(sorted(candidates)[:20]) + (", ..." if len(candidates) > 20 else "")
+        raise LinkfitError(
+            f"{mechanism.name} has more than one possible tool frame: {listed}. "
+            "Choose one with --tip (tip= in Python)."
         )
     return candidates[0]
 
@@ -63,8 +76,23 @@ def _words(name: str) -> str:
     return f" {' '.join(words).lower()} "
 
 
-def _parts(steps: dict[str, Step], base: str) -> list[_Part]:
-    """The rigid parts, parents first, leaving out what lies above a joint that carries `base`."""
+def _rank(link: str) -> int:
+    """How plainly a link is named as a tool frame. 0 is best, and `len(_TOOL)` is not at all."""
+    words = _words(link)
+    rank = next((index for index, name in enumerate(_TOOL) if name.search(words)), len(_TOOL))
+    return len(_TOOL) if rank > 0 and _is_aside(link) else rank
+
+
+def _is_aside(link: str) -> bool:
+    return bool(_FINGER.search(_words(link)) or _ACCESSORY.search(_words(link)))
+
+
+def _names_a_tool(part: _Part) -> bool:
+    return any(_rank(link) < _TELLING for link in part.links)
+
+
+def _rigid_parts(steps: dict[str, Step], base: str) -> _Part:
+    """The tree of parts, leaving out what lies above a joint that carries `base`."""
     parts = [_Part(0, links=[base])]
     part_of = {base: parts[0]}
     for link, step in steps.items():
@@ -73,42 +101,99 @@ def _parts(steps: dict[str, Step], base: str) -> list[_Part]:
         part = part_of[step.start]
         if step.joint.kind != "fixed":
             independent = step.joint.kind in MOVING and step.joint.mimic is None
-            part = _Part(part.depth + independent, step, part)
-            parts.append(part)
+            parts.append(_Part(part.depth + independent, step))
+            part.children.append(parts[-1])
+            part = parts[-1]
         part.links.append(link)
         part_of[link] = part
-    return parts
-
-
-def _arm_ends(parts: list[_Part], steps: dict[str, Step]) -> list[_Part]:
-    """The last part of each arm, once fingers, heads and short side branches are cut off."""
-    children = defaultdict(list)
-    for part in parts[1:]:
-        children[part.parent].append(part)
-    reach = {part: part.depth for part in parts}
     for part in reversed(parts):
-        if part.parent:
-            reach[part.parent] = max(reach[part.parent], reach[part])
-    ends, pending = [], [parts[0]]
+        part.reach = max([part.depth, *(child.reach for child in part.children)])
+        part.leads_to_tool = _names_a_tool(part) or any(c.leads_to_tool for c in part.children)
+    return parts[0]
+
+
+def _arm_ends(base: _Part) -> list[_Part]:
+    ends, pending = [], [base]
     while pending:
         part = pending.pop()
-        onward = _arm_branches(part, children[part], reach)
-        if not onward and part.entry:
+        onward = _arm_branches(part)
+        if not onward and part is not base:
             ends.append(part)
-        pending.extend(reversed(onward))
+        pending.extend(onward)
     return ends
 
 
-def _arm_branches(part: _Part, children: list[_Part], reach: dict[_Part, int]) -> list[_Part]:
-    return (
-        [max(children, key=reach.__getitem__)]
-        if children and not any(_FINGER.search(_words(c.links[0])) for c in children)
-        else []
-    )
+def _arm_branches(part: _Part) -> list[_Part]:
+    """The children through which an arm goes on: no fingers, heads, wheels or linkage rods."""
+    branches = part.children
+    if part.depth >= 2 and not _is_finger(part):
+        branches = [child for child in branches if not _is_finger(child)]
+    branches = [c for c in branches if not _ACCESSORY.search(_words(c.links[0]))] or branches
+    if not branches or _ends_in_hand(part, branches):
+        return []
+    if all(map(_is_finger, branches)):
+        return branches
+    longest = max(child.reach - part.depth for child in branches)
+    return [
+        child
+        for child in branches
+        if child.leads_to_tool or 2 * (child.reach - part.depth) > longest or longest == 0
+    ]
+
+
+def _is_finger(part: _Part) -> bool:
+    if part.entry is None:
+        return False
+    joint = _words(part.entry.joint.name)
+    both = joint + _words(part.entry.end)
+    opens = _GRIP.search(joint) and not part.leads_to_tool
+    return bool(_FINGER.search(both) or opens) and not _WRIST.search(both)
+
+
+def _ends_in_hand(part: _Part, branches: list[_Part]) -> bool:
+    """Whether `branches`, whatever their names, are shaped like the fingers of a hand."""
+    if part.depth == 0 or any(child.leads_to_tool for child in branches):
+        return False
+    lengths = sorted(child.reach - part.depth for child in branches)
+    if _names_a_tool(part) and lengths[-1] < min(part.depth, _MOST_FINGER_JOINTS + 1):
+        return True
+    if len(branches) < 2:
+        return False
+    if lengths[-1] <= 1 and all(c.entry and c.entry.joint.kind == "prismatic" for c in branches):
+        return True
+    alike = lengths[-1] - lengths[-2] <= 1
+    return part.depth >= 3 and alike and lengths[-1] < min(part.depth, _MOST_FINGER_JOINTS + 1)
 
 
 def _tool_frames(part: _Part, steps: dict[str, Step]) -> list[str]:
-    for pattern in _TOOL_NAMES:
-        if named := [link for link in part.links if pattern.search(_words(link))]:
-            return named[-1:]
-    return part.links[-1:]
+    """The best-named links of an arm's last part, or else its outermost. One of each pose."""
+    ranks = {link: _rank(link) for link in part.links}
+    telling = _outermost([link for link in part.links if ranks[link] < _TELLING], part, steps)
+    pool = telling or _main_links(part, steps)
+    best = min(ranks[link] for link in pool)
+    candidates = _outermost([link for link in pool if ranks[link] == best], part, steps)
+    poses = {part.links[0]: np.eye(4)}
+    for link in part.links[1:]:
+        step = steps[link]
+        T = step.joint.T_parent_child
+        poses[link] = poses[step.start] @ (invert(T) if step.climbs else T)
+    same = all(np.allclose(poses[link], poses[candidates[0]], 0, 1e-12) for link in candidates)
+    return candidates[:1] if same else candidates
+
+
+def _main_links(part: _Part, steps: dict[str, Step]) -> list[str]:
+    """A part's links, less its cameras and welded fingers and all that hangs from them."""
+    kept = dict.fromkeys(part.links[:1])
+    for link in part.links[1:]:
+        if steps[link].start in kept and not _is_aside(link):
+            kept[link] = None
+    return list(kept)
+
+
+def _outermost(links: list[str], part: _Part, steps: dict[str, Step]) -> list[str]:
+    """Those of `links` that have none of the others beyond them."""
+    chosen, covered = set(links), set()
+    for link in reversed(part.links[1:]):
+        if link in chosen or link in covered:
+            covered.add(steps[link].start)
+    return [link for link in links if link not in covered]

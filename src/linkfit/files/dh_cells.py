@@ -1,0 +1,87 @@
+"""The cells of a DH table: sums such as `pi/2`, `90deg` or `q2 - 90`, and their units."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf, isnan, pi
+from typing import Literal
+
+Dimension = Literal["angle", "length"]
+
+_UNITS: dict[str, tuple[Dimension, float]] = {
+    r"rad(?:ian)?s?": ("angle", 1.0),
+    r"deg(?:ree)?s?|°|º": ("angle", pi / 180),
+    r"mm|millimet(?:re|er)s?": ("length", 1e-3),
+    r"cm|centimet(?:re|er)s?": ("length", 1e-2),
+    r"m|met(?:re|er)s?": ("length", 1.0),
+    r"in|inch(?:es)?": ("length", 0.0254),
+}
+UNIT = re.compile(rf"(?<![a-z])(?:{'|'.join(_UNITS)})(?![a-z])")
+_VARIABLE = re.compile(r"(?<![a-z])(q|theta|th|θ|d)_?(?:\d+|i)?(?![a-z])(\*(?=\s*(?:[-+]|$)))?")
+_SUM = r"(?:[-+*/(). 0-9]|(?<=[\d.])e|pi|inf|q)+"
+_MAX_LENGTH = 100
+_OPERATIONS: dict[type, Callable[..., float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`value` + `sign` x the joint's variable, whose `symbol` is empty if there is none.
+
+    `unit` is the dimension, and its size in SI units, where the cell itself names one.
+    """
+
+    value: float
+    unit: tuple[Dimension, float] | None = None
+    symbol: str = ""
+    sign: float = 0.0
+    has_pi: bool = False
+
+
+def unit_of(word: str) -> tuple[Dimension, float]:
+    return next(unit for pattern, unit in _UNITS.items() if re.fullmatch(pattern, word))
+
+
+def read_cell(text: str) -> Cell:
+    """Parse a cell without running it. Raises ValueError if it is no such sum."""
+    if len(text) > _MAX_LENGTH:
+        raise ValueError(text)
+    text = text.lower().strip().lstrip("='").replace("−", "-").replace("–", "-").replace(",", ".")
+    text = re.sub(r"π|(?:np|math)\.pi|pi\(\)", "pi", text).replace("∞", "inf")
+    units = {unit_of(word) for word in UNIT.findall(text)}
+    variable = _VARIABLE.search(text)
+    text = _VARIABLE.sub("q", UNIT.sub("", text), count=1)
+    text = re.sub(r"(?<=\d)\s*(?=pi)", "*", text)
+    text = re.sub(r"(?<![\d.])0+(?=\d)", "", text).strip()
+    try:
+        tree = ast.parse(text, mode="eval").body if re.fullmatch(_SUM, text) else ast.Name("")
+        value, once, twice = (_evaluate(tree, q) for q in (0.0, 1.0, 2.0))
+    except (SyntaxError, ArithmeticError, KeyError) as error:
+        raise ValueError(text) from error
+    sign = round(once - value, 6) if variable else 0.0
+    linear = not variable or (abs(sign) == 1 and abs(twice - once - sign) < 1e-6)
+    if len(units) > 1 or not linear or isnan(value):
+        raise ValueError(text)
+    symbol = variable[1] + (variable[2] or "") if variable else ""
+    return Cell(value, next(iter(units), None), symbol, sign, "pi" in text)
+
+
+def _evaluate(node: ast.expr, q: float) -> float:
+    match node:
+        case ast.Constant(value=int(number) | float(number)):
+            return float(number)
+        case ast.Name(id=name):
+            return {"pi": pi, "inf": inf, "q": q}[name]
+        case ast.UnaryOp(op=op, operand=operand):
+            return _OPERATIONS[type(op)](_evaluate(operand, q))
+        case ast.BinOp(left=left, op=op, right=right):
+            return _OPERATIONS[type(op)](_evaluate(left, q), _evaluate(right, q))
+    raise KeyError(node)
