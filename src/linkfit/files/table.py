@@ -122,10 +122,40 @@ class Table:
         )
         return replace(self, columns=columns, named=True)
 
+    def unit_size(
+        self, columns: Sequence[Column], quantity: units.Quantity, option: str | None
+    ) -> np.ndarray | None:
+        """(columns,) factors to SI, from headers or the `option`; None if neither gives a unit.
+
+        A column without a unit takes the one that all the others have.
+        """
+        stated = {
+            column: units.size(column.unit, quantity, f"{self.path}, column {column.header!r}")
+            for column in columns
+            if column.unit
+        }
+        sizes = set(stated.values())
+        if option is not None:
+            sizes = {units.size(option, quantity)}
+            if other := next((column for column in stated if stated[column] not in sizes), None):
+                raise LinkfitError(
+                    f"{self.path}: column {other.header!r} is in {other.unit}, but "
+                    f"--{quantity}-unit says {option}. Drop the option or correct the header."
+                )
+        if len(sizes) > 1 and len(stated) < len(columns):
+            bare = next(column for column in columns if not column.unit)
+            raise LinkfitError(
+                f"{self.path}: column {bare.header!r} has no unit, and those beside it have "
+                "different ones. Put its unit in the header."
+            )
+        return np.array([stated.get(column, min(sizes)) for column in columns]) if sizes else None
+
     def is_numeric(self, column: Column) -> bool:
-        """Whether the first rows of `column` hold any number."""
+        """Whether the first rows of `column` hold numbers, and no more words than numbers."""
         head = self.blocks[0].split("\n", HEAD_LINES)[:HEAD_LINES]
-        return any(cells.is_number(row.split(_BETWEEN)[column.index]) for row in head)
+        texts = (row.split(_BETWEEN)[column.index] for row in head)
+        kinds = [cells.is_number(text) for text in texts if not cells.is_missing(text)]
+        return 2 * sum(kinds) >= max(len(kinds), 1)
 
     def numbers(self, columns: Sequence[Column]) -> np.ndarray:
         """(rows, columns) in the file's own units. An empty cell is NaN; a word is an error."""
@@ -237,6 +267,12 @@ def _read(path: str, source: Iterator[str], expect: Collection[str]) -> Table:
     names = layout.names or [str(k + 1) for k in range(layout.width)]
     columns = tuple(map(_column, range(layout.width), names, layout.units))
     line_numbers = np.concatenate(numbers)
+    counting = _BETWEEN.join(map(str, range(layout.width)))
+    if not layout.names and layout.width > 2 and blocks[0].startswith(counting + "\n"):
+        raise LinkfitError(
+            f"{path}, line {line_numbers[0]}: 0, 1, 2, ... may number the columns or be data. "
+            "Give the table a header with names."
+        )
     return Table(path, columns, bool(layout.names), line_numbers, layout.decimal, tuple(blocks))
 
 
@@ -310,7 +346,8 @@ def table_chunks(columns: Mapping[str, np.ndarray]) -> Iterator[bytes]:
         block = [values[start : start + _BLOCK_ROWS] for values in columns.values()]
         parts: list[list[bytes]] = []
         for plain, group in groupby(block, lambda v: v.dtype.kind == "f" and not np.isinf(v).any()):
-            parts.extend([_number_cells(list(group))] if plain else map(_other_cells, group))
+            run = list(group)
+            parts.extend([_number_cells(run)] if plain else map(_other_cells, run))
         # A lone empty cell would make an empty line, which is no row.
         yield b"".join((b",".join(row) or b"nan") + b"\n" for row in zip(*parts, strict=True))
 

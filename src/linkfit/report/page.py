@@ -1,0 +1,83 @@
+"""One self-contained HTML page of headings, paragraphs, tables and figures.
+
+All text is escaped. Matplotlib is loaded with the first figure, and no global setting is touched.
+"""
+
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from html import escape
+from io import BytesIO
+from typing import TYPE_CHECKING
+
+from linkfit.storage import PathLike, write_atomically
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
+       max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
+h2 { margin-top: 2.2rem; border-bottom: 1px solid #d5dae1; }
+table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums;
+        display: block; overflow-x: auto; }
+th, td { text-align: left; padding: .25rem 1.2rem .25rem 0; border-bottom: 1px solid #e8ebef; }
+figure { margin: 1.2rem 0; }
+img { max-width: 100%; }
+figcaption { color: #566070; font-size: .9rem; }
+"""
+
+
+def new_figure(height: float = 4.0, width: float = 10.0) -> "Figure":
+    """An empty figure, in inches, that pyplot knows nothing of."""
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def literal(name: str) -> str:
+    """A user's name as a label that Matplotlib neither reads as mathematics nor hides."""
+    text = name.replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
+
+
+class Page:
+    """A report that grows from top to bottom."""
+
+    def __init__(self, title: str) -> None:
+        self._title = escape(title)
+        self._parts = [f"<h1>{self._title}</h1>"]
+
+    def heading(self, text: str) -> None:
+        self._parts.append(f"<h2>{escape(text)}</h2>")
+
+    def paragraph(self, text: str) -> None:
+        self._parts.append(f"<p>{escape(text)}</p>")
+
+    def table(self, rows: Iterable[Sequence[object]], header: bool = True) -> None:
+        """`header` says that the first row names the columns."""
+        lines = []
+        for index, row in enumerate(rows):
+            tag = "th" if header and index == 0 else "td"
+            lines.append(f"<tr>{''.join(f'<{tag}>{escape(str(c))}</{tag}>' for c in row)}</tr>")
+        self._parts.append("\n".join(["<table>", *lines, "</table>"]))
+
+    def figure(self, figure: "Figure", caption: str) -> None:
+        """Embed `figure` as a picture, so that the page's size does not grow with the data."""
+        picture = BytesIO()
+        figure.savefig(picture, format="png", dpi=120, metadata={"Software": None})
+        source = f"data:image/png;base64,{b64encode(picture.getvalue()).decode()}"
+        text = escape(caption)
+        self._parts.append(
+            f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'
+        )
+
+    def html(self) -> str:
+        head = (
+            '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+            '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+            f"<title>{self._title}</title>\n<style>{_STYLE}</style>\n</head>\n<body>"
+        )
+        return "\n".join([head, *self._parts, "</body>\n</html>\n"])
+
+    def write(self, path: PathLike) -> None:
+        write_atomically(path, self.html().encode(errors="replace"))
