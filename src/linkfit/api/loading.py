@@ -1,0 +1,121 @@
+"""Robots from any source, and to and from model files."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linkfit.errors import LinkfitError
+from linkfit.files.model import SUFFIX, read_sections, write_sections
+from linkfit.files.robots import read_mechanism
+from linkfit.files.urdf import parse_urdf
+from linkfit.network.arrays import as_floats
+from linkfit.robot import frames
+from linkfit.robot.chain import chain_notes, make_chain
+from linkfit.robot.description import Mechanism, Setup
+from linkfit.robot.robot import Robot
+from linkfit.robot.tips import evident_tip
+from linkfit.section import Section
+from linkfit.storage import PathLike
+
+
+def load(
+    source: PathLike | Mechanism,
+    base: str | None = None,
+    tip: str | None = None,
+    *,
+    tool: ArrayLike | None = None,
+    gravity: ArrayLike | None = None,
+    lock: Mapping[str, float] | None = None,
+    limit: Mapping[str, tuple[float, float]] | None = None,
+    arguments: Mapping[str, str] | None = None,
+) -> Robot:
+    """A robot from a built-in name, a URDF, xacro or DH table, or a `.linkfit` model.
+
+    `base` defaults to the file's root, and `tip` to the evident tool frame. `tool` is an offset from
+    the tip: a pose, or x, y, z, or x, y, z, roll, pitch, yaw. `gravity` (3,) is in the base frame.
+    `lock` holds joints at values, `limit` replaces their (lower, upper), and `arguments` go to
+    xacro. A model remembers all of these; any that is given here takes the place of the model's.
+    """
+    notes: list[str] = []
+    learned: dict[str, Section] = {}
+    if not isinstance(source, Mechanism) and Path(source).suffix.lower() == SUFFIX:
+        if arguments:
+            raise LinkfitError(f"{source} is a model, so it takes no xacro arguments.")
+        learned = read_sections(source)
+        if "robot" not in learned:
+            raise LinkfitError(f"{source} holds no robot.")
+        mechanism, setup = _from_section(learned.pop("robot"), str(source))
+        setup = replace(setup, base=base or setup.base, tip=tip or setup.tip)
+    else:
+        mechanism = source if isinstance(source, Mechanism) else read_mechanism(source, arguments)
+        base = base or mechanism.root
+        setup = Setup(base, tip or evident_tip(mechanism, base))
+        if not tip:
+            notes.append(f"Taking {setup.tip} as the tip. Name another with --tip.")
+    setup = replace(
+        setup,
+        T_tip_tool=setup.T_tip_tool if tool is None else _tool_pose(tool),
+        gravity=setup.gravity if gravity is None else _gravity(gravity),
+        lock={**setup.lock, **(lock or {})},
+        limit={**setup.limit, **(limit or {})},
+    )
+    chain = make_chain(mechanism, setup)
+    return Robot(mechanism, setup, chain, (*notes, *chain_notes(chain)), learned)
+
+
+def save(robot: Robot, path: PathLike) -> None:
+    """Write all that is known of a machine to one `.linkfit` file."""
+    if Path(path).suffix.lower() != SUFFIX:
+        raise LinkfitError(f"{path}: a model's name must end in {SUFFIX}.")
+    write_sections(path, {"robot": _to_section(robot), **robot.learned})
+
+
+def _to_section(robot: Robot) -> Section:
+    setup = robot.setup
+    facts = {
+        "urdf": robot.mechanism.urdf,
+        "base": setup.base,
+        "tip": setup.tip,
+        "lock": list(setup.lock),
+        "limit": list(setup.limit),
+    }
+    arrays = {
+        "T_tip_tool": setup.T_tip_tool,
+        "lock": np.array(list(setup.lock.values()), float),
+        "limit": np.array(list(setup.limit.values()), float).reshape(-1, 2),
+    }
+    return Section(facts, arrays | ({} if setup.gravity is None else {"gravity": setup.gravity}))
+
+
+def _from_section(section: Section, source: str) -> tuple[Mechanism, Setup]:
+    facts, arrays = section.facts, section.arrays
+    lock = dict(zip(facts["lock"], arrays["lock"].tolist(), strict=True))
+    limit = dict(zip(facts["limit"], map(tuple, arrays["limit"].tolist()), strict=True))
+    setup = Setup(
+        facts["base"], facts["tip"], arrays["T_tip_tool"], arrays.get("gravity"), lock, limit
+    )
+    return parse_urdf(facts["urdf"], source), setup
+
+
+def _tool_pose(tool: Any) -> np.ndarray:
+    values = as_floats("tool", tool.as_matrix() if hasattr(tool, "as_matrix") else tool)
+    if not np.isfinite(values).all() or values.shape not in ((3,), (6,), (4, 4)):
+        raise LinkfitError("tool must be x, y, z; or x, y, z, roll, pitch, yaw; or a 4 x 4 pose.")
+    if values.ndim == 1:
+        return frames.pose_from_xyz_rpy(*values.reshape(-1, 3))
+    left, stretch, right = np.linalg.svd(values[:3, :3])
+    rigid = np.allclose(stretch, 1, atol=2e-3) and np.linalg.det(values) > 0
+    if not rigid or not np.allclose(values[3], [0, 0, 0, 1]):
+        raise LinkfitError("tool is not a pose: it needs a rotation, and a last row of 0, 0, 0, 1.")
+    return frames.snap(frames.pose(left @ right, values[:3, 3]))
+
+
+def _gravity(gravity: ArrayLike) -> np.ndarray:
+    values = as_floats("gravity", gravity)
+    if values.shape != (3,) or not np.isfinite(values).all():
+        raise LinkfitError("gravity must be three numbers: x, y, z in the base frame, in m/s².")
+    return values.copy()

@@ -1,0 +1,66 @@
+"""Model files: named sections in a safetensors container, with no pickle and no code."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from linkfit.errors import LinkfitError
+from linkfit.section import Section
+from linkfit.storage import PathLike, write_atomically
+
+FORMAT_VERSION = 1
+SUFFIX = ".linkfit"
+MAX_BYTES = 256 * 2**20
+
+
+def _checksum(facts: str, arrays: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(facts.encode())
+    for name in sorted(arrays):
+        digest.update(name.encode() + arrays[name].tobytes())
+    return digest.hexdigest()
+
+
+def write_sections(path: PathLike, sections: Mapping[str, Section]) -> None:
+    # safetensors writes an array's memory as it lies, which scrambles any that is not row-major.
+    arrays = {
+        f"{name}/{key}": np.asarray(array, order="C")
+        for name, section in sections.items()
+        for key, array in section.arrays.items()
+    }
+    facts = json.dumps({name: dict(section.facts) for name, section in sections.items()})
+    header = {"linkfit": str(FORMAT_VERSION), "facts": facts, "sha256": _checksum(facts, arrays)}
+    write_atomically(path, save(arrays, header))
+
+
+def read_sections(path: PathLike) -> dict[str, Section]:
+    damaged = f"{path} is damaged or is not a linkfit model. Restore it, or make it again."
+    try:
+        if Path(path).stat().st_size > MAX_BYTES:
+            raise LinkfitError(f"{path} is larger than any model ({MAX_BYTES >> 20} MiB).")
+        with safe_open(path, "numpy") as file:
+            header = file.metadata() or {}
+            version = int(header["linkfit"])
+            if version > FORMAT_VERSION:
+                raise LinkfitError(
+                    f"{path} has format {version}, and this linkfit reads up to {FORMAT_VERSION}. "
+                    "Upgrade linkfit."
+                )
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if header["sha256"] != _checksum(header["facts"], arrays):
+            raise LinkfitError(damaged)
+        facts = json.loads(header["facts"])
+    except OSError as error:
+        raise LinkfitError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (SafetensorError, KeyError, ValueError, TypeError) as error:
+        raise LinkfitError(damaged) from error
+
+    def arrays_of(name: str) -> dict[str, np.ndarray]:
+        prefix = f"{name}/"
+        return {k.removeprefix(prefix): a for k, a in arrays.items() if k.startswith(prefix)}
+
+    return {name: Section(facts[name], arrays_of(name)) for name in facts}

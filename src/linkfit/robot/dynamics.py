@@ -1,0 +1,130 @@
+"""What the bodies need to move: recursive Newton-Euler, and all that follows from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import casadi as ca
+import numpy as np
+
+from linkfit.network import Network, Weight
+from linkfit.network.algebra import Cholesky
+from linkfit.robot.description import Chain
+from linkfit.robot.kinematics import Pose, geometry_weights, joint_motion, placements
+
+
+@dataclass(frozen=True, eq=False)
+class _Motion:
+    """A body's angular velocity and acceleration, and its origin's acceleration, in its axes."""
+
+    spin: ca.SX
+    spin_rate: ca.SX
+    acceleration: ca.SX
+
+    def at(self, point: ca.SX) -> ca.SX:
+        """The acceleration of a point fixed in the body, less the origin's."""
+        return ca.cross(self.spin_rate, point) + ca.cross(self.spin, ca.cross(self.spin, point))
+
+
+def _wrench(inertia: ca.SX, motion: _Motion) -> tuple[ca.SX, ca.SX]:
+    """The force, and the moment about its origin, that give a body its motion."""
+    mass, first_moment = inertia[0], inertia[1:4]
+    xx, xy, yy, xz, yz, zz = ca.vertsplit(inertia[4:])
+    tensor = ca.blockcat([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
+    moment = tensor @ motion.spin_rate + ca.cross(motion.spin, tensor @ motion.spin)
+    return (
+        mass * motion.acceleration + motion.at(first_moment),
+        moment + ca.cross(first_moment, motion.acceleration),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class RigidBodies:
+    """A chain with its placements, inertias (bodies, 10) and gravity (3,) as expressions."""
+
+    chain: Chain
+    placed: Sequence[Pose]
+    inertias: ca.SX
+    gravity: ca.SX
+
+    def efforts(self, q: ca.SX, v: ca.SX, a: ca.SX, weighed: bool = True) -> ca.SX:
+        """The joint efforts that produce a motion. A mimic joint's load goes to its driver."""
+        bodies, rest = self.chain.bodies, ca.SX.zeros(3)
+        joints = [joint_motion(body, q) for body in bodies]
+        origins = [(T @ joint).p for T, joint in zip(self.placed, joints, strict=False)]
+        # Lifting the base at g stands in for gravity on every body.
+        motions = {-1: _Motion(rest, rest, -self.gravity if weighed else rest)}
+        for k, body in enumerate(bodies):
+            parent = motions[body.parent]
+            carried = ca.horzcat(
+                parent.spin, parent.spin_rate, parent.acceleration + parent.at(origins[k])
+            )
+            spin, spin_rate, acceleration = ca.horzsplit(
+                joints[k].R.T @ (self.placed[k].R.T @ carried)
+            )
+            axis = ca.SX(body.axis * body.multiplier)
+            rate, push = axis * v[body.variable], axis * a[body.variable]
+            if body.prismatic:
+                acceleration += push + 2 * ca.cross(spin, rate)
+            else:
+                spin, spin_rate = spin + rate, spin_rate + push + ca.cross(spin, rate)
+            motions[k] = _Motion(spin, spin_rate, acceleration)
+
+        wrenches = [_wrench(self.inertias[k, :].T, motions[k]) for k in range(len(bodies))]
+        efforts = ca.SX.zeros(q.numel())
+        for k, body in reversed(list(enumerate(bodies))):
+            along = wrenches[k][0 if body.prismatic else 1]
+            efforts[body.variable] += ca.dot(ca.SX(body.axis * body.multiplier), along)
+            if body.parent >= 0:
+                force, moment = (self.placed[k].R @ (joints[k].R @ part) for part in wrenches[k])
+                own_force, own_moment = wrenches[body.parent]
+                moment += ca.cross(origins[k], force)
+                wrenches[body.parent] = own_force + force, own_moment + moment
+        return efforts
+
+    def mass_matrix(self, q: ca.SX) -> ca.SX:
+        """Each column is the effort of one unit acceleration. The graph keeps only one half."""
+        n = q.numel()
+        columns = [self.efforts(q, ca.SX.zeros(n), ca.SX(unit), False) for unit in np.eye(n)]
+        return ca.blockcat([[columns[max(i, j)][min(i, j)] for j in range(n)] for i in range(n)])
+
+
+def dynamics_weights(chain: Chain) -> dict[str, Weight]:
+    return geometry_weights(chain) | {
+        "inertias": Weight(np.array([body.inertia for body in chain.bodies]), "kg, kg m, kg m²"),
+        "gravity": Weight(chain.gravity, "m/s²"),
+    }
+
+
+def rigid_bodies(
+    chain: Chain, origins: ca.SX, tilts: ca.SX, inertias: ca.SX, gravity: ca.SX
+) -> RigidBodies:
+    """From `dynamics_weights`."""
+    return RigidBodies(chain, placements(chain, origins, tilts), inertias, gravity)
+
+
+def inverse_dynamics_network(chain: Chain) -> Network:
+    def formula(q: ca.SX, v: ca.SX, a: ca.SX, **weights: ca.SX) -> dict[str, ca.SX]:
+        return {"tau": rigid_bodies(chain, **weights).efforts(q, v, a)}
+
+    n = chain.lower.shape
+    inputs = {"q": n, "v": n, "a": n}
+    return Network("inverse_dynamics", formula, inputs, dynamics_weights(chain), {"tau": n})
+
+
+def mass_matrix_network(chain: Chain) -> Network:
+    def formula(q: ca.SX, **weights: ca.SX) -> dict[str, ca.SX]:
+        return {"mass": rigid_bodies(chain, **weights).mass_matrix(q)}
+
+    n = chain.lower.shape
+    return Network("mass_matrix", formula, {"q": n}, dynamics_weights(chain), {"mass": n + n})
+
+
+def forward_dynamics_network(chain: Chain) -> Network:
+    def formula(q: ca.SX, v: ca.SX, tau: ca.SX, **weights: ca.SX) -> dict[str, ca.SX]:
+        bodies = rigid_bodies(chain, **weights)
+        spare = tau - bodies.efforts(q, v, ca.SX.zeros(q.numel()))
+        return {"a": Cholesky(bodies.mass_matrix(q)).solve(spare)}
+
+    n = chain.lower.shape
+    inputs = {"q": n, "v": n, "tau": n}
+    return Network("forward_dynamics", formula, inputs, dynamics_weights(chain), {"a": n})
