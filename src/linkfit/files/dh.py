@@ -108,7 +108,7 @@ class _Reader:
         """A cell in SI units, or `absent` if it is blank."""
         cell = self.cell(index, key)
         if cell is None and key in dh_text.GEOMETRY:
-            raise self.error(index, key, "is blank. Write 0 if it is zero.")
+            raise self.error(index, key, "gives no value. Write 0 if it is zero.")
         if cell is None:
             return absent
         if cell.symbol and key not in ("theta", "d"):
@@ -118,9 +118,8 @@ class _Reader:
         if dimension is None or cell.value == 0 or not isfinite(cell.value):
             return cell.value
         scale = self.scale(index, key, dimension, cell)
-        text = self.table.rows[index][1][key]
-        if scale == 1e-3 and re.search(r"(?<![\d.])[1-9]\d{0,2},\d{3}(?!\d)", text):
-            raise self.error(index, key, "may hold a decimal or a thousands comma. Leave it out.")
+        if scale == 1e-3 and self.may_group_thousands(self.table.rows[index][1][key]):
+            raise self.error(index, key, "may mark decimals or thousands. Write as 1200 or 1.2.")
         if dimension == "angle" and (cause := _wrong_angle_unit(key, cell, scale)):
             raise self.error(index, key, cause)
         return cell.value * scale
@@ -143,6 +142,11 @@ class _Reader:
         if self.uses_other_unit(key, dimension):
             raise self.error(index, key, f"has no unit, and others are not in {si}. {remedy}")
         return 1.0
+
+    def may_group_thousands(self, text: str) -> bool:
+        cells = (cell for _, row in self.table.rows for cell in row.values())
+        marks = ",." if any(re.search(r"\d,\d", cell) for cell in cells) else ","
+        return bool(re.search(rf"(?<![\d.,])[1-9]\d{{0,2}}[{marks}]\d{{3}}(?!\d)", text))
 
     def uses_other_unit(self, key: str, dimension: Dimension) -> bool:
         """Whether any header, or any cell in this column, has a unit that is not SI."""
@@ -195,6 +199,8 @@ def _joint(reader: _Reader, index: int, symbolic: bool) -> Joint:
     name = cells.get("name") or cells.get("joint", "")
     if name.lower() in _BLANK or re.fullmatch(r"[\d.]+", name):
         name = f"joint{index + 1}"
+    if not name.isprintable():
+        raise LinkfitError(f"{place}: the name {name!r} holds control characters. Retype it.")
     kind, sign = _kind(reader, index, symbolic)
     dimension: Dimension = "length" if kind == "prismatic" else "angle"
     lower = reader.value(index, "lower", dimension, -inf)

@@ -8,17 +8,14 @@ from dataclasses import dataclass
 from math import inf, isnan, pi
 from typing import Literal
 
+from linkfit.files.units import quantity_of, size
+
 Dimension = Literal["angle", "length"]
 
-_UNITS: dict[str, tuple[Dimension, float]] = {
-    r"rad(?:ian)?s?": ("angle", 1.0),
-    r"deg(?:ree)?s?|°|º": ("angle", pi / 180),
-    r"mm|millimet(?:re|er)s?": ("length", 1e-3),
-    r"cm|centimet(?:re|er)s?": ("length", 1e-2),
-    r"m|met(?:re|er)s?": ("length", 1.0),
-    r"in|inch(?:es)?": ("length", 0.0254),
-}
-UNIT = re.compile(rf"(?<![a-z])(?:{'|'.join(_UNITS)})(?![a-z])")
+UNIT = re.compile(
+    r"(?<![a-z])(?:rad(?:ian)?s?|deg(?:ree)?s?|[°º]|[mc]?m|(?:milli|centi)?met(?:re|er)s?"
+    r"|in(?:ch|ches)?)(?![a-z])"
+)
 _VARIABLE = re.compile(r"(?<![a-z])(q|theta|th|θ|d)_?(?:\d+|i)?(?![a-z])(\*(?=\s*(?:[-+]|$)))?")
 _SUM = r"(?:[-+*/(). 0-9]|(?<=[\d.])e|pi|inf|q)+"
 _MAX_LENGTH = 100
@@ -47,18 +44,25 @@ class Cell:
 
 
 def unit_of(word: str) -> tuple[Dimension, float]:
-    return next(unit for pattern, unit in _UNITS.items() if re.fullmatch(pattern, word))
+    """The dimension and SI size of a word that `UNIT` matches."""
+    dimension: Dimension = "angle" if quantity_of(word) == "angle" else "length"
+    return dimension, size(word, dimension)
 
 
 def read_cell(text: str) -> Cell:
     """Parse a cell without running it. Raises ValueError if it is no such sum."""
-    if len(text) > _MAX_LENGTH:
+    # Spreadsheets can show a negative number as (0.4), which would read as positive here.
+    if len(text) > _MAX_LENGTH or re.fullmatch(r"\([\d.,]+\)", text):
         raise ValueError(text)
     text = text.lower().strip().lstrip("='").replace("−", "-").replace("–", "-").replace(",", ".")
     text = re.sub(r"π|(?:np|math)\.pi|pi\(\)", "pi", text).replace("∞", "inf")
     units = {unit_of(word) for word in UNIT.findall(text)}
     variable = _VARIABLE.search(text)
-    text = _VARIABLE.sub("q", UNIT.sub("", text), count=1)
+    text = _VARIABLE.sub("q", text, count=1)
+    terms = [term for term in re.split(r"(?<!\de)[-+]", text) if re.search(r"\d", term)]
+    if units and not all(map(UNIT.search, terms)):
+        raise ValueError(text)  # In "0.3 + 5 mm", the unit of 0.3 is anyone's guess.
+    text = UNIT.sub("", text)
     text = re.sub(r"(?<=\d)\s*(?=pi)", "*", text)
     text = re.sub(r"(?<![\d.])0+(?=\d)", "", text).strip()
     try:

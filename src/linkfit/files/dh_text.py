@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from linkfit.errors import LinkfitError, unknown_name
 from linkfit.files.dh_cells import UNIT, Dimension, unit_of
@@ -24,7 +25,7 @@ _SPELLINGS = {
     "velocity": r"(?:max)?(?:velocity|vel|speed|v)(?:max|limit)?",
     "effort": r"(?:max)?(?:effort|torque|force)(?:max|limit)?",
     "joint": r"joint",
-    "": r"|i|j|n|no|index|row|link|axis|frame|notes?|comments?|description|unnamed\d+",
+    "": r"|i|j|n|no|index|row|link|axis|frame|notes?|comments?|remarks?|description|unnamed\d+",
 }
 _SUBSCRIPT = r"(?:[ij]-?1?)?"
 _PREVIOUS = re.compile(r"[ij]\s*[-−]\s*1")
@@ -68,11 +69,17 @@ def split_table(text: str, source: str) -> Table:
         place = f"{source}, line {number}"
         line, *remark = re.split(r"""^["\s]*[#%]|\s#\s""", line, maxsplit=1)
         remarks.extend(remark)
-        if not line.strip(" \t\xa0,;|:=+-\"'"):
+        if line.startswith("```") or not line.strip(" \t\xa0,;|:=+-\"'"):
             continue
         cells = _split(line, separator, len(columns))
         if cells == headings:
             continue
+        if not rows and _holds_only_units(cells):
+            pairs = zip_longest(headings, cells, fillvalue="")
+            columns = read_header([f"{h} [{unit.strip('[]()-')}]" for h, unit in pairs], place)
+            continue
+        if re.fullmatch(r"(?:grand |sub)?(?:totals?|sum|mean|average):?", cells[0].lower()):
+            raise LinkfitError(f"{place}: {cells[0]!r} is not a joint. Delete this row.")
         needed = max(index for index, column in enumerate(columns) if column.key) + 1
         if len(cells) < needed or any(cells[len(columns) :]):
             raise LinkfitError(
@@ -123,6 +130,11 @@ def stated_units(remarks: Sequence[str], source: str) -> Units:
     if len(dict(units)) < len(units):
         raise LinkfitError(f"{source} states conflicting units. Put each in its column's header.")
     return dict(units)
+
+
+def _holds_only_units(cells: Sequence[str]) -> bool:
+    text = " ".join(cells).lower()
+    return bool(UNIT.search(text)) and not re.search(r"\d|pi|π", text)
 
 
 def _find_header(lines: Sequence[str], source: str) -> tuple[int, str]:
