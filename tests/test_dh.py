@@ -135,6 +135,7 @@ HEAD = "# standard DH\na,alpha,d,theta"
         (f"{HEAD},type\n1,0,0,0,ball", "no joint type 'ball'"),
         (f"{HEAD}\n0.3 + 5mm,0,0,0", "not a number"),
         ("# standard DH\na [mm];alpha;d [mm]\n1.200;0;42,5", "thousands"),
+        (f"{HEAD}\n0,90deg,0,0\n0,2,0,0", "line 4: alpha '2' has no unit"),
         (HEAD, "has 0 rows"),
         ("# standard DH\na [mm];alpha;d\n1,200;0;0", "thousands"),
         ("# standard DH\nalpha,d,theta\n0,0,0", "needs a"),

@@ -7,6 +7,7 @@ Tz(d). The joint's value adds to theta, or to d if it slides. The chain runs fro
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import inf, isfinite, pi
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from linkfit.errors import LinkfitError, unknown_name
 from linkfit.files import dh_text
-from linkfit.files.dh_cells import Cell, Dimension, read_cell
+from linkfit.files.dh_cells import UNIT, Cell, Dimension, read_cell, unit_of
 from linkfit.files.dh_text import Table, Units
 from linkfit.files.urdf import UNLIMITED, parse_urdf
 from linkfit.files.urdf_writer import urdf_text
@@ -139,21 +140,29 @@ class _Reader:
         if abs(cell.value) > _PLAUSIBLE[dimension].get(key, _PLAUSIBLE[dimension][""]):
             looks = "degrees" if dimension == "angle" else "mm"
             raise self.error(index, key, f"looks like {looks}, but has no unit. {remedy}")
-        if self.uses_other_unit(key, dimension):
+        if dimension in self.not_si[key]:
             raise self.error(index, key, f"has no unit, and others are not in {si}. {remedy}")
         return 1.0
 
     def may_group_thousands(self, text: str) -> bool:
-        cells = (cell for _, row in self.table.rows for cell in row.values())
-        marks = ",." if any(re.search(r"\d,\d", cell) for cell in cells) else ","
+        marks = ",." if self.has_decimal_commas else ","
         return bool(re.search(rf"(?<![\d.,])[1-9]\d{{0,2}}[{marks}]\d{{3}}(?!\d)", text))
 
-    def uses_other_unit(self, key: str, dimension: Dimension) -> bool:
-        """Whether any header, or any cell in this column, has a unit that is not SI."""
-        cells = [self.cell(index, key) for index in range(len(self.table.rows))]
-        units = [dict([cell.unit]) for cell in cells if cell and cell.unit]
-        units += [dict(column.units) for column in self.table.columns.values()]
-        return any(unit.get(dimension, 1.0) != 1.0 for unit in units)
+    @cached_property
+    def has_decimal_commas(self) -> bool:
+        return any(re.search(r"\d,\d", cell) for _, row in self.table.rows for cell in row.values())
+
+    @cached_property
+    def not_si(self) -> dict[str, set[Dimension]]:
+        """For each column, the dimensions that its cells, or any header, give in other units."""
+        columns = self.table.columns
+        headed = [unit for column in columns.values() for unit in column.units.items()]
+        found = {}
+        for key in columns:
+            text = " ".join(row.get(key, "") for _, row in self.table.rows).lower()
+            units = [*headed, *map(unit_of, UNIT.findall(text))]
+            found[key] = {dimension for dimension, size in units if size != 1}
+        return found
 
 
 def _wrong_angle_unit(key: str, cell: Cell, scale: float) -> str:

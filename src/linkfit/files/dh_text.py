@@ -64,7 +64,8 @@ def split_table(text: str, source: str) -> Table:
     start, separator = _find_header(lines, source)
     headings = _split(lines[start].lstrip("#% "), separator)
     columns = read_header(headings, f"{source}, line {start + 1}")
-    remarks, rows = lines[:start], []
+    remarks = lines[:start]
+    rows: list[tuple[str, Mapping[str, str]]] = []
     for number, line in enumerate(lines[start + 1 :], start + 2):
         place = f"{source}, line {number}"
         line, *remark = re.split(r"""^["\s]*[#%]|\s#\s""", line, maxsplit=1)
