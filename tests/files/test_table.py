@@ -51,6 +51,11 @@ def test_units(table, header):
     assert table(f"{header}\n1.5\n2.5\n").column("x").unit == "mm"
 
 
+def test_one_column_with_decimal_commas(table):
+    read = table("force in N\n0,5\n1,5\n")
+    assert read.numbers([read.column("force")]).tolist() == [[0.5], [1.5]]
+
+
 def test_a_name_that_ends_like_a_unit_is_a_name(table):
     assert table("joint_s,joint_l\n1,2\n").column("joint_s").unit == ""
 
@@ -75,6 +80,8 @@ def test_no_header_and_numeric_names(table):
         ("x,y,z\n1,2,3\n1,about 2,3\n", "line 3, column 'y': 'about 2' is not a number"),
         ("x,y,z\n1,2,3\n1,2\n1,2,3\n", "line 3 has 2 cells"),
         ("x,y,z\n1,2,3\n1,234.5,2,3\n1,2,3\n", "line 3 has 4 cells"),
+        ("x,y,z\n0,5,1,5,2,5\n", "line 2 has 6 cells"),
+        ("1,2\n1,2,3,4,5\n1,2,3,4,5\n", "line 1 has 2 cells"),
         ('x,y,z\n0.5,"1,234",3\n', "thousands"),
         ("x;y;z\n0,5;1.234;3,5\n", "thousands"),
         ('x,y,z\n1,2,3\n1,2,"3\n1,2,3\n', "line 3: the quotes"),

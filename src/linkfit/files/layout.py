@@ -45,7 +45,7 @@ def is_comment(line: str, numbered: bool = False) -> bool:
 def find_layout(lines: Sequence[str], expect: Collection[str] = ()) -> Layout:
     """The layout of a table that starts with `lines`. A row with all of `expect` is the header."""
     live = {i: line for i, line in enumerate(lines) if line.strip() and not is_comment(line, True)}
-    separator = max(_SEPARATORS, key=lambda candidate: _fit(live.values(), candidate))
+    separator = _separator(list(live.values()))
     rows = {i: cells for i, line in live.items() if any(cells := _split(line, separator))}
     counts = {i: sum(map(is_number, cells)) for i, cells in rows.items()}
     usual = median_high([count for count in counts.values() if count] or [0])
@@ -57,8 +57,11 @@ def find_layout(lines: Sequence[str], expect: Collection[str] = ()) -> Layout:
     if header is None:
         header = _header_line({i: rows[i] for i in rows if i < first and not counts[i]}, width)
     if header is None:
-        # Rows with gaps may stand above the first full one.
-        first = next((i for i in rows if counts[i] and len(rows[i]) >= width), first)
+        # Rows with gaps, or short ones, may stand above the first full one. They are no titles.
+        first = next(
+            (i for i in rows if counts[i] == len(rows[i]) or counts[i] and len(rows[i]) >= width),
+            first,
+        )
         names, unit_row, start = _commented_header(lines[:first], separator, width), [], first
     else:
         names, unit_row, start = rows[header], [], header + 1
@@ -97,6 +100,15 @@ def _split(line: str, separator: str | None) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def _separator(lines: list[str]) -> str | None:
+    # Under a header without a comma, 0,5 is one number.
+    rest = [line.strip() for line in lines[1:]]
+    single = all(is_number(line) and " " not in line for line in rest)
+    if single and "," in "".join(rest) and "," not in lines[0] and not is_number(lines[0]):
+        return ";"
+    return max(_SEPARATORS, key=lambda candidate: _fit(lines, candidate))
+
+
 def _fit(lines: Collection[str], separator: str | None) -> tuple[int, int]:
     """How much of the text `separator` turns into numbers; failing that, how often it occurs."""
     holding = [line for line in lines if separator is None or separator in line]
@@ -126,6 +138,8 @@ def _header_line(rows: Rows, width: int) -> int | None:
     named = {i: len({cell for cell in cells if not is_missing(cell)}) for i, cells in rows.items()}
     wide = [i for i, cells in rows.items() if 2 * sum(map(bool, cells)) > width]
     candidates = [i for i in wide if i == wide[0] or not _is_unit_row(rows[i])]
+    # A header that is too narrow is still a header, so that its rows are refused as too wide.
+    candidates = candidates or [i for i in list(rows)[-1:] if named[i] > 2]
     return max(candidates, key=lambda i: (min(named[i], width or named[i]), i), default=None)
 
 

@@ -307,6 +307,7 @@ def _untidy_rows(
             position += 1
             continue
         if layout.separator is None or '"' not in line:
+            line = line.rstrip("\n")
             row = line.split(layout.separator) if layout.separator else split_on_blanks(line)
             position += 1
         else:
