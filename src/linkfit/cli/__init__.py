@@ -1,0 +1,93 @@
+"""The command line. To add a command, write its module and name it in `COMMANDS`.
+
+A command is a function that returns an `Outcome`, or a Cyclopts `App` of such functions.
+"""
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from linkfit.cli.outcome import BAD_INPUT, Outcome, print_json
+from linkfit.errors import LinkfitError, LinkfitWarning
+
+# Import paths, so that only the command that runs is loaded.
+COMMANDS = {
+    "demo": ("linkfit.cli.demo:demo", "Learn a UR5e, solve poses, follow a path, and report."),
+    "info": ("linkfit.cli.info:info", "Describe a robot or a model."),
+    "learn": ("linkfit.cli.learn:learn", "Train an arm's inverse kinematics and save the model."),
+    "fk": ("linkfit.cli.fk:fk", "Turn a table of joint values into tool poses."),
+    "ik": ("linkfit.cli.ik:ik", "Turn a table of tool poses into joint values."),
+}
+
+_INTERRUPTED, _PIPE_CLOSED, _OWN_FAULT = 130, 141, 70
+_XACRO_ARGUMENT = re.compile(r"\w[\w.-]*:=")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return the exit status."""
+    tokens = list(sys.argv[1:] if arguments is None else arguments)
+    as_json = "--json" in tokens
+    notes: list[str] = []
+
+    def note(message: Warning | str, *_: object) -> None:
+        if str(message) not in notes:
+            notes.append(str(message))
+            print(f"Note: {message}", file=sys.stderr)
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", LinkfitWarning)
+            warnings.showwarning = note  # type: ignore[assignment]
+            outcome = _run(tokens)
+        status = outcome.show(as_json, notes) if isinstance(outcome, Outcome) else 0
+        sys.stdout.flush()
+        return status
+    except LinkfitError as error:
+        return _fail(str(error), BAD_INPUT, as_json)
+    except CycloptsError as error:
+        command = f" {tokens[0]}" if tokens and tokens[0] in COMMANDS else ""
+        return _fail(f"{error} See 'linkfit{command} --help'.", BAD_INPUT, as_json)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", _INTERRUPTED, as_json)
+    except BrokenPipeError:
+        # Python would complain again when it flushes standard output at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except Exception as error:
+        if os.environ.get("LINKFIT_DEBUG"):
+            raise
+        message = f"Unexpected {type(error).__name__}: {error}. LINKFIT_DEBUG=1 shows where."
+        return _fail(message, _OWN_FAULT, as_json)
+
+
+def _run(tokens: list[str]) -> object:
+    app = App(
+        name="linkfit",
+        help="Exact inverse kinematics, and models that match the machine.",
+        version=_version,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for order, (name, (path, summary)) in enumerate(COMMANDS.items()):
+        listed = {} if tokens[:1] == [name] else {"help": summary}
+        app.command(path, name=name, sort_key=order, **listed)
+    tokens = [f"--xacro={t}" if _XACRO_ARGUMENT.match(t) else t for t in tokens]
+    return app(tokens, exit_on_error=False, print_error=False)
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return f"linkfit {version('linkfit')}"
+
+
+def _fail(message: str, status: int, as_json: bool) -> int:
+    print(f"linkfit: {message}", file=sys.stderr)
+    if as_json:
+        print_json({"error": message})
+    return status

@@ -1,0 +1,99 @@
+"""Measurements of a solver on poses that it has not seen: what `learn` and `demo` report."""
+
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from linkfit.api.loading import load
+from linkfit.errors import LinkfitError
+from linkfit.ik import learn_ik
+
+_CIRCLE_START = np.array([0.4, -1.3, 1.6, -1.9, -1.57, 0.3])
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Reachable poses, and how a solver did on them. Arrays are (poses,), or (poses, 3).
+
+    The raw errors are those of the network's best-scored proposal, before any polish.
+    """
+
+    positions: np.ndarray
+    solved: np.ndarray
+    position_error: np.ndarray
+    rotation_error: np.ndarray
+    raw_position_error: np.ndarray
+    raw_rotation_error: np.ndarray
+    seconds: float
+
+    @property
+    def passed(self) -> bool:
+        """Whether at least 99.9% of the poses were solved."""
+        return bool(self.solved.mean() >= 0.999)
+
+    def summary(self) -> dict[str, Any]:
+        """The figures, in metres, radians and seconds."""
+        return {
+            "poses": len(self.solved),
+            "solved": int(self.solved.sum()),
+            "seconds_per_pose": self.seconds / len(self.solved),
+            "largest_position_error": float(self.position_error[self.solved].max(initial=0)),
+            "largest_rotation_error": float(self.rotation_error[self.solved].max(initial=0)),
+            "raw_median_position_error": float(np.median(self.raw_position_error)),
+            "raw_median_rotation_error": float(np.median(self.raw_rotation_error)),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Demo:
+    """A learned UR5e, a trial of it, the branches (count, 6) of one pose, and a circular path."""
+
+    ik: Any
+    learn_seconds: float
+    trial: Trial
+    branches: np.ndarray
+    circle: np.ndarray
+    path: Any
+
+
+def try_solver(ik: Any, count: int = 10_000, seed: int = 0) -> Trial:
+    """Solve the poses of `count` random configurations, given as the task that `ik` learned."""
+    if count < 1:
+        raise LinkfitError(f"The number of poses must be at least 1, not {count}.")
+    # Training draws from `seed`; the offset keeps these configurations apart from those.
+    poses = ik.robot.forward_kinematics(ik.robot.random_configurations(count, seed + 1_000_003))
+    positions = np.ascontiguousarray(poses[:, :3, 3])
+    targets = poses if ik.task == "pose" else positions
+    direction = poses[:, :3, 2] if ik.task == "direction" else None
+
+    def part(rows: slice) -> dict[str, Any]:
+        return {"direction": None if direction is None else direction[rows]}
+
+    ik.solve(targets[:64], **part(slice(64)))  # Compiling is no part of the time a pose takes.
+    started = perf_counter()
+    answer = ik.solve(targets, direction=direction)
+    seconds = perf_counter() - started
+    raw = np.empty((2, count))
+    for start in range(0, count, 8192):
+        rows = slice(start, start + 8192)
+        proposals = ik.propose(targets[rows], **part(rows))
+        raw[:, rows] = proposals.position_error[:, 0], proposals.rotation_error[:, 0]
+    errors = answer.position_error, answer.rotation_error
+    return Trial(positions, answer.solved, *errors, raw[0], raw[1], seconds)
+
+
+def run_demo(count: int = 100_000, seed: int = 0, threads: int | None = None) -> Demo:
+    """Learn the built-in UR5e, solve `count` poses, and draw a circle with the tool."""
+    started = perf_counter()
+    ik = learn_ik(load("ur5e"), seed=seed, threads=threads)
+    learn_seconds = perf_counter() - started
+    first = ik.robot.forward_kinematics(_CIRCLE_START)
+    angle = np.linspace(0, 2 * np.pi, 400)
+    circle = np.tile(first, (len(angle), 1, 1))
+    circle[:, :2, 3] += 0.15 * np.column_stack([np.cos(angle) - 1, np.sin(angle)])
+    every = ik.solve_all(first)
+    path = ik.solve_path(circle, near=_CIRCLE_START)
+    trial = try_solver(ik, count, seed)
+    return Demo(ik, learn_seconds, trial, every.q[: int(every.count)], circle[:, :3, 3], path)

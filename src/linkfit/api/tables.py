@@ -1,0 +1,222 @@
+"""Forward and inverse kinematics from one table to another: what `fk` and `ik` do."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linkfit.errors import LinkfitError, LinkfitWarning, unknown_name
+from linkfit.files.joints import read_joints
+from linkfit.files.poses import PoseTable, pose_columns, read_poses
+from linkfit.files.table import Table, name_key, read_table, write_table
+from linkfit.ik import learn_ik
+from linkfit.robot.robot import Robot
+from linkfit.storage import PathLike, check_output
+
+Mode = Literal["one", "all", "path"]
+_FIGURES = ("position_error", "rotation_error", "singularity", "limit_margin")
+
+
+@dataclass(frozen=True, eq=False)
+class TableResult:
+    """`columns` is the output table, in SI. `status` and `lines` are (input rows,)."""
+
+    columns: dict[str, np.ndarray]
+    status: np.ndarray
+    lines: np.ndarray
+
+    def counts(self) -> dict[str, int]:
+        """How many input rows have each status, in the order of their first rows."""
+        counts, left = {}, np.ones(len(self.status), dtype=bool)
+        while left.any():
+            name = self.status[left.argmax()]
+            same = self.status == name
+            counts[str(name)] = int(same.sum())
+            left &= ~same
+        return counts
+
+    def describe(self, status: str, remedy: str) -> str:
+        """One line on the rows that have `status`: how many, where, and what to do."""
+        lines = self.lines[self.status == status]
+        where = ", ".join(map(str, lines[:5])) + (", ..." if len(lines) > 5 else "")
+        return f"{len(lines):,} {status} (line{'s' * (len(lines) > 1)} {where}). {remedy}"
+
+
+@dataclass(frozen=True, eq=False)
+class IkTableResult(TableResult):
+    """Also the `poses` that were read, and the solver's `answer` to them."""
+
+    mode: Mode
+    poses: PoseTable = field(repr=False)
+    answer: Any = field(repr=False)
+
+
+def fk_table(
+    robot: Robot,
+    joints: PathLike,
+    output: PathLike | None = None,
+    *,
+    length_unit: str | None = None,
+    angle_unit: str | None = None,
+    columns: Sequence[str] | None = None,
+    threads: int | None = None,
+) -> TableResult:
+    """The tool's pose for each row of the file `joints`, written to `output` if one is given.
+
+    A row's status is 'ok', 'outside_limits' (its pose is still given) or 'bad_input'. The units
+    are those of the input where its header has none, and `columns` renames its columns.
+    """
+    table = _open(joints, output, columns, robot.joint_names)
+    read = read_joints(table, robot, length_unit=length_unit, angle_unit=angle_unit)
+    del table  # Its text is as large as the file.
+    _warn(read.notes)
+    bad = np.isnan(read.q).any(axis=1)
+    poses = robot.forward_kinematics(np.where(bad[:, None], 0.0, read.q), threads=threads)
+    poses[bad] = np.nan
+    # The slack forgives a limit that was typed, or converted from degrees, with rounding.
+    outside = ((read.q < robot.lower - 1e-9) | (read.q > robot.upper + 1e-9)).any(axis=1)
+    status = np.array(["ok", "outside_limits", "bad_input"])[np.where(bad, 2, outside)]
+    result = _with_labels(read.labels, pose_columns(poses) | {"status": status})
+    if output is not None:
+        write_table(output, result)
+    return TableResult(result, status, read.lines)
+
+
+def ik_table(
+    robot: Robot,
+    poses: PathLike,
+    output: PathLike | None = None,
+    *,
+    mode: Mode = "one",
+    near: ArrayLike | None = None,
+    max_step: float = 0.5,
+    length_unit: str | None = None,
+    angle_unit: str | None = None,
+    columns: Sequence[str] | None = None,
+    position_only: bool = False,
+    **solver: Any,
+) -> IkTableResult:
+    """Joint values for each row of the file `poses`, written to `output` if one is given.
+
+    `mode` picks `solve`, `solve_all` or `solve_path`. `near` (joints,) is in radians and metres.
+    The units are those of the input where its header has none, and `columns` renames its columns.
+    Other keywords go to `learn_ik`. The table is checked before any training starts.
+    """
+    if mode not in ("one", "all", "path"):
+        raise unknown_name("mode", mode, ("one", "all", "path"))
+    start = _checked_near(robot, near, mode)
+    read = read_poses(
+        _open(poses, output, columns),
+        robot.reach + float(np.linalg.norm(robot.chain.bodies[0].T_parent_body[:3, 3])),
+        length_unit=length_unit,
+        angle_unit=angle_unit,
+        position_only=position_only,
+    )
+    _warn(read.notes)
+    ik = learn_ik(robot, **solver)
+    answer: Any
+    if mode == "all":
+        answer = ik.solve_all(read.targets, direction=read.direction)
+        result = _branch_columns(robot, ik, read, answer)
+    else:
+        if mode == "path":
+            answer = ik.solve_path(read.targets, start, direction=read.direction, max_step=max_step)
+        else:
+            answer = ik.solve(read.targets, start, direction=read.direction)
+        figures = {name: getattr(answer, name) for name in _FIGURES}
+        result = _with_labels(
+            read.labels, _answer_columns(robot, answer.q, answer.status, figures, answer.closest)
+        )
+    if output is not None:
+        write_table(output, result)
+    return IkTableResult(result, np.asarray(answer.status), read.lines, mode, read, answer)
+
+
+def _open(
+    path: PathLike, output: PathLike | None, names: Sequence[str] | None, expect: Sequence[str] = ()
+) -> Table:
+    if output is not None:
+        check_output(output, [path])
+    table = read_table(path, expect)
+    return table if names is None else table.renamed(names)
+
+
+def _warn(notes: Iterable[str]) -> None:
+    for note in notes:
+        warnings.warn(note, LinkfitWarning, stacklevel=3)
+
+
+def _checked_near(robot: Robot, near: ArrayLike | None, mode: Mode) -> np.ndarray | None:
+    if near is None:
+        return None
+    if mode == "all":
+        raise LinkfitError("--near picks one branch, and --all lists them all. Give only one.")
+    q = np.asarray(near, dtype=float)
+    if q.shape != robot.lower.shape or not np.isfinite(q).all():
+        raise LinkfitError(
+            f"--near needs {len(robot.joint_names)} finite numbers, one for each of "
+            f"{', '.join(robot.joint_names)}."
+        )
+    beyond = np.abs(q) > np.maximum(np.maximum(-robot.lower, robot.upper), np.pi) + 0.75
+    if beyond.any():
+        k = int(beyond.argmax())
+        raise LinkfitError(
+            f"--near has {q[k]:g} for {robot.joint_names[k]}, which looks like degrees or "
+            "millimetres. It is in radians and metres, whatever the table's units are."
+        )
+    return q
+
+
+def _answer_columns(
+    robot: Robot,
+    q: np.ndarray,
+    status: np.ndarray,
+    figures: Mapping[str, np.ndarray],
+    closest: np.ndarray,
+) -> dict[str, np.ndarray]:
+    """Joint cells are filled only where a row is solved, and `closest/` only where it is not."""
+    names = list(robot.joint_names)
+    reserved = {"status", "row", "branch", *_FIGURES}
+    headers = [f"{name}/position" for name in names] if reserved & set(names) else names
+    missed = np.where((status == "solved")[:, None], np.nan, closest)
+    return {
+        **dict(zip(headers, q.T, strict=True)),
+        "status": status,
+        **figures,
+        **{f"closest/{name}": values for name, values in zip(names, missed.T, strict=True)},
+    }
+
+
+def _branch_columns(robot: Robot, ik: Any, read: PoseTable, every: Any) -> dict[str, np.ndarray]:
+    """One row a branch, and one row for a pose that has none."""
+    sizes = np.maximum(every.count, 1)
+    row = np.repeat(np.arange(len(sizes)), sizes)
+    branch = np.arange(len(row)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    solved = every.solved[row]
+
+    def of_branches(values: np.ndarray) -> np.ndarray:
+        picked = np.full((len(row), *values.shape[2:]), np.nan)
+        picked[solved] = values[row[solved], branch[solved]]
+        return picked
+
+    q, closest = of_branches(every.q), every.closest[row]
+    direction = None if read.direction is None else read.direction[row]
+    errors = ik.errors(np.where(solved[:, None], q, closest), read.targets[row], direction)
+    measures = [*errors, of_branches(every.singularity), of_branches(every.limit_margin)]
+    figures = dict(zip(_FIGURES, measures, strict=True))
+    counted = {"row": row + 1, "branch": np.where(solved, branch + 1, 0)}
+    answers = _answer_columns(robot, q, every.status[row], figures, closest)
+    return _with_labels({name: text[row] for name, text in read.labels.items()}, counted | answers)
+
+
+def _with_labels(
+    labels: Mapping[str, np.ndarray], results: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    taken = set(map(name_key, results))
+    return {
+        (f"input/{name}" if name_key(name) in taken else name): text
+        for name, text in labels.items()
+    } | results

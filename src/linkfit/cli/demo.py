@@ -1,0 +1,47 @@
+"""`linkfit demo`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from linkfit.api.measure import run_demo
+from linkfit.cli import options
+from linkfit.cli.outcome import Outcome, aligned
+from linkfit.report.demo import demo_facts, demo_page
+
+_REPORT = Path("linkfit-demo.html")
+
+
+def demo(
+    *,
+    poses: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10**7))] = 100_000,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    report: Path = _REPORT,
+    json: options.Json = False,
+) -> Outcome:
+    """Learn the built-in UR5e, solve random poses, follow a path, and report what was measured.
+
+    Parameters
+    ----------
+    poses:
+        How many poses to solve.
+    report:
+        The HTML report to write.
+    """
+    options.check_outputs([report], [])
+    print("Learning the UR5e. The first run trains; later ones use the cache.", file=sys.stderr)
+    run = run_demo(poses, seed, threads)
+    demo_page(run).write(report)
+    followed = run.path.first_break is None
+    summary = run.trial.summary() | {
+        "learn_seconds": run.learn_seconds,
+        "branches": len(run.branches),
+        "path_followed": followed,
+        "path_largest_step": run.path.largest_step,
+        "report": report,
+    }
+    text = [*aligned(demo_facts(run)), f"Wrote {report}."]
+    return Outcome(text, summary, run.trial.passed and followed)

@@ -1,0 +1,50 @@
+"""`linkfit fk`."""
+
+from pathlib import Path
+
+from linkfit.api.tables import fk_table
+from linkfit.cli import options
+from linkfit.cli.outcome import Outcome
+
+_MEANING = {
+    "outside_limits": "Their poses are given, but the arm cannot take them.",
+    "bad_input": "A joint value is missing or not finite, so they have no pose.",
+}
+
+
+def fk(
+    robot: options.Source,
+    joints: Path,
+    /,
+    *,
+    output: options.TableOutput = None,
+    setup: options.RobotOptions = options.WHOLE_ROBOT,
+    table: options.TableOptions = options.PLAIN_TABLE,
+    threads: options.Threads = None,
+    json: options.Json = False,
+) -> Outcome:
+    """Turn a table of joint values into tool poses: x, y, z in metres, and qx, qy, qz, qw.
+
+    Parameters
+    ----------
+    joints:
+        A table with a column for each joint.
+    """
+    options.check_outputs([output], [robot, joints])
+    arm = setup.load(robot)
+    result = fk_table(
+        arm,
+        joints,
+        output,
+        length_unit=table.length_unit,
+        angle_unit=table.angle_unit,
+        columns=table.names,
+        threads=threads,
+    )
+    counts, rows = result.counts(), len(result.status)
+    posed = rows - counts.get("bad_input", 0)
+    text = [f"Found the pose of {arm.tip} in {arm.base} for {posed:,} of {rows:,} rows."]
+    text += [result.describe(name, _MEANING[name]) for name in counts if name != "ok"]
+    text += [f"Wrote {output}."] if output else []
+    summary = {"base": arm.base, "tip": arm.tip, "rows": rows, "status": counts, "output": output}
+    return Outcome(text, summary, posed == rows, None if output else result.columns)

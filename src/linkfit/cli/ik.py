@@ -1,0 +1,112 @@
+"""`linkfit ik`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter, validators
+
+from linkfit.api.tables import IkTableResult, ik_table
+from linkfit.cli import options
+from linkfit.cli.outcome import Outcome
+from linkfit.errors import LinkfitError
+from linkfit.ik import Status
+
+Positive = Annotated[float, Parameter(validator=validators.Number(gt=0))]
+_TARGETS = {"position": "positions", "direction": "positions with a tool direction"}
+
+
+def ik(
+    robot: options.Source,
+    poses: Path,
+    /,
+    *,
+    output: options.TableOutput = None,
+    every: Annotated[bool, Parameter(name="--all")] = False,
+    path: bool = False,
+    near: options.Numbers = None,
+    max_step: Positive = 0.5,
+    position_only: bool = False,
+    no_learn: bool = False,
+    position_tolerance: Positive = 1e-6,
+    rotation_tolerance: Positive = 1e-5,
+    setup: options.RobotOptions = options.WHOLE_ROBOT,
+    table: options.TableOptions = options.PLAIN_TABLE,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    report: options.Report = None,
+    json: options.Json = False,
+) -> Outcome:
+    """Turn a table of tool poses into joint values, in radians and metres.
+
+    Parameters
+    ----------
+    poses:
+        A table with x, y, z and, if it matters, an orientation.
+    every:
+        List every branch of each pose.
+    path:
+        Follow the rows as one continuous motion.
+    near:
+        Q1,Q2,... in rad and m: take the branch nearest to this, or start the path here.
+    max_step:
+        With --path, the most that a joint may move between rows, in rad.
+    position_only:
+        Ignore the table's orientations.
+    no_learn:
+        Solve from fixed starts, with no training.
+    position_tolerance:
+        The largest position error of a solved row, in m.
+    rotation_tolerance:
+        The largest rotation error of a solved row, in rad.
+    """
+    if every and path:
+        raise LinkfitError("--all lists every branch, and --path follows one. Give only one.")
+    options.check_outputs([output, report], [robot, poses])
+    arm = setup.load(robot)
+    result = ik_table(
+        arm,
+        poses,
+        output,
+        mode="all" if every else "path" if path else "one",
+        near=options.numbers(near, "--near"),
+        max_step=max_step,
+        length_unit=table.length_unit,
+        angle_unit=table.angle_unit,
+        columns=table.names,
+        position_only=position_only,
+        learn=not no_learn,
+        seed=seed,
+        threads=threads,
+        position_tolerance=position_tolerance,
+        rotation_tolerance=rotation_tolerance,
+    )
+    text, summary = _account(result, f"{arm.tip} in {arm.base}")
+    if report:
+        from linkfit.report.ik import ik_page
+
+        ik_page(arm, result, text).write(report)
+    text += [f"Wrote {written}." for written in (output, report) if written]
+    summary |= {"base": arm.base, "tip": arm.tip, "output": output, "report": report}
+    met = summary["solved"] == summary["rows"]
+    return Outcome(text, summary, met, None if output else result.columns)
+
+
+def _account(result: IkTableResult, frames: str) -> tuple[list[str], dict[str, Any]]:
+    counts, rows, answer = result.counts(), len(result.status), result.answer
+    solved, form = counts.get("solved", 0), result.poses.form
+    text = [f"Solved {solved:,} of {rows:,} {_TARGETS.get(form, 'poses')} of {frames}."]
+    summary = {"rows": rows, "solved": solved, "status": counts, "targets": form}
+    if result.mode == "all":
+        summary["branches"] = int(answer.count.sum())
+        text.append(f"Found {summary['branches']:,} branches in all.")
+    if result.mode == "path":
+        broken = answer.first_break
+        line = None if broken is None else int(result.lines[broken])
+        summary |= {"largest_step": answer.largest_step, "first_break_line": line}
+        text.append(
+            f"The path is continuous; no joint moves more than {answer.largest_step:.3g} a row."
+            if broken is None
+            else f"The path breaks at row {broken + 1} (line {line})."
+        )
+    text += [result.describe(name, Status(name).remedy) for name in counts if name != "solved"]
+    return text, summary

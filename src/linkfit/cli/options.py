@@ -1,0 +1,147 @@
+"""The options that commands share."""
+
+import warnings
+from dataclasses import dataclass
+from math import isnan
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from linkfit.api.loading import load
+from linkfit.errors import LinkfitError, LinkfitWarning
+from linkfit.robot.robot import Robot
+from linkfit.storage import check_output
+
+Numbers = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+Repeated = list[str] | None
+Source = Annotated[
+    str, Parameter(help="A URDF, xacro, DH or .linkfit file, or a built-in name such as ur5e.")
+]
+Json = Annotated[bool, Parameter(help="Print one JSON object, and nothing else.")]
+Report = Annotated[Path | None, Parameter(help="Write an HTML report to this file.")]
+Seed = Annotated[
+    int, Parameter(help="Seed of the random numbers.", validator=validators.Number(gte=0, lt=2**32))
+]
+Threads = Annotated[
+    int | None,
+    Parameter(help="Threads to use; all cores by default.", validator=validators.Number(gte=1)),
+]
+TableOutput = Annotated[
+    Path | None, Parameter(alias="-o", help="The CSV file to write; standard output by default.")
+]
+
+
+@Parameter(name="*", group="Robot")
+@dataclass(frozen=True, kw_only=True)
+class RobotOptions:
+    """Which chain of the robot to use, and how it is set up.
+
+    Attributes
+    ----------
+    base:
+        The link that poses are given in; the file's root by default.
+    tip:
+        The link whose pose is meant; the evident tool frame by default.
+    tool:
+        Offset from the tip: X,Y,Z or X,Y,Z,ROLL,PITCH,YAW in m and rad.
+    gravity:
+        X,Y,Z in the base frame, in m/s².
+    lock:
+        Hold a joint: JOINT=VALUE in rad or m. May be repeated.
+    limit:
+        Replace a joint's limits: JOINT=LOWER,UPPER in rad or m. May be repeated.
+    xacro:
+        A xacro argument. KEY:=VALUE alone does the same.
+    """
+
+    base: str | None = None
+    tip: str | None = None
+    tool: Numbers = None
+    gravity: Numbers = None
+    lock: Repeated = None
+    limit: Repeated = None
+    xacro: Repeated = None
+
+    def load(self, source: str) -> Robot:
+        """The robot, after telling the user what was assumed of it."""
+        locks = _by_joint(self.lock or [], "--lock", "JOINT=VALUE", 1)
+        limits = _by_joint(self.limit or [], "--limit", "JOINT=LOWER,UPPER", 2)
+        if wrong := next((item for item in self.xacro or [] if ":=" not in item), None):
+            raise LinkfitError(f"A xacro argument is KEY:=VALUE, not {wrong!r}.")
+        robot = load(
+            source,
+            base=self.base,
+            tip=self.tip,
+            tool=numbers(self.tool, "--tool"),
+            gravity=numbers(self.gravity, "--gravity"),
+            lock={name: value for name, (value,) in locks.items()},
+            limit={name: (lower, upper) for name, (lower, upper) in limits.items()},
+            arguments=dict(item.split(":=", 1) for item in self.xacro or []),
+        )
+        for note in robot.notes:
+            warnings.warn(note, LinkfitWarning, stacklevel=2)
+        return robot
+
+
+@Parameter(name="*", group="Input table")
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """What the input table does not say of itself.
+
+    Attributes
+    ----------
+    length_unit:
+        m, cm, mm or in, where the header has no unit.
+    angle_unit:
+        rad or deg, where the header has no unit.
+    columns:
+        Names for all the columns, in order and with commas between; _ ignores one.
+    """
+
+    length_unit: str | None = None
+    angle_unit: str | None = None
+    columns: str | None = None
+
+    @property
+    def names(self) -> list[str] | None:
+        return None if self.columns is None else [n.strip() for n in self.columns.split(",")]
+
+
+WHOLE_ROBOT, PLAIN_TABLE = RobotOptions(), TableOptions()
+
+
+def numbers(text: str | None, option: str) -> list[float] | None:
+    """The values in an option such as '-1,0.5,2'."""
+    if text is None:
+        return None
+    inner = text.strip(" []()")
+    try:
+        values = [float(item) for item in inner.split("," if "," in inner else None)]
+    except ValueError:
+        values = []
+    if not values or any(map(isnan, values)):
+        raise LinkfitError(f"{option} takes numbers with commas between them, not {text!r}.")
+    return values
+
+
+def _by_joint(items: list[str], option: str, form: str, count: int) -> dict[str, list[float]]:
+    found = {}
+    for item in items:
+        name, _, text = item.rpartition("=")
+        values = numbers(text, option) if name else None
+        if values is None or len(values) != count:
+            raise LinkfitError(f"{option} takes {form}, not {item!r}. Repeat it for each joint.")
+        if name in found:
+            raise LinkfitError(f"{option} names {name} twice. Give it once.")
+        found[name] = values
+    return found
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[str | Path]) -> None:
+    """Refuse, before work starts, outputs that would replace an input or one another."""
+    given = [path for path in outputs if path is not None]
+    for path in given:
+        check_output(path, inputs)
+    if len({path.resolve() for path in given}) < len(given):
+        raise LinkfitError(f"{given[-1]} is named for two outputs. Give each its own file.")

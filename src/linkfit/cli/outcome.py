@@ -1,0 +1,56 @@
+"""What a command has to say, and how that reaches the terminal."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+SUCCESS, NOT_MET, BAD_INPUT = 0, 1, 2
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """`text` is for people and `summary` for --json. `met` is false if a row or goal was missed.
+
+    A `table` that was given no file goes to standard output, and the text to standard error.
+    """
+
+    text: Sequence[str]
+    summary: Mapping[str, Any]
+    met: bool = True
+    table: Mapping[str, Any] | None = None
+
+    def show(self, as_json: bool, notes: Sequence[str]) -> int:
+        """Print, and return the exit status."""
+        if as_json:
+            table = {} if self.table is None else {"table": self.table}
+            print_json({**self.summary, **table, "notes": list(notes)})
+        elif self.table is None:
+            # A terminal that lacks a character, such as µ, shows a question mark for it.
+            sys.stdout.buffer.write(
+                "\n".join([*self.text, ""]).encode(sys.stdout.encoding, "replace")
+            )
+        else:
+            from linkfit.files.table import table_chunks
+
+            sys.stdout.buffer.writelines(table_chunks(self.table))
+            sys.stdout.flush()
+            print("\n".join(self.text), file=sys.stderr)
+        return SUCCESS if self.met else NOT_MET
+
+
+def print_json(value: Mapping[str, Any]) -> None:
+    """Strict JSON: NaN and infinity become null."""
+    import orjson
+
+    sys.stdout.buffer.write(orjson.dumps(value, default=_plain) + b"\n")
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Lines of text with the cells of `rows` in columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

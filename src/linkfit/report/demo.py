@@ -1,0 +1,38 @@
+"""The report of `linkfit demo`."""
+
+from typing import Any
+
+from linkfit.api.measure import Demo
+from linkfit.report import robot as arm
+from linkfit.report.learn import add_learning, trial_facts
+from linkfit.report.page import Page, new_figure
+
+
+def demo_facts(run: Demo) -> list[tuple[str, str]]:
+    path = run.path
+    followed = f"{path.solved.sum()} of {len(path.solved)} poses on a circle"
+    return [
+        ("Network", f"for {run.ik.robot.name}, ready in {run.learn_seconds:.1f} s"),
+        *trial_facts(run.trial, run.ik.task),
+        ("Branches", f"{len(run.branches)} for the path's first pose"),
+        ("Path", f"{followed}, largest joint step {path.largest_step:.4f} rad"),
+    ]
+
+
+def demo_page(run: Demo) -> Page:
+    robot = run.ik.robot
+    page = Page("linkfit: learned inverse kinematics of a UR5e")
+    page.paragraph("Every figure on this page was measured in this run.")
+    page.table(demo_facts(run), header=False)
+    add_learning(page, robot, run.trial, run.ik.task)
+
+    page.heading("Branches and a path")
+    figure = new_figure(4.8)
+    q = run.path.closest
+    arm.draw_arms(figure.add_subplot(1, 2, 1, projection="3d"), robot, q[0], run.branches)
+    along: Any = figure.add_subplot(1, 2, 2, projection="3d")
+    along.plot(*run.circle.T, color=arm.ORANGE)
+    arm.draw_arms(along, robot, q[0], q[::50])
+    page.figure(figure, "Left: every branch of one pose. Right: one branch follows a circle.")
+    page.figure(arm.joint_figure(robot, run.path.q, joined=True), "The joints along the circle.")
+    return page
