@@ -8,7 +8,9 @@ import numpy as np
 
 from linkfit.api.loading import load
 from linkfit.errors import LinkfitError
-from linkfit.ik import learn_ik
+from linkfit.ik.learning import learn_ik
+from linkfit.ik.results import JointPath
+from linkfit.ik.solver import InverseKinematics
 
 _CIRCLE_START = np.array([0.4, -1.3, 1.6, -1.9, -1.57, 0.3])
 
@@ -50,15 +52,15 @@ class Trial:
 class Demo:
     """A learned UR5e, a trial of it, the branches (count, 6) of one pose, and a circular path."""
 
-    ik: Any
+    ik: InverseKinematics
     learn_seconds: float
     trial: Trial
     branches: np.ndarray
     circle: np.ndarray
-    path: Any
+    path: JointPath
 
 
-def try_solver(ik: Any, count: int = 10_000, seed: int = 0) -> Trial:
+def try_solver(ik: InverseKinematics, count: int = 10_000, seed: int = 0) -> Trial:
     """Solve the poses of `count` random configurations, given as the task that `ik` learned."""
     if count < 1:
         raise LinkfitError(f"The number of poses must be at least 1, not {count}.")

@@ -12,7 +12,9 @@ from linkfit.errors import LinkfitError, LinkfitWarning, unknown_name
 from linkfit.files.joints import read_joints
 from linkfit.files.poses import PoseTable, pose_columns, read_poses
 from linkfit.files.table import Table, name_key, read_table, write_table
-from linkfit.ik import learn_ik
+from linkfit.ik.learning import learn_ik
+from linkfit.ik.results import Branches, Solution
+from linkfit.ik.solver import InverseKinematics
 from linkfit.robot.robot import Robot
 from linkfit.storage import PathLike, check_output
 
@@ -51,7 +53,7 @@ class IkTableResult(TableResult):
 
     mode: Mode
     poses: PoseTable = field(repr=False)
-    answer: Any = field(repr=False)
+    answer: Solution = field(repr=False)
 
 
 def fk_table(
@@ -117,7 +119,7 @@ def ik_table(
     )
     _warn(read.notes)
     ik = learn_ik(robot, **solver)
-    answer: Any
+    answer: Solution
     if mode == "all":
         answer = ik.solve_all(read.targets, direction=read.direction)
         result = _branch_columns(robot, ik, read, answer)
@@ -190,7 +192,9 @@ def _answer_columns(
     }
 
 
-def _branch_columns(robot: Robot, ik: Any, read: PoseTable, every: Any) -> dict[str, np.ndarray]:
+def _branch_columns(
+    robot: Robot, ik: InverseKinematics, read: PoseTable, every: Branches
+) -> dict[str, np.ndarray]:
     """One row a branch, and one row for a pose that has none."""
     sizes = np.maximum(every.count, 1)
     row = np.repeat(np.arange(len(sizes)), sizes)

@@ -17,7 +17,7 @@ _REPORT = Path("linkfit-demo.html")
 def demo(
     *,
     poses: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10**7))] = 100_000,
-    seed: options.Seed = 0,
+    seed: options.Seed = None,
     threads: options.Threads = None,
     report: Path = _REPORT,
     json: options.Json = False,
@@ -33,7 +33,7 @@ def demo(
     """
     options.check_outputs([report], [])
     print("Learning the UR5e. The first run trains; later ones use the cache.", file=sys.stderr)
-    run = run_demo(poses, seed, threads)
+    run = run_demo(poses, seed or 0, threads)
     demo_page(run).write(report)
     followed = run.path.first_break is None
     summary = run.trial.summary() | {

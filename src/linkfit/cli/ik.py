@@ -9,7 +9,8 @@ from linkfit.api.tables import IkTableResult, ik_table
 from linkfit.cli import options
 from linkfit.cli.outcome import Outcome
 from linkfit.errors import LinkfitError
-from linkfit.ik import Status
+from linkfit.ik.results import Branches, JointPath
+from linkfit.ik.status import Status
 
 Positive = Annotated[float, Parameter(validator=validators.Number(gt=0))]
 _TARGETS = {"position": "positions", "direction": "positions with a tool direction"}
@@ -31,7 +32,7 @@ def ik(
     rotation_tolerance: Positive = 1e-5,
     setup: options.RobotOptions = options.WHOLE_ROBOT,
     table: options.TableOptions = options.PLAIN_TABLE,
-    seed: options.Seed = 0,
+    seed: options.Seed = None,
     threads: options.Threads = None,
     report: options.Report = None,
     json: options.Json = False,
@@ -96,13 +97,13 @@ def _account(result: IkTableResult, frames: str) -> tuple[list[str], dict[str, A
     solved, form = counts.get("solved", 0), result.poses.form
     text = [f"Solved {solved:,} of {rows:,} {_TARGETS.get(form, 'poses')} of {frames}."]
     summary = {"rows": rows, "solved": solved, "status": counts, "targets": form}
-    if result.mode == "all":
+    if isinstance(answer, Branches):
         summary["branches"] = int(answer.count.sum())
         text.append(f"Found {summary['branches']:,} branches in all.")
-    if result.mode == "path":
+    if isinstance(answer, JointPath):
         broken = answer.first_break
         line = None if broken is None else int(result.lines[broken])
-        summary |= {"largest_step": answer.largest_step, "first_break_line": line}
+        summary |= {"largest_step": float(answer.largest_step), "first_break_line": line}
         text.append(
             f"The path is continuous; no joint moves more than {answer.largest_step:.3g} a row."
             if broken is None

@@ -12,7 +12,7 @@ from linkfit.cli import options
 from linkfit.cli.outcome import Outcome, aligned
 from linkfit.errors import LinkfitError
 from linkfit.files.model import SUFFIX
-from linkfit.ik import learn_ik
+from linkfit.ik.learning import learn_ik
 from linkfit.report.learn import learn_page, trial_facts
 
 
@@ -22,7 +22,7 @@ def learn(
     *,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     setup: options.RobotOptions = options.WHOLE_ROBOT,
-    seed: options.Seed = 0,
+    seed: options.Seed = None,
     threads: options.Threads = None,
     report: options.Report = None,
     json: options.Json = False,
@@ -43,7 +43,7 @@ def learn(
     seconds = perf_counter() - started
     if output:
         save(ik.robot, output)
-    trial = try_solver(ik, seed=seed)
+    trial = try_solver(ik, seed=seed or 0)
     if report:
         learn_page(ik, trial).write(report)
     text = [f"The network for {arm.name} ({arm.tip} in {arm.base}) was ready in {seconds:.1f} s."]

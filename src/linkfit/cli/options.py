@@ -21,7 +21,11 @@ Source = Annotated[
 Json = Annotated[bool, Parameter(help="Print one JSON object, and nothing else.")]
 Report = Annotated[Path | None, Parameter(help="Write an HTML report to this file.")]
 Seed = Annotated[
-    int, Parameter(help="Seed of the random numbers.", validator=validators.Number(gte=0, lt=2**32))
+    int | None,
+    Parameter(
+        help="Seed of training; 0, or the model's own, by default.",
+        validator=validators.Number(gte=0, lt=2**32),
+    ),
 ]
 Threads = Annotated[
     int | None,

@@ -95,7 +95,7 @@ def _poses(R: np.ndarray, positions: np.ndarray, bottom: np.ndarray) -> np.ndarr
 
 
 def _is_last_row(values: np.ndarray) -> np.ndarray:
-    return np.isclose(values, _LAST_ROW, rtol=0, atol=1e-6).all(axis=1)
+    return np.abs(values - _LAST_ROW).max(axis=1) <= 1e-6
 
 
 def _blank_bad_rows(targets: np.ndarray, direction: np.ndarray | None) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from linkfit.api.tables import IkTableResult
+from linkfit.ik.results import Branches
 from linkfit.report import robot as arm
 from linkfit.report.page import Page, new_figure
 from linkfit.robot.robot import Robot
@@ -27,7 +28,7 @@ def ik_page(robot: Robot, result: IkTableResult, account: Sequence[str]) -> Page
         page.figure(_target_figure(result), "The targets in the base frame, by status.")
     if solved.any():
         page.heading("Answers")
-        if result.mode == "all":
+        if isinstance(result.answer, Branches):
             sizes, poses = np.unique(result.answer.count, return_counts=True)
             page.table([("Branches", "Poses"), *zip(sizes, poses, strict=True)])
         else:

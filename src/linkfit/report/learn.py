@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linkfit.api.measure import Trial
+from linkfit.ik.solver import InverseKinematics
 from linkfit.report import robot as arm
 from linkfit.report.page import Page, new_figure
 from linkfit.robot.robot import Robot
@@ -33,7 +34,7 @@ def trial_facts(trial: Trial, task: str) -> list[tuple[str, str]]:
     ]
 
 
-def learn_page(ik: Any, trial: Trial) -> Page:
+def learn_page(ik: InverseKinematics, trial: Trial) -> Page:
     page = Page(f"Inverse kinematics of {ik.robot.name}")
     page.table(trial_facts(trial, ik.task), header=False)
     add_learning(page, ik.robot, trial, ik.task)
