@@ -1,0 +1,1 @@
+"""Inverse kinematics: a network proposes, Newton steps polish, forward kinematics checks."""

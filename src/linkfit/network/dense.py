@@ -1,5 +1,6 @@
 """Dense ReLU networks, for what physics has no formula for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,22 @@ class Dense:
         """The input's width, then each layer's."""
         return (len(self.layers[0][0]), *(len(bias) for _, bias in self.layers))
 
+    def to_arrays(self, name: str) -> dict[str, np.ndarray]:
+        return {
+            f"{name}.{k}.{part}": array
+            for k, layer in enumerate(self.layers)
+            for part, array in zip(("weights", "biases"), layer, strict=True)
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], name: str) -> "Dense":
+        count = sum(key.startswith(f"{name}.") for key in arrays) // 2
+        return cls(
+            tuple(
+                (arrays[f"{name}.{k}.weights"], arrays[f"{name}.{k}.biases"]) for k in range(count)
+            )
+        )
+
     def __call__(self, x: ArrayLike, threads: int | None = None) -> np.ndarray:
         """(..., inputs) to (..., outputs). A row that is not finite gives NaN."""
         from linkfit.network.backends.simd import loops
@@ -39,9 +56,10 @@ class Dense:
 
         def work(start: int, stop: int) -> None:
             count = stop - start
-            buffers = np.zeros((2, loops.dense_room(widths, count)), np.float32)
+            buffers = np.zeros((2, (count + dense.ROWS) * widths.max()), np.float32)
             buffers[0, : count * inputs] = rows[start:stop].ravel()
-            y = loops.dense(kernel, weights.ctypes.data, widths, buffers, count)
+            ports = np.empty(6, np.int64)
+            y = buffers[loops.dense(kernel, ports, weights.ctypes.data, widths, buffers, count)]
             result[start:stop] = y[: count * widths[-1]].reshape(count, -1)[:, :outputs]
 
         batches.in_blocks(work, len(rows), 512, threads)

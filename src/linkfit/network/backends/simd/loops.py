@@ -7,9 +7,12 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-from linkfit.network.backends.simd.dense import ROWS
-
 compiled = njit(cache=True, nogil=True, error_model="numpy")
+#: For functions that allocate nothing. Counting references to each row's view would cost more than
+#: the kernels do, and double the time to compile.
+inner = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+#: The same, for those that Python never calls.
+helper = njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @intrinsic
@@ -21,13 +24,13 @@ def _call(_context: Any, kernel: Any, ports: Any, index: Any, count: Any) -> Any
     return types.void(*[types.int64] * 4), emit
 
 
-@compiled
+@helper
 def run(kernel: int, ports: np.ndarray, count: int) -> None:
     """Run a kernel on the first `count` rows."""
     _call(kernel, ports.ctypes.data, 0, count)
 
 
-@compiled
+@inner
 def iterate(
     kernel: int, ports: np.ndarray, active: np.ndarray, count: int, done: np.ndarray, steps: int
 ) -> None:
@@ -47,7 +50,7 @@ def iterate(
         count = remaining
 
 
-@compiled
+@inner
 def scan(kernel: int, ports: np.ndarray, advance: np.ndarray, count: int, steps: int) -> None:
     """Run a kernel `steps` times, moving each port on by its `advance` in bytes after each."""
     for _ in range(steps):
@@ -56,15 +59,20 @@ def scan(kernel: int, ports: np.ndarray, advance: np.ndarray, count: int, steps:
             ports[2 * port] += advance[port]
 
 
-@compiled
+@inner
 def dense(
-    kernel: int, weights: int, widths: np.ndarray, buffers: np.ndarray, count: int
-) -> np.ndarray:
+    kernel: int,
+    ports: np.ndarray,
+    weights: int,
+    widths: np.ndarray,
+    buffers: np.ndarray,
+    count: int,
+) -> int:
     """Run `count` rows through packed layers, with a ReLU after all but the last.
 
-    `buffers` (2, room) starts with the rows in its first half. Returns the half with the result.
+    `buffers` (2, (count + ROWS) x the widest layer) starts with the rows in its first half, and
+    `ports` is room for six numbers. Returns the half that holds the result.
     """
-    ports = np.empty(6, np.int64)
     layers = len(widths) - 1
     for layer in range(layers):
         ports[0] = buffers[layer % 2].ctypes.data
@@ -73,13 +81,4 @@ def dense(
         ports[3], ports[4], ports[5] = widths[layer], widths[layer + 1], layer < layers - 1
         run(kernel, ports, count)
         weights += 4 * (widths[layer] + 1) * widths[layer + 1]
-    return buffers[layers % 2]
-
-
-@compiled
-def dense_room(widths: np.ndarray, count: int) -> int:
-    """How many floats each of `dense`'s buffers needs."""
-    widest = 0
-    for width in widths:
-        widest = max(widest, width)
-    return (count + ROWS) * widest
+    return layers % 2

@@ -1,0 +1,108 @@
+"""What the solver returns. Whatever a caller may not need is worked out when first read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from linkfit.ik.engine import Found
+from linkfit.ik.problem import Problem
+from linkfit.ik.status import Status
+from linkfit.network.arrays import Shape
+
+_NAMES = np.array([status.value for status in Status])
+
+
+class Solution:
+    """One answer for each target. Leading axes are the targets'.
+
+    - `q` (..., joints): the answer, NaN where not solved.
+    - `solved`, and `status`, a value of `Status`.
+    - `closest` (..., joints): the answer, or else the configuration within limits that came
+      nearest in position and then in orientation. It is NaN for bad input.
+    - `position_error` (m) and `rotation_error` (rad): those of `closest`.
+    - `singularity`: the smallest singular value of the target's Jacobian at `q`, with lengths in
+      units of half the reach. Zero is singular, and below about 0.02 joints must move fast.
+    - `limit_margin`: how far the nearest joint is from its limit, in radians or metres.
+    """
+
+    def __init__(
+        self, problem: Problem, batch: Shape, found: Found, explain: Callable[[], Found] | None
+    ) -> None:
+        """`explain` gives the rows that are not solved."""
+        self.q: np.ndarray = found.q.reshape(batch + found.q.shape[1:])
+        self.solved: np.ndarray = (found.codes == 0).reshape(batch)[()]
+        self._problem, self._batch, self._found, self._explain = problem, batch, found, explain
+
+    def __repr__(self) -> str:
+        solved = f"{np.count_nonzero(self.solved)} of {np.size(self.solved)} solved"
+        return f"{type(self).__name__}({solved}, q of shape {self.q.shape})"
+
+    @cached_property
+    def _explained(self) -> Found:
+        found = self._found
+        first = found.q if found.q.ndim == 2 else found.q[:, 0]
+        copy = Found(first.copy(), found.errors, found.codes.copy(), found.failures)
+        return copy.updated(np.flatnonzero(found.codes), self._explain()) if self._explain else copy
+
+    @cached_property
+    def status(self) -> np.ndarray:
+        codes = self._explained.codes if self._explain else self._found.codes
+        # Shared strings take a tenth of the memory of fixed-width ones.
+        return _NAMES.astype(object)[codes].reshape(self._batch)[()]
+
+    @property
+    def closest(self) -> np.ndarray:
+        return self._explained.q.reshape(*self._batch, self._problem.arm.joints)
+
+    @property
+    def position_error(self) -> np.ndarray:
+        return self._explained.errors[:, 0].reshape(self._batch)[()]
+
+    @property
+    def rotation_error(self) -> np.ndarray:
+        return self._explained.errors[:, 1].reshape(self._batch)[()]
+
+    @cached_property
+    def singularity(self) -> np.ndarray:
+        return self._problem.singularity(self.q)[()]
+
+    @cached_property
+    def limit_margin(self) -> np.ndarray:
+        chain = self._problem.arm.chain
+        return np.minimum(self.q - chain.lower, chain.upper - self.q).min(axis=-1)
+
+
+class Branches(Solution):
+    """All answers for each target: `q` is (..., K, joints), NaN past each target's `count`.
+
+    `singularity` and `limit_margin` are (..., K). `closest` and the errors are the first answer's.
+    """
+
+    count: np.ndarray
+
+
+class JointPath(Solution):
+    """One answer for each row of a path. From the first row that breaks, none is solved.
+
+    `first_break` is that row or None, and `largest_step` the largest move of a joint between rows.
+    For a batch of paths both are arrays.
+    """
+
+    first_break: int | np.ndarray | None
+    largest_step: float | np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Proposals:
+    """The net's raw output, best score first: `q` is (..., heads, joints), the rest (..., heads).
+
+    `score` is the net's belief that a head is a branch, summing to one. The errors (m, rad) are
+    what forward kinematics makes of `q`, and are the confidence to trust. Limits are not applied.
+    """
+
+    q: np.ndarray
+    score: np.ndarray
+    position_error: np.ndarray
+    rotation_error: np.ndarray

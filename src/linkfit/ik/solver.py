@@ -1,0 +1,223 @@
+"""InverseKinematics: the calls that users make."""
+
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linkfit.errors import LinkfitError, LinkfitWarning
+from linkfit.ik import failures, path
+from linkfit.ik.engine import Engine, Found
+from linkfit.ik.nearest import solve_near
+from linkfit.ik.plan import NEAR
+from linkfit.ik.problem import Problem, Task
+from linkfit.ik.proposer import Encoding, Proposer
+from linkfit.ik.results import Branches, JointPath, Proposals, Solution
+from linkfit.ik.status import Status
+from linkfit.ik.targets import paired, read_targets
+from linkfit.network.arrays import as_floats, batch_axes, common_batch
+from linkfit.robot.robot import Robot
+
+
+class InverseKinematics:
+    """A solver for one robot. Make one with `linkfit.learn_ik`.
+
+    `targets` are poses (..., 4, 4) or a SciPy RigidTransform, tool in base; or positions (..., 3),
+    with `direction` (..., 3) if the tool's z axis matters. An answer is called solved only after
+    forward kinematics has checked it, within the limits, against the tolerances.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        encoding: Encoding,
+        proposer: Proposer | None,
+        tolerance: tuple[float, float],
+        threads: int | None,
+    ) -> None:
+        self.robot, self.encoding, self.proposer = robot, encoding, proposer
+        self.position_tolerance, self.rotation_tolerance = tolerance
+        self._arm = encoding.arm
+        self._engines = {
+            task: Engine(Problem(self._arm, task), tolerance, threads, encoding, proposer)
+            if proposer and encoding.serves(task)
+            else Engine(Problem(self._arm, task), tolerance, threads)
+            for task in Task
+        }
+
+    def __repr__(self) -> str:
+        return f"InverseKinematics({self.robot!r}, {'learned' if self.proposer else 'not learned'})"
+
+    @property
+    def task(self) -> Task:
+        """The simplest kind of target that the net proposes for. Simpler ones need no net."""
+        return self.encoding.problem.task
+
+    def engine(self, task: Task) -> Engine:
+        return self._engines[task]
+
+    def solve(
+        self, targets: Any, near: ArrayLike | None = None, direction: ArrayLike | None = None
+    ) -> Solution:
+        """One answer for each target.
+
+        Given `near` (..., joints), it polishes from there and accepts an answer within 0.5 rad in
+        every joint. Otherwise it takes the nearest of all branches, counting whole turns.
+        """
+        asked = read_targets(targets, direction)
+        engine, anchors = self._engines[asked.task], None
+        if near is None:
+            found = engine.first(asked.rows)
+        else:
+            asked, anchors = paired(asked, "near", near, self._arm.joints)
+            found = solve_near(engine, asked.rows, anchors)
+        if found.failures:
+            found = _rescued(engine, asked.rows, found, anchors)
+        return Solution(engine.problem, asked.batch, found, _explainer(engine, asked.rows, found))
+
+    def solve_all(self, targets: Any, direction: ArrayLike | None = None) -> Branches:
+        """Every branch within the limits, distinct modulo 2π and merged only within 1e-4 rad.
+
+        Where the answers are a continuum, as for a redundant arm, it gives a well-spread set.
+        """
+        asked = read_targets(targets, direction)
+        engine = self._engines[asked.task]
+        found, count = engine.every(asked.rows)
+        if found.failures:
+            first = _rescued(engine, asked.rows, found._replace(q=found.q[:, 0]), None)
+            found, count = first._replace(q=found.q), np.maximum(count, first.codes == 0)
+        result = Branches(engine.problem, asked.batch, found, _explainer(engine, asked.rows, found))
+        result.count = count.reshape(asked.batch)[()]
+        return result
+
+    def solve_path(
+        self,
+        targets: Any,
+        near: ArrayLike | None = None,
+        direction: ArrayLike | None = None,
+        max_step: float = NEAR,
+    ) -> JointPath:
+        """A continuous path through targets (..., rows, 4, 4) or (..., rows, 3).
+
+        Of the branches that can follow the whole path with no joint moving more than `max_step`
+        between rows, it takes the one that starts nearest to `near` (..., joints). It warns if that
+        start is far from `near`, or if one step is far larger than the rest.
+        """
+        asked = read_targets(targets, direction)
+        if not asked.batch or not max_step > 0:
+            raise LinkfitError("A path needs a sequence of targets, and a positive max_step.")
+        engine, n = self._engines[asked.task], self._arm.joints
+        *paths, length = asked.batch
+        starts = None if near is None else self._path_starts(near, tuple(paths))
+        rows = asked.rows.reshape(*asked.batch, asked.task.width)
+        q = np.full((*asked.batch, n), np.nan)
+        for k in np.ndindex(*paths):
+            start = None if starts is None else starts[k]
+            followed = path.follow(engine, rows[k], start, max_step)
+            q[k][: len(followed)] = followed
+            self._warn_of_leaps(followed, start)
+        found = engine.checked(q.reshape(-1, n), asked.rows)
+        unbroken = np.minimum.accumulate((found.codes == 0).reshape(asked.batch), axis=-1)
+        broken = ~unbroken.ravel()
+        found.q[broken], found.codes[broken] = np.nan, Status.PATH_BREAK.code
+        explain = partial(_explain_break, engine, asked.rows[broken]) if broken.any() else None
+        result = JointPath(engine.problem, asked.batch, found, explain)
+        ends = unbroken.sum(axis=-1)
+        result.first_break = np.where(ends < length, ends.astype(object), np.array(None))[()]
+        steps = np.nan_to_num(np.abs(np.diff(result.q, axis=-2)))
+        result.largest_step = steps.max(axis=(-2, -1), initial=0.0)
+        return result
+
+    def _path_starts(self, near: ArrayLike, paths: tuple[int, ...]) -> np.ndarray:
+        starts, n = as_floats("near", near), self._arm.joints
+        given = batch_axes("near", starts, (n,))
+        if common_batch({"paths": paths, "near": given}) != paths or not np.isfinite(starts).all():
+            raise LinkfitError("near must be one finite configuration for each path.")
+        return np.broadcast_to(starts, (*paths, n)).copy()
+
+    def _warn_of_leaps(self, q: np.ndarray, near: np.ndarray | None) -> None:
+        if near is not None and len(q) and (np.abs(q[0] - near) > NEAR * self._arm.units).any():
+            joint = (np.abs(q[0] - near) / self._arm.units).argmax()
+            message = (
+                f"The branch that follows the path best starts far from near: "
+                f"{self.robot.joint_names[joint]} goes from {near[joint]:.3g} to {q[0, joint]:.3g}. "
+                "Plan a move to the first row before following the path."
+            )
+            warnings.warn(message, LinkfitWarning, stacklevel=3)
+        if (row := path.lurch(self._arm, q)) is not None:
+            message = (
+                f"A joint moves {np.abs(q[row] - q[row - 1]).max():.3g} into row {row} (counting "
+                "from 0), over ten times the path's usual step. The path has a gap there, or passes "
+                "close to a singularity."
+            )
+            warnings.warn(message, LinkfitWarning, stacklevel=3)
+
+    def rates(self, q: ArrayLike, twist: ArrayLike, damping: float = 0.05) -> np.ndarray:
+        """Joint velocities (..., joints) for a tool velocity in base axes: (..., 6) or (..., 3).
+
+        They are exact, and the smallest that are, while `singularity` is above `damping`. Below it
+        the weak direction fades out, so they stay bounded. Joint limits are not applied.
+        """
+        velocity = as_floats("twist", twist)
+        rows = 3 if velocity.shape[-1:] == (3,) else 6
+        jacobian = self.robot.jacobian(q)[..., :rows, :]
+        common_batch({"q": jacobian.shape[:-2], "twist": batch_axes("twist", velocity, (rows,))})
+        if not damping > 0:
+            raise LinkfitError(f"damping must be positive, not {damping}.")
+        scale, units = self._arm.twist_scale[:rows], self._arm.units
+        sound = np.isfinite(as_floats("q", q)).all(axis=-1, keepdims=True)
+        scaled = np.nan_to_num(jacobian) * np.outer(scale, units)
+        left, sigma, right = np.linalg.svd(scaled, full_matrices=False)
+        along = np.einsum("...ik,...i->...k", left, velocity * scale)
+        gains = sigma / np.maximum(sigma, damping) ** 2
+        return np.where(sound, np.einsum("...kj,...k->...j", right, along * gains) * units, np.nan)
+
+    def errors(
+        self, q: ArrayLike, targets: Any, direction: ArrayLike | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """How far the tool is from its targets at `q`: (...,) in metres, and in radians."""
+        asked, rows = paired(read_targets(targets, direction), "q", q, self._arm.joints)
+        errors = self._engines[asked.task].errors(rows, asked.rows)
+        return errors[:, 0].reshape(asked.batch)[()], errors[:, 1].reshape(asked.batch)[()]
+
+    def propose(self, targets: Any, direction: ArrayLike | None = None) -> Proposals:
+        """The net's raw proposals, before any polish."""
+        asked = read_targets(targets, direction)
+        engine = self._engines[asked.task]
+        if engine.proposer is None:
+            raise LinkfitError(
+                f"This solver's net proposes for {self.task} targets, not for {asked.task} targets."
+                if self.proposer
+                else "This solver has no net. Make it with learn=True."
+            )
+        q, score = engine.proposals(asked.rows)
+        distance, angle = np.moveaxis(engine.errors(q, asked.rows[:, None]), -1, 0)
+        arrays = (q, score, distance, angle)
+        return Proposals(*(array.reshape(asked.batch + array.shape[1:]) for array in arrays))
+
+
+def _rescued(engine: Engine, targets: np.ndarray, found: Found, near: np.ndarray | None) -> Found:
+    rows = np.flatnonzero(found.codes == Status.NOT_FOUND.code)
+    if not len(rows):
+        return found
+    anchors = None if near is None else near[rows]
+    return found.updated(rows, failures.rescue(engine, targets[rows], anchors))
+
+
+def _explainer(engine: Engine, targets: np.ndarray, found: Found) -> partial[Found] | None:
+    if not found.failures:
+        return None
+    rows = np.flatnonzero(found.codes)
+    return partial(failures.explain, engine, targets[rows], found.codes[rows])
+
+
+def _explain_break(engine: Engine, targets: np.ndarray) -> Found:
+    """Rows from a break on: why each has no answer by itself, or else that the path broke."""
+    found = _rescued(engine, targets, engine.first(targets), None)
+    alone = found.codes == Status.SOLVED.code
+    if explain := _explainer(engine, targets, found):
+        found = found.updated(np.flatnonzero(~alone), explain())
+    found.codes[alone] = Status.PATH_BREAK.code
+    return found
