@@ -56,15 +56,16 @@ def find_layout(lines: Sequence[str], expect: Collection[str] = ()) -> Layout:
     header = next((i for i, cells in rows.items() if expect and set(expect) <= set(cells)), None)
     if header is None:
         header = _header_line({i: rows[i] for i in rows if i < first and not counts[i]}, width)
+    unit_row: list[str] = []
     if header is None:
         # Rows with gaps, or short ones, may stand above the first full one. They are no titles.
         first = next(
             (i for i in rows if counts[i] == len(rows[i]) or counts[i] and len(rows[i]) >= width),
             first,
         )
-        names, unit_row, start = _commented_header(lines[:first], separator, width), [], first
+        names, start = _commented_header(lines[:first], separator, width), first
     else:
-        names, unit_row, start = rows[header], [], header + 1
+        names, start = rows[header], header + 1
         below = next((i for i in rows if i > header), None)
         if below is not None and _is_unit_row(rows[below]):
             unit_row, start = rows[below], below + 1
@@ -126,7 +127,9 @@ def _filled_width(cells: list[str]) -> int:
 
 def _is_unit_row(cells: list[str]) -> bool:
     filled = [cell for cell in cells if not is_missing(cell) and cell != "1"]
-    if not filled or any(map(is_number, filled)):
+    if not filled:
+        return set("".join(cells)) == {"-"}
+    if any(map(is_number, filled)):
         return False
     known = sum(units.is_unit(cell) or cell[0] in "[(" for cell in filled)
     # A lone 'A' in a row without numbers is a label, not amperes.

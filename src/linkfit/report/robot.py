@@ -79,6 +79,7 @@ def joint_figure(robot: Robot, q: np.ndarray, joined: bool) -> "Figure":
     for name, values in zip(robot.joint_names, q[rows].T, strict=True):
         axes.plot(rows + 1, values, "-" if joined else ".", label=literal(name))
     axes.set(xlabel="row", ylabel="rad or m" if robot.prismatic.any() else "rad")
+    axes.set_xlim(0.5, len(q) + 0.5)
     axes.locator_params(axis="x", integer=True)
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper", frameon=False)
