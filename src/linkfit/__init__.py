@@ -1,6 +1,7 @@
 """Neural networks whose weights are a mechanism's physics."""
 
 from linkfit.api.loading import load, save
+from linkfit.api.tables import fk_table, ik_table
 from linkfit.errors import LinkfitError, LinkfitWarning
 from linkfit.files.dh import dh_mechanism
 from linkfit.ik.learning import learn_ik
@@ -22,6 +23,8 @@ __all__ = [
     "Status",
     "Weight",
     "dh_mechanism",
+    "fk_table",
+    "ik_table",
     "learn_ik",
     "load",
     "save",

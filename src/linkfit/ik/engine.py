@@ -12,7 +12,17 @@ from linkfit.ik.problem import TURN, Arm, Problem
 from linkfit.ik.proposer import Encoding, Proposer
 from linkfit.ik.screen import HEADER, SWIVEL, VERDICT, screen
 from linkfit.ik.status import Status
-from linkfit.ik.plan import BRANCHES, FIXED_STARTS, PLAN, schedule_for_all, schedule_for_one
+from linkfit.ik.plan import (
+    BRANCHES,
+    FIXED_STARTS,
+    PLAN,
+    SPREAD,
+    UNLEARNED,
+    UNLEARNED_SPREAD,
+    Effort,
+    schedule_for_all,
+    schedule_for_one,
+)
 from linkfit.network import Network
 from linkfit.network.backends.simd import batches, dense
 from linkfit.network.backends.simd.jit import Kernel
@@ -51,7 +61,7 @@ class Engine:
     threads: int | None = None
     encoding: Encoding | None = None
     proposer: Proposer | None = None
-    effort: int | None = None  # Fixed starts for all branches, if not the usual number.
+    effort: Effort | None = None  # For all branches, if not the usual.
 
     def __getstate__(self) -> dict[str, Any]:
         """Addresses mean nothing to another process."""
@@ -137,14 +147,20 @@ class Engine:
 
     @cached_property
     def _for_one(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._plan, schedule_for_one(bool(self.proposer))
+        exact = self.problem.rank == self.problem.task.equations
+        return self._plan, schedule_for_one(bool(self.proposer), exact)
 
     @cached_property
     def _for_all(self) -> tuple[np.ndarray, np.ndarray]:
         plans = self._plan.copy()
         if not self.problem.redundant:
+            plans["paired"] = self.problem.paired
             plans["twin"] = self._held(self.twin.kernel())
-        return plans, schedule_for_all(bool(self.proposer), self.problem.redundant, self.effort)
+        if self.problem.redundant:
+            usual = SPREAD if self.proposer else UNLEARNED_SPREAD
+        else:
+            usual = self.proposer.effort if self.proposer else UNLEARNED
+        return plans, schedule_for_all(self.effort or usual, self.problem.redundant)
 
     @cached_property
     def _no_near(self) -> np.ndarray:
@@ -177,7 +193,7 @@ class Engine:
             _loops().search(*how, starts, *(array[start:stop] for array in arrays))
 
         batches.in_blocks(work, rows, BLOCK, self.threads)
-        return q, errors, codes, counts, rows - np.count_nonzero(counts)
+        return q, errors, codes, counts, rows - int(np.count_nonzero(counts))
 
     def refine(
         self, targets: np.ndarray, starts: np.ndarray, near: np.ndarray, reach: float = np.inf
@@ -196,7 +212,7 @@ class Engine:
             )
 
         batches.in_blocks(work, rows, BLOCK, self.threads)
-        return Found(q, errors, codes, np.count_nonzero(codes))
+        return Found(q, errors, codes, int(np.count_nonzero(codes)))
 
     def errors(self, q: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """(..., 2) in metres and radians."""

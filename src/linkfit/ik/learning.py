@@ -11,7 +11,7 @@ import numpy as np
 
 from linkfit.errors import LinkfitError, LinkfitWarning
 from linkfit.files.model import SUFFIX, read_sections, write_sections
-from linkfit.ik.plan import MAX_JOINTS
+from linkfit.ik.plan import MAX_JOINTS, Effort
 from linkfit.ik.problem import Arm
 from linkfit.ik.proposer import Encoding, Proposer
 from linkfit.ik.solver import InverseKinematics
@@ -21,7 +21,7 @@ from linkfit.robot.robot import Robot
 from linkfit.section import Section
 from linkfit.storage import cache_folder
 
-_RECIPE = 1  # Raise it when training changes, so that caches are renewed.
+_RECIPE = 2  # Raise it when training changes, so that caches are renewed.
 
 
 def learn_ik(
@@ -57,7 +57,8 @@ def learn_ik(
         if not (section and _suits(section, encoding) and seed in (None, section.facts["seed"])):
             section = _cached_or_trained(robot, encoding, int(seed or 0), progress)
         robot = replace(robot, learned={**robot.learned, "ik": section})
-        proposer = Proposer(*(Dense.from_arrays(section.arrays, n) for n in ("quick", "thorough")))
+        quick, thorough = (Dense.from_arrays(section.arrays, n) for n in ("quick", "thorough"))
+        proposer = Proposer(quick, thorough, Effort(*section.facts["effort"]))
     return InverseKinematics(robot, encoding, proposer, tolerance, threads)
 
 
@@ -99,7 +100,8 @@ def _cached_or_trained(
         return read_sections(path)["ik"]
     proposer = _train(robot.name, encoding, seed, progress)
     nets = proposer.quick.to_arrays("quick") | proposer.thorough.to_arrays("thorough")
-    section = Section({"seed": seed, "layout": _layout(encoding)}, geometry | nets)
+    facts = {"seed": seed, "layout": _layout(encoding), "effort": list(proposer.effort)}
+    section = Section(facts, geometry | nets)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_sections(path, {"ik": section})

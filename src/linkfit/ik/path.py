@@ -70,7 +70,8 @@ def follow(
         smooth = near is not None or lurch(arm, q) is None
         return len(q), smooth, -float(np.linalg.norm((q[:1] - anchor) / arm.units))
 
-    best, tried = np.empty((0, arm.joints)), set()
+    best = np.empty((0, arm.joints))
+    tried: set[int] = set()
     row = 0
     while len(best) < len(targets) and row not in tried and len(tried) <= _RESEEDS:
         tried.add(row)

@@ -157,6 +157,13 @@ class Problem:
     def redundant(self) -> bool:
         return self.rank < self.arm.joints
 
+    @property
+    def paired(self) -> bool:
+        """Whether answers come in even numbers, as they do for square problems with no limits."""
+        arm = self.arm
+        hardly_limited = (arm.periodic & (arm.span > 0.995 * TURN)).all()
+        return bool(hardly_limited) and self.rank == arm.joints == self.task.equations
+
     @cached_property
     def typical_volume(self) -> float:
         """The median of det JᵀJ, against which a solution counts as near a singularity."""

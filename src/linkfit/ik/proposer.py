@@ -10,6 +10,7 @@ from functools import cached_property
 import casadi as ca
 import numpy as np
 
+from linkfit.ik.plan import Effort
 from linkfit.ik.problem import TURN, Arm, Problem, Task
 from linkfit.network import Network
 from linkfit.network.dense import Dense
@@ -119,3 +120,4 @@ class Proposer:
 
     quick: Dense
     thorough: Dense
+    effort: Effort

@@ -19,7 +19,7 @@ from linkfit.network.backends.simd.loops import compiled, dense, helper, iterate
 _SOLVED, _NOT_FOUND, _BAD_INPUT = Status.SOLVED.code, Status.NOT_FOUND.code, Status.BAD_INPUT.code
 _HEADER, _EXTRA = len(HEADER), len(STATE)
 _BLOCK, _JOBS, _ROOM = 256, 1024, 40  # Targets and jobs at a time; answers held for one target.
-_FOLDED, _FRAIL = 0.1, 1e-4  # Volumes below which to look for a twin, and to doubt the net.
+_FOLDED, _FRAIL = 0.1, 3e-4  # Volumes below which to look for a twin, and to doubt the net.
 _ANY_STEPS = 1000  # The steps count their own.
 
 _Work = namedtuple("_Work", "seen rough fine buffers found jobs rows ports")
@@ -86,19 +86,20 @@ def _screen(plan: np.void, w: _Work, targets: np.ndarray) -> None:
 
 
 @helper
-def _ranked_heads(scores: np.ndarray, lag: float, order: np.ndarray) -> int:
-    """Put the heads within `lag` of the best into `order`, best first, and count them."""
-    floor, count = -np.inf, 0
-    for head in range(len(scores)):
-        floor = max(floor, scores[head] - lag)
-    for head in range(len(scores)):
-        order[count] = head
-        count += scores[head] > floor
-    if lag == np.inf:
-        for k in range(1, count):
-            while k and scores[order[k]] > scores[order[k - 1]]:
-                order[k], order[k - 1] = order[k - 1], order[k]
-                k -= 1
+def _chosen_heads(stage: np.void, scores: np.ndarray, chosen: np.ndarray) -> int:
+    """Put the heads that a stage asks for into `chosen`, and count them."""
+    count = 0
+    for place in range(min(stage["first"] + stage["count"], len(scores))):
+        best, top = 0, scores[0]
+        for head in range(1, len(scores)):
+            best, top = (head, scores[head]) if scores[head] > top else (best, top)
+        if stage["count"] >= len(scores):  # With room for all, their order does not matter.
+            for head in range(len(scores)):
+                chosen[count] = head
+                count += scores[head] > top - stage["lag"]
+            break
+        chosen[count], scores[best] = best, -np.inf
+        count += place >= stage["first"]
     return count
 
 
@@ -115,8 +116,7 @@ def _propose(plan: np.void, w: _Work, stage: np.void, rows: np.ndarray) -> int:
     jobs, at, order = 0, plan["joints"] + 2 + plan["aim"] + 1, w.jobs[_ACTIVE]
     for k in range(len(rows)):
         outputs = w.buffers[half, k * widths[-1] :]
-        count = _ranked_heads(outputs[:heads], stage["lag"], order)
-        for place in range(stage["first"], min(count, stage["first"] + stage["count"])):
+        for place in range(_chosen_heads(stage, outputs[:heads], order)):
             head, job = outputs[heads + 2 * m * order[place] :], w.rough[jobs, at:]
             for j in range(2 * m):
                 job[j] = head[j]
@@ -193,14 +193,16 @@ def _polish(
 
 
 @helper
-def _keep(plan: np.void, w: _Work, jobs: int, room: int, doubt: int) -> int:
+def _keep(plan: np.void, w: _Work, stage: np.void, jobs: int, room: int) -> int:
     """Keep the polished jobs that are new answers. Those near a singularity move to the front."""
-    n, folded = plan["joints"], 0
+    n, folded, doubt = plan["joints"], 0, SURPRISE if stage["doubt"] else SURE
     for job in range(jobs):
         row, state = w.jobs[_FINE_OWNER, job], w.fine[job]
-        count = w.rows[_COUNT, row]
+        count, done = w.rows[_COUNT, row], state[len(state) - n - 2]
         # One that was still creeping may be an unfinished copy of another branch.
-        if count == room or not _meets(plan, state) or state[len(state) - n - 2] == GAVE_UP:
+        if count == room or not _meets(plan, state) or done == GAVE_UP:
+            continue
+        if stage["exact"] and done != ARRIVED:
             continue
         if _among(plan, state, w.found, row * room, count, MERGE):
             continue
@@ -249,7 +251,8 @@ def _run_stage(
 ) -> None:
     waiting = 0
     for row in range(len(targets)):
-        doubt = w.rows[_DOUBT, row] if w.rows[_COUNT, row] else EMPTY
+        count = w.rows[_COUNT, row]
+        doubt = max(w.rows[_DOUBT, row], HINT * (count & plan["paired"])) if count else EMPTY
         w.rows[_PENDING, waiting] = row
         waiting += doubt >= stage["doubt"] and w.seen[row, VERDICT] == _NOT_FOUND
     share = len(w.rough) // stage["count"]
@@ -262,7 +265,7 @@ def _run_stage(
         jobs = _take_rough_steps(plan, w, jobs, room)
         while jobs:
             _polish(plan, w, jobs, targets, near, np.int64(plan["no_tolerance"].ctypes.data))
-            folded = _keep(plan, w, jobs, room, SURPRISE if stage["doubt"] else SURE)
+            folded = _keep(plan, w, stage, jobs, room)
             jobs = _guess_twins(plan, w, folded, room) if plan["twin"] else 0
 
 

@@ -1,13 +1,16 @@
 """Training the proposer on samples of forward kinematics."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from linkfit.ik.engine import Engine
+from linkfit.ik.plan import EFFORTS, MERGE, SPREAD, Effort
+from linkfit.ik.problem import TURN
 from linkfit.ik.proposer import Encoding, Proposer
 from linkfit.network import training
 from linkfit.network.dense import Dense
@@ -27,8 +30,9 @@ class Recipe:
     give_up: float | None
 
 
-QUICK = Recipe((32, 32), 4, 3000, 512, 0.02, 0.12)
-THOROUGH = Recipe((96, 96, 96), 24, 8000, 512, 0.01, None)
+QUICK = Recipe((32,), 2, 4000, 256, 0.03, 0.06)
+THOROUGH = Recipe((64, 64, 64, 64), 32, 9000, 512, 0.03, None)
+_TRIAL_POSES, _MISSES_ALLOWED = 30_000, 9
 
 
 def _loss(recipe: Recipe, outputs: jax.Array, wanted: jax.Array, share: jax.Array) -> jax.Array:
@@ -39,11 +43,11 @@ def _loss(recipe: Recipe, outputs: jax.Array, wanted: jax.Array, share: jax.Arra
     heads = recipe.heads
     scores, pairs = outputs[:, :heads], outputs[:, heads:].reshape(len(outputs), heads, -1)
     gaps = jnp.sum((pairs - wanted[:, None]) ** 2, axis=-1) / wanted.shape[1]
-    temperature = 0.1 * 0.05**share
+    temperature = 0.1 * 0.01**share
     claims = -gaps / temperature
     if recipe.give_up is None:
         # Of two heads on one branch the stronger takes over, which frees the other.
-        claims += 2 * share * jnp.maximum(jax.nn.log_softmax(scores), -6)
+        claims += 3.5 * share * jnp.maximum(jax.nn.log_softmax(scores), -6)
     if recipe.give_up is not None:
         nobody = jnp.full((len(outputs), 1), -(recipe.give_up**share) / temperature)
         claims = jnp.concatenate([claims, nobody], axis=1)
@@ -84,4 +88,23 @@ def train_proposer(encoding: Encoding, seed: int, advance: Callable[[int], None]
             advance=advance,
         )
 
-    return Proposer(fit(QUICK), fit(THOROUGH))
+    proposer = Proposer(fit(QUICK), fit(THOROUGH), EFFORTS[-1])
+    q = workspace.random_configurations(chain, _TRIAL_POSES, rng)
+    return replace(proposer, effort=_least_effort(encoding, proposer, q, forward(q=q)["pose"]))
+
+
+def _least_effort(
+    encoding: Encoding, proposer: Proposer, q: np.ndarray, poses: np.ndarray
+) -> Effort:
+    """The cheapest search that gets nearly all of `q` back from their poses."""
+    problem = encoding.problem
+    if problem.redundant:
+        return SPREAD
+    targets, period = problem.task.targets_at(poses), TURN * encoding.arm.periodic
+    for effort in EFFORTS[:-1]:
+        found, _ = Engine(problem, (1e-6, 1e-5), None, encoding, proposer, effort).every(targets)
+        gaps = found.q - q[:, None]
+        recalled = (np.abs(gaps - period * np.rint(gaps / TURN)) < MERGE).all(axis=2).any(axis=1)
+        if np.count_nonzero(~recalled) <= _MISSES_ALLOWED:
+            return effort
+    return EFFORTS[-1]

@@ -83,14 +83,13 @@ def load(key: str, assembly: Callable[[], str]) -> Kernel:
         name = hashlib.sha256(_toolchain() + key.encode()).hexdigest()
         path = cache_folder() / "kernels" / f"{name}.o"
         code = _read_cached(path)
-        context = llvm.create_context()
         if code is None:
-            module = llvm.parse_assembly(assembly(), context)
+            module = llvm.parse_assembly(assembly())
             module.triple = llvm.get_process_triple()
             module.verify()
             code = _machine().emit_object(module)
             _write_cached(path, code)
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", context), _machine())
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         address = engine.get_function_address("kernel")
