@@ -11,7 +11,7 @@ from arms import PERTURBED, POSITION_TOLERANCE, Arm, Judge, arm_named
 from common import Table, best_times, options, seconds, use_one_thread
 
 import linkfit
-from linkfit.ik.plan import FIXED_STARTS
+from linkfit.ik.plan import FIXED_STARTS, Effort
 from linkfit.ik.problem import Task
 
 SLOW_SHARE = 10  # Peers that take about a millisecond get one pose in this many.
@@ -104,8 +104,8 @@ def worth_of_the_net(table: Table, trial: Trial) -> None:
     rows, learned = trial.targets.reshape(-1, 16), trial.learned.engine(Task.POSE)
     wanted = trial.judge.recall(learned.every(rows)[0].q, trial.q)
     # Recall need not rise with every start, so this counts up and does not bisect.
-    for starts in (*range(1, 32), *range(32, 96, 4), *range(96, FIXED_STARTS - 48, 32)):
-        plain = replace(trial.plain.engine(Task.POSE), effort=starts)
+    for starts in (*range(1, 32), *range(32, 96, 4), *range(96, FIXED_STARTS - 64, 32)):
+        plain = replace(trial.plain.engine(Task.POSE), effort=Effort(0, starts))
         if matched := trial.judge.recall(plain.every(rows)[0].q, trial.q) >= wanted:
             break
     calls = {"net": partial(learned.every, rows), f"{starts} starts": partial(plain.every, rows)}
