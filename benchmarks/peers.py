@@ -148,4 +148,11 @@ def _built_ssik(arm: Arm) -> Any:
         command += ["--base", arm.base, "--ee", arm.tip, "--out", module]
         subprocess.run(command, check=True, stdout=sys.stderr)
     sys.path.append(str(CACHE))
-    return importlib.import_module(name)
+    built = importlib.import_module(name)
+    # The build leaves out this file, and without it ssik silently runs its slower Python path.
+    if not built._RR_NATIVE_NPZ.exists():
+        from ssik._native import bake_rr_tensor_npz
+
+        print(f"Preparing ssik's compiled path for {arm.name}, once.", file=sys.stderr)
+        bake_rr_tensor_npz(built._KB, str(built._RR_NATIVE_NPZ))
+    return built
