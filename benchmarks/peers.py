@@ -135,8 +135,7 @@ def ssik(arm: Arm, judge: Judge, targets: np.ndarray) -> Peer:
     """Built for the arm. Like linkfit, it lists a branch once and not once for each whole turn."""
     solve, poses = _built_ssik(arm).solve, list(targets)
     routes = {"built": lambda: [solve(T, enumerate_windings=False) for T in poses]}
-    # Most of its answers on this kind of arm miss 1e-6 m, and meet 1e-5 m.
-    return Peer("ssik to 1e-5 m", routes, lambda result: [solution.q for solution in result], 1e-5)
+    return Peer("ssik", routes, lambda result: [solution.q for solution in result])
 
 
 def _built_ssik(arm: Arm) -> Any:
