@@ -29,6 +29,7 @@ PLAN = np.dtype(
 STAGE = np.dtype(
     [(name, "i8") for name in ("source", "first", "count", "doubt", "exact")] + [("lag", "f8")]
 )
+HEADS = 32  # Of the thorough net.
 MAX_STARTS = 64  # In one stage.
 FIXED_STARTS = 512
 
@@ -55,7 +56,7 @@ def schedule_for_one(learned: bool, exact: bool) -> np.ndarray:
 
     `exact` says that targets can be met exactly, so a start that stalls is worth replacing.
     """
-    early = [(QUICK, 0, 1), (QUICK, 1, 1), (FIXED, 0, 2), (THOROUGH, 0, 4)]
+    early = [(QUICK, 0, 1), (QUICK, 1, 1), (QUICK, 2, 2), (THOROUGH, 0, 4)]
     if not learned:
         early = [(FIXED, 0, 1), (FIXED, 1, 1), (FIXED, 2, 2), (FIXED, 4, 4)]
     stages = [(*starts, EMPTY, exact, np.inf) for starts in [*early, (FIXED, 8, 16)]]
@@ -65,7 +66,7 @@ def schedule_for_one(learned: bool, exact: bool) -> np.ndarray:
 def schedule_for_all(effort: Effort, redundant: bool) -> np.ndarray:
     """The effort for all targets, then more for those in doubt."""
     lag, used = effort
-    stages = [(THOROUGH, 0, MAX_STARTS, SURE, False, lag)] if lag else []
+    stages = [(THOROUGH, 0, HEADS, SURE, False, lag)] if lag else []
     fixed = _fixed(0, used, SURE)
     for more, doubt in () if redundant else ((16, HINT), (48, SURPRISE)):
         fixed += _fixed(used, used + more, doubt)

@@ -32,12 +32,15 @@ class Solution:
     ) -> None:
         """`explain` gives the rows that are not solved."""
         self.q: np.ndarray = found.q.reshape(batch + found.q.shape[1:])
-        self.solved: np.ndarray = (found.codes == 0).reshape(batch)[()]
         self._problem, self._batch, self._found, self._explain = problem, batch, found, explain
 
     def __repr__(self) -> str:
         solved = f"{np.count_nonzero(self.solved)} of {np.size(self.solved)} solved"
         return f"{type(self).__name__}({solved}, q of shape {self.q.shape})"
+
+    @cached_property
+    def solved(self) -> np.ndarray:
+        return (self._found.codes == 0).reshape(self._batch)[()]
 
     @cached_property
     def _explained(self) -> Found:

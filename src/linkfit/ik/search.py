@@ -18,7 +18,7 @@ from linkfit.network.backends.simd.loops import compiled, dense, helper, iterate
 
 _SOLVED, _NOT_FOUND, _BAD_INPUT = Status.SOLVED.code, Status.NOT_FOUND.code, Status.BAD_INPUT.code
 _HEADER, _EXTRA = len(HEADER), len(STATE)
-_BLOCK, _JOBS, _ROOM = 256, 1024, 40  # Targets and jobs at a time; answers held for one target.
+_BLOCK, _JOBS, _ROOM = 256, 4096, 40  # Targets and jobs at a time; answers held for one target.
 _FOLDED, _FRAIL = 0.1, 3e-4  # Volumes below which to look for a twin, and to doubt the net.
 _ANY_STEPS = 1000  # The steps count their own.
 
@@ -65,7 +65,13 @@ def _distance(plan: np.void, a: np.ndarray, b: np.ndarray, enough: float) -> flo
 def _among(
     plan: np.void, q: np.ndarray, table: np.ndarray, first: int, count: int, radius: float
 ) -> bool:
-    for k in range(first, first + count):  # noqa: SIM110
+    """Whether `q` is within `radius` of one of `count` rows."""
+    # A glance at two joints rules nearly every row out, with no branch to mispredict.
+    a, b, suspects = plan["joints"] // 2 - 1, plan["joints"] - 1, 0
+    for k in range(first, first + count):
+        gap = (table[k, a] - q[a] + table[k, b] - q[b]) * (0.5 / np.pi)
+        suspects += abs(gap - np.rint(gap)) <= radius / np.pi
+    for k in range(first, first + count * (suspects > 0)):  # noqa: SIM110
         if _distance(plan, table[k], q, radius) <= radius:
             return True
     return False
@@ -248,7 +254,8 @@ def _run_stage(
     targets: np.ndarray,
     near: np.ndarray,
     room: int,
-) -> None:
+) -> bool:
+    """Returns whether any target entered the stage."""
     waiting = 0
     for row in range(len(targets)):
         count = w.rows[_COUNT, row]
@@ -267,6 +274,7 @@ def _run_stage(
             _polish(plan, w, jobs, targets, near, np.int64(plan["no_tolerance"].ctypes.data))
             folded = _keep(plan, w, stage, jobs, room)
             jobs = _guess_twins(plan, w, folded, room) if plan["twin"] else 0
+    return waiting > 0
 
 
 @helper
@@ -312,7 +320,9 @@ def search(
         for row in range(len(block)):
             w.rows[_COUNT, row], w.rows[_DOUBT, row] = 0, SURE
         for k in range(len(schedule)):
-            _run_stage(plan, w, schedule[k], starts, block, block_near, room)
+            # Each stage asks for at least the doubt of the one before.
+            if not _run_stage(plan, w, schedule[k], starts, block, block_near, room):
+                break
         for row in range(len(block)):
             at, count, answer = first + row, w.rows[_COUNT, row], row * room
             if count > wanted:

@@ -148,8 +148,8 @@ class InverseKinematics:
             warnings.warn(message, LinkfitWarning, stacklevel=3)
         if (row := path.lurch(self._arm, q)) is not None:
             message = (
-                f"A joint moves {np.abs(q[row] - q[row - 1]).max():.3g} into row {row} (counting "
-                "from 0), over ten times the path's usual step. The path has a gap there, or passes "
+                f"A joint moves {np.abs(q[row] - q[row - 1]).max():.3g} into row {row + 1} (counting "
+                "from 1), over ten times the path's usual step. The path has a gap there, or passes "
                 "close to a singularity."
             )
             warnings.warn(message, LinkfitWarning, stacklevel=3)

@@ -21,7 +21,7 @@ ARRIVED, GAVE_UP, OUTSIDE, STALLED = 1, 2, 3, 4
 POLISHED = 1e-10  # Tighter than the promised 1e-9, so that a double root is found within 1e-4 rad.
 _DAMPING = 0.04  # Times the squared error: long steps far away, and Newton's pace at the end.
 _ROUGH_STEPS, _POLISH_STEPS = 14, 40
-_STILL = 5e-4  # After a rough step this short, one polishing step is nearly always enough.
+_STILL = 1e-3  # After a rough step this short, one polishing step is nearly always enough.
 _SLACK = 1e-7  # A joint this far past a limit is on it, and does not take another turn.
 
 
@@ -192,12 +192,14 @@ def polish_step(problem: Problem) -> Network:
         step *= ca.logic_not(ca.logic_and(close, ca.sumsqr(step) > 1e-2**2))
         q = _moved(arm, q, step, near)
         distance, angle = errors(problem, q, goal)
-        ended = choose(
-            ca.sumsqr(step) < 1e-11**2 + 1e-8 * miss, STALLED, GAVE_UP * (age >= _POLISH_STEPS - 1)
-        )
+        # Beside a fold with no root it wanders for ever. Slow progress is borne only when close.
+        error, before = distance + angle, state[n + POSITION_ERROR] + state[n + ROTATION_ERROR]
+        late = ca.logic_and(age >= 4, error * (age + 1) ** 6 > 100)
+        hopeless = ca.logic_or(ca.logic_and(late, error > 0.8 * before), age >= _POLISH_STEPS - 1)
+        ended = choose(ca.sumsqr(step) < 1e-11**2 + 1e-8 * miss, STALLED, GAVE_UP * hopeless)
         return {
             "next_state": ca.vertcat(q, age + 1, volume / problem.typical_volume, distance, angle),
-            "done": choose(distance + angle < POLISHED, ARRIVED, ended),
+            "done": choose(error < POLISHED, ARRIVED, ended),
         }
 
     inputs = {"state": (n + len(STATE),), "target": (task.width,), "near": (n,), "settle": (2,)}

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from linkfit.ik.engine import Engine
-from linkfit.ik.plan import EFFORTS, MERGE, SPREAD, Effort
+from linkfit.ik.plan import EFFORTS, HEADS, MERGE, SPREAD, Effort
 from linkfit.ik.problem import TURN
 from linkfit.ik.proposer import Encoding, Proposer
 from linkfit.network import training
@@ -30,8 +30,8 @@ class Recipe:
     give_up: float | None
 
 
-QUICK = Recipe((32,), 2, 4000, 256, 0.03, 0.06)
-THOROUGH = Recipe((64, 64, 64, 64), 32, 9000, 512, 0.03, None)
+QUICK = Recipe((32,), 4, 8000, 256, 0.03, 0.03)
+THOROUGH = Recipe((64, 64, 64, 64), HEADS, 9000, 512, 0.03, None)
 _TRIAL_POSES, _MISSES_ALLOWED = 30_000, 9
 
 
