@@ -37,7 +37,7 @@ def _loops() -> ModuleType:
     return search
 
 
-BLOCK = 3072  # Targets a thread takes at a time.
+BLOCK = 8192  # Targets a thread takes at a time for one answer each.
 
 
 class Found(NamedTuple):
@@ -186,13 +186,14 @@ class Engine:
         q, errors = np.empty((rows, wanted, starts.shape[1])), np.empty((rows, 2))
         codes, counts = np.empty(rows, np.uint8), np.empty(rows, np.int64)
         arrays = (targets, near, q, errors, codes, counts)
-        if rows <= BLOCK:
+        block = BLOCK if wanted == 1 else BLOCK // 8
+        if rows <= block:
             return q, errors, codes, counts, _loops().search(*how, starts, *arrays)
 
         def work(start: int, stop: int) -> None:
             _loops().search(*how, starts, *(array[start:stop] for array in arrays))
 
-        batches.in_blocks(work, rows, BLOCK, self.threads)
+        batches.in_blocks(work, rows, block, self.threads)
         return q, errors, codes, counts, rows - int(np.count_nonzero(counts))
 
     def refine(
