@@ -1,0 +1,182 @@
+"""A linear structure as a sum of modes, driven at one point.
+
+    H(s) = s^p Σ [R / (s - λ) + R̄ / (s - λ̄)] + Σ_k c_k (s / ω_top)^(p + k),    s = iω
+
+p is 0, 1 or 2 for receptance, mobility or accelerance. The second sum, with k from -2 to 2, holds
+the residual terms: what modes far outside the band leave within it.
+"""
+
+from dataclasses import astuple, dataclass, field
+from typing import Literal
+
+import casadi as ca
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linkfit.errors import LinkfitError
+from linkfit.network import Network, Weight
+from linkfit.network.arrays import as_floats
+from linkfit.parameter import Parameter
+from linkfit.section import Section
+
+Kind = Literal["receptance", "mobility", "accelerance"]
+KINDS: tuple[Kind, ...] = ("receptance", "mobility", "accelerance")
+RESIDUAL_POWERS = np.arange(-2, 3)
+_ARRAYS = ("poles", "residues", "residual_terms")
+
+
+@dataclass(frozen=True, eq=False)
+class FrequencyResponse:
+    """Complex `values` (lines,) at `frequencies` (lines,) in Hz. A NaN was not measured.
+
+    Responses of one `name` are repeats. `kind` is None where nothing states it.
+    """
+
+    frequencies: np.ndarray
+    values: np.ndarray
+    name: str = "response"
+    kind: Kind | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "frequencies", as_floats("frequencies", self.frequencies))
+        object.__setattr__(self, "values", np.asarray(self.values, complex))
+        if self.values.ndim != 1 or self.values.shape != self.frequencies.shape:
+            raise LinkfitError(
+                f"{self.name}: frequencies and values must be vectors of one length, not of "
+                f"shapes {self.frequencies.shape} and {self.values.shape}."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Modes:
+    """Fitted modes, in order of frequency.
+
+    `poles` (n,) are in rad/s, and `residues` (outputs, n) are the receptance's. The first `count`
+    are the modes; any others only stand for what lies outside the `band` (Hz) or has no peak.
+    `residual_terms` is (outputs, 5). `input` and `outputs` name the force and the responses.
+    """
+
+    poles: np.ndarray
+    residues: np.ndarray
+    residual_terms: np.ndarray
+    count: int
+    band: tuple[float, float]
+    kind: Kind = "accelerance"
+    input: str = "force"
+    outputs: tuple[str, ...] = ("response",)
+    parameters: tuple[Parameter, ...] = field(default=(), repr=False)
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        """(modes,) undamped natural frequencies, in Hz."""
+        return np.abs(self.poles[: self.count]) / (2 * np.pi)
+
+    @property
+    def damping(self) -> np.ndarray:
+        """(modes,) fractions of critical damping. `parameters` says which are determined."""
+        return -self.poles[: self.count].real / np.abs(self.poles[: self.count])
+
+    @property
+    def real(self) -> bool:
+        """Whether all points of each mode move in phase or against it."""
+        return not self.residues[:, : self.count].real.any()
+
+    @property
+    def shapes(self) -> np.ndarray:
+        """(outputs, modes), real or complex, each scaled so that its largest entry is 1."""
+        residues = self.residues[:, : self.count]
+        shapes = residues / residues[np.abs(residues).argmax(axis=0), np.arange(self.count)]
+        return shapes.real if self.real else shapes
+
+    @property
+    def mac(self) -> np.ndarray:
+        """(modes, modes): the modal assurance criterion, from 0 (unlike shapes) to 1 (alike)."""
+        unit = self.shapes / np.linalg.norm(self.shapes, axis=0)
+        return np.abs(unit.conj().T @ unit) ** 2
+
+    def response(self, frequencies: ArrayLike) -> np.ndarray:
+        """(..., outputs): the complex response of this model's kind, at frequencies in Hz."""
+        s = 2j * np.pi * as_floats("frequencies", frequencies)[..., None]
+        modal = (1 / (s - self.poles)) @ self.residues.T
+        modal += (1 / (s - self.poles.conj())) @ self.residues.conj().T
+        return s ** KINDS.index(self.kind) * modal + self.residual_response(frequencies)
+
+    def residual_response(self, frequencies: ArrayLike) -> np.ndarray:
+        """The residual terms' share of `response`. Outside the band they fade instead of growing."""
+        hertz = as_floats("frequencies", frequencies)[..., None]
+        (low, top), powers = self.band, KINDS.index(self.kind) + RESIDUAL_POWERS
+        size = np.abs(hertz)
+        below = low**2 / np.maximum(size, 1e-30 * low)
+        above = top**2 / np.maximum(size, top)
+        mirrored = np.where(powers < 0, np.maximum(size, below), np.minimum(size, above))
+        terms = (np.where(hertz < 0, -1j, 1j) * mirrored / top) ** powers
+        return terms @ self.residual_terms.T
+
+    def network(self) -> Network:
+        """One exact step of `h` seconds, under a force that starts at `force` and has a `slope`.
+
+        Each pole is a complex first-order node, z' = λ z + force, with `state` (n, 2) holding z's
+        real and imaginary parts. `response` is that at the step's start, without residual terms.
+        """
+        order = KINDS.index(self.kind)
+
+        def formula(state: ca.SX, force: ca.SX, slope: ca.SX, h: ca.SX, **w: ca.SX) -> dict:
+            pole = ca.horzcat(-w["decay"], w["turning"])
+            inverse = ca.horzcat(-w["decay"], -w["turning"]) / ca.repmat(ca.sum2(pole**2), 1, 2)
+            size, angle = ca.exp(-w["decay"] * h), w["turning"] * h
+            turn = ca.horzcat(size * ca.cos(angle), size * ca.sin(angle))
+            held = _times(_plus(turn, -1), inverse)
+            ramp = _times(_plus(held, -h), inverse)
+            rate = state
+            for drive in (force, slope)[:order]:
+                rate = _plus(_times(pole, rate), drive)
+            return {
+                "next_state": _times(turn, state) + held * force + ramp * slope,
+                "response": 2 * (w["real"] @ rate[:, 0] - w["imaginary"] @ rate[:, 1]),
+            }
+
+        weights = {
+            "decay": Weight(-self.poles.real, "1/s"),
+            "turning": Weight(self.poles.imag, "rad/s"),
+            "real": Weight(self.residues.real),
+            "imaginary": Weight(self.residues.imag),
+        }
+        inputs = {"state": (len(self.poles), 2), "force": (), "slope": (), "h": ()}
+        return Network("modes", formula, inputs, weights, {"response": (len(self.outputs),)})
+
+    def to_section(self) -> Section:
+        facts = {key: value for key, value in vars(self).items() if key not in _ARRAYS}
+        # JSON has no infinity.
+        rows = [[None if v == np.inf else v for v in astuple(p)] for p in self.parameters]
+        arrays = {
+            key: np.stack([getattr(self, key).real, getattr(self, key).imag]) for key in _ARRAYS[:2]
+        }
+        arrays["residual_terms"] = np.ascontiguousarray(self.residual_terms)
+        return Section(facts | {"parameters": rows}, arrays)
+
+    @classmethod
+    def from_section(cls, section: Section) -> "Modes":
+        facts, arrays = section.facts, section.arrays
+        return cls(
+            arrays["poles"][0] + 1j * arrays["poles"][1],
+            arrays["residues"][0] + 1j * arrays["residues"][1],
+            arrays["residual_terms"],
+            facts["count"],
+            tuple(facts["band"]),
+            facts["kind"],
+            facts["input"],
+            tuple(facts["outputs"]),
+            tuple(
+                Parameter(name, value, np.inf if error is None else error, unit)
+                for name, value, error, unit in facts["parameters"]
+            ),
+        )
+
+
+def _times(a: ca.SX, b: ca.SX) -> ca.SX:
+    """The products of complex numbers, each a row of (real, imaginary)."""
+    return ca.horzcat(a[:, 0] * b[:, 0] - a[:, 1] * b[:, 1], a[:, 0] * b[:, 1] + a[:, 1] * b[:, 0])
+
+
+def _plus(a: ca.SX, real: ca.SX | float) -> ca.SX:
+    return ca.horzcat(a[:, 0] + real, a[:, 1])
