@@ -1,5 +1,7 @@
 """Small symbolic building blocks that formulas share."""
 
+from collections.abc import Callable
+
 import casadi as ca
 
 
@@ -17,6 +19,14 @@ def clip(x: ca.SX, lower: float, upper: float) -> ca.SX:
 def choose(condition: ca.SX, yes: ca.SX | float, no: ca.SX | float) -> ca.SX:
     """`yes` where `condition` is not zero, else `no`. A NaN on the other side does no harm."""
     return ca.if_else(condition, yes, no)
+
+
+def runge_kutta(rate: Callable[[ca.SX, ca.SX], ca.SX], state: ca.SX, h: ca.SX) -> ca.SX:
+    """The classical fourth-order step. `rate` takes a state and the time into the step."""
+    k1 = rate(state, ca.SX(0))
+    k2 = rate(state + h / 2 * k1, h / 2)
+    k3 = rate(state + h / 2 * k2, h / 2)
+    return state + h / 6 * (k1 + 2 * (k2 + k3) + rate(state + h * k3, h))
 
 
 class Cholesky:

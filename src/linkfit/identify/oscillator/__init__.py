@@ -1,0 +1,1 @@
+"""Fitting one degree of freedom to records, and predicting with it."""

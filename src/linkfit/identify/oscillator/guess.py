@@ -1,0 +1,181 @@
+"""Starting values, from the record alone.
+
+The equation of motion is linear in nearly all its weights, and stays true if the same filter is run
+over every term. So regression on smoothed signals gives a start. How much to smooth is decided by
+which start runs best.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import signal
+from scipy.interpolate import CubicSpline
+
+from linkfit.identify.oscillator.candidate import Candidate, Rig
+from linkfit.identify.signals import Signals
+from linkfit.vibration.oscillator import MEASURED, Hold, Measured
+
+
+def _smoothed(
+    values: np.ndarray, width: float, derivative: int = 0, step: float = 1.0
+) -> np.ndarray:
+    """Gaussian smoothing over `width` samples, or a derivative of it. The ends are extrapolated."""
+    half = int(np.ceil(5 * width))
+    z = np.arange(-half, half + 1) / width
+    bell = np.exp(-z * z / 2)
+    kernel = bell * (1.0, -z, z * z - 1)[derivative] / bell.sum() / (width * step) ** derivative
+    level = values.mean()
+    padded = np.pad(values - level, half, "reflect", reflect_type="odd")
+    return signal.oaconvolve(padded, kernel, "valid") + level * (derivative == 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """A record on an even grid, with its main period in samples."""
+
+    step: float
+    output: np.ndarray
+    input: np.ndarray
+    period: float
+
+    @classmethod
+    def of(cls, record: Signals) -> "Sketch":
+        span, known = record.time[-1] - record.time[0], np.isfinite(record.output)
+        count = min(round(span / record.interval) + 1, 4 * len(record.time))
+        time = np.linspace(record.time[0], record.time[-1], count)
+
+        def resampled(at: np.ndarray, values: np.ndarray) -> np.ndarray:
+            return CubicSpline(at, values)(time.clip(at[0], at[-1])).clip(
+                values.min(), values.max()
+            )
+
+        output = resampled(record.time[known], record.output[known])
+        force = np.zeros(count) if record.input is None else resampled(record.time, record.input)
+        power = np.abs(np.fft.rfft(signal.detrend(output) * signal.windows.tukey(count, 0.1))) ** 2
+        power = (power - 3 * np.median(power)).clip(0)  # Noise would pull the median up.
+        middle = np.searchsorted(power.cumsum(), power.sum() / 2)
+        return cls(span / (count - 1), output, force, count / max(middle, 2))
+
+    def motion(self, measured: Measured, width: float) -> list[np.ndarray]:
+        """x, v and a, smoothed. Those that come from integrating have their drift taken out."""
+        level = MEASURED.index(measured)
+        found = [_smoothed(self.output, width, k, self.step) for k in range(3 - level)]
+        time = np.arange(len(self.output)) * self.step
+        for _ in range(level):
+            integral = signal.detrend(CubicSpline(time, found[0]).antiderivative()(time))
+            found.insert(0, integral - _smoothed(integral, self.period))
+        return found
+
+
+def scales(records: Sequence[Signals], measured: Measured) -> tuple[float, float, float]:
+    """About the largest |x|, |v| and |a|."""
+    sizes = []
+    for sketch in map(Sketch.of, records):
+        x, v, a = sketch.motion(measured, float(np.clip(sketch.period / 30, 0.7, 20)))
+        sizes.append([np.percentile(np.abs(part), 99.5) for part in (x - x.mean(), v, a)])
+    x, v, a = np.max(sizes, axis=0).clip(1e-300).tolist()
+    return x, v, a
+
+
+def _regression(
+    rig: Rig,
+    sketches: Sequence[Sketch],
+    order: int,
+    terms: Sequence[str],
+    width: float,
+    radian: float,
+) -> tuple[dict[str, float], np.ndarray]:
+    """The weights, and each record's start state."""
+    direct = rig.measured == "displacement"
+    level = float(np.mean([sketch.output.mean() for sketch in sketches]))
+    rest = rig.fixed.get("offset", level if "offset" in terms else 0.0)
+    names = [
+        name for name in terms if name not in ("offset", "bias", "delay", "sigmoid", "sharpness")
+    ]
+    tables, starts = [], []
+    for sketch in sketches:
+        x, v, a = sketch.motion(rig.measured, width)
+        sharp_x, sharp_v, _ = sketch.motion(rig.measured, max(width / 3, 0.5))
+        sharp_x = sharp_x - rest * direct
+        starts.append([sharp_x[0], v[0] * (order == 2)])
+        raw = {
+            "gain": sketch.input,
+            "quadratic": -(sharp_x**2),
+            "cubic": -(sharp_x**3),
+            "sine": -np.sin(radian * sharp_x) / radian,
+            "dry": -np.sign(v),
+            "drag": -sharp_v * np.abs(sharp_v),
+        }
+        exact = {"spring": rest * direct - x, "viscous": -v}
+        columns = [exact[n] if n in exact else _smoothed(raw[n], width) for n in names]
+        table = np.column_stack([*columns, np.ones(len(x)), a if order == 2 else v])
+        if not direct and {"spring", "sine"} & set(terms):
+            # What was lost with the drift must go from every other term too.
+            for _ in range(3):
+                table -= np.column_stack([_smoothed(c, sketch.period / 2) for c in table.T])
+        edge = min(int(3 * width) + 1, len(x) // 4)
+        tables.append(table[edge:-edge])
+    table = np.concatenate(tables)
+    sizes = np.linalg.norm(table[:, :-1], axis=0) + 1e-300
+    *values, constant = np.linalg.lstsq(table[:, :-1] / sizes, table[:, -1], 1e-10)[0] / sizes
+    weights, states = dict(zip(names, values, strict=True)), np.array(starts)
+    stiffness = weights.get("spring", 0.0) + weights.get("sine", 0.0)
+    if "offset" in terms:
+        shift = constant / stiffness if direct and stiffness and "offset" not in rig.fixed else 0.0
+        weights["offset"], states[:, 0] = rest + shift, states[:, 0] - shift
+    if "bias" in terms:
+        weights["bias"] = 0.0 if "offset" in terms else constant
+    return {name: float(value) for name, value in weights.items()}, states
+
+
+def _first_rows(rig: Rig, lengths: Sequence[float]) -> list[np.ndarray]:
+    parts = zip(rig.training, lengths, strict=True)
+    return [rows & (np.arange(len(rows)) < max(length, 24)) for rows, length in parts]
+
+
+def _onset(sketch: Sketch) -> int:
+    """The sample at which a record that starts quietly comes to life."""
+    swing = np.abs(sketch.output - np.median(sketch.output))
+    return int(np.argmax(swing > 0.3 * swing.max()))
+
+
+def _widths(sketches: Sequence[Sketch]) -> Iterator[float]:
+    width, widest = 0.9, min(min(s.period / 5, len(s.output) / 30) for s in sketches)
+    while True:
+        yield width
+        if (width := width * 2.5) > widest:
+            return
+
+
+def first_fit(
+    rig: Rig,
+    sketches: Sequence[Sketch],
+    order: int,
+    hold: Hold,
+    terms: Sequence[str],
+    radian: float,
+) -> tuple[Candidate, float]:
+    """A trained candidate with these terms, and its cost."""
+    onsets, periods = np.transpose([(_onset(sketch), sketch.period) for sketch in sketches])
+    trials = []
+    for width in _widths(sketches):
+        weights, starts = _regression(rig, sketches, order, terms, width, radian)
+        late = {"sigmoid": 1e-3 * rig.motion[2], "sharpness": 10 / rig.motion[1], "delay": 0.0}
+        weights |= {name: value for name, value in late.items() if name in terms}
+        for name in weights.keys() & {"viscous", "dry", "drag", "sine"}:
+            weights[name] = abs(weights[name])
+        weights |= {"radian": radian} if "sine" in terms else {}
+        guess = Candidate(order, hold, weights | dict(rig.fixed), starts)
+        trials.append(rig.train(guess, _first_rows(rig, onsets + 5 * periods), [], 3))
+    guess, _ = min(trials, key=lambda trial: trial[1])
+    direct = rig.train(guess, rig.training, evaluations=15, tolerance=1e-3)
+    if direct[1] < 0.05**2 * rig.spread**2 * sum(rows.sum() for rows in rig.training):
+        return direct
+    # Over many cycles a small error of frequency hides the way down, so let the run grow.
+    lengths = onsets + 4 * periods
+    while (lengths < [len(rows) / 2 for rows in rig.training]).any():
+        guess, _ = rig.train(guess, _first_rows(rig, lengths), evaluations=8, tolerance=1e-2)
+        lengths = onsets + 3 * (lengths - onsets)
+    grown = rig.train(guess, rig.training, evaluations=15, tolerance=1e-3)
+    return min(direct, grown, key=lambda trial: trial[1])

@@ -1,0 +1,82 @@
+"""A trained candidate's weights, and the engineer's quantities that follow, with their errors."""
+
+from collections.abc import Iterator, Mapping
+
+import casadi as ca
+import numpy as np
+
+from linkfit.identify import engine
+from linkfit.identify.oscillator.candidate import Candidate, Rig
+from linkfit.parameter import Parameter
+from linkfit.vibration.oscillator import DYNAMIC, MEASURED, Oscillator
+
+_FORCES = {
+    "spring": ("stiffness", "{u}/{x}"),
+    "viscous": ("damping", "{u}·s/{x}"),
+    "sigmoid": ("sigmoid_force", "{u}"),
+    "dry": ("dry_force", "{u}"),
+    "bias": ("bias_force", "{u}"),
+}
+
+
+def _units(model: Oscillator) -> dict[str, str]:
+    """Of the displacement x, the input u, and the time t on the equation's left."""
+    x, level = model.output_unit or "[output]", MEASURED.index(model.measured)
+    for ending in ((), ("/s",), ("/s²", "/s2", "/s^2"))[level]:
+        if x.endswith(ending):
+            x = x.removesuffix(ending)
+            break
+    else:
+        x = (x, f"({x}·s)", f"({x}·s²)")[level]
+    return {"x": x, "u": model.input_unit or "[input]", "t": ("s", "s²")[model.order - 1]}
+
+
+def _derived(
+    order: int, w: Mapping[str, ca.SX], values: Mapping[str, float]
+) -> Iterator[tuple[str, ca.SX, str]]:
+    stiffness = w.get("spring", 0) + w.get("sine", 0)
+    if values["spring"] + values["sine"] > 0:
+        if order == 1:
+            yield "time_constant", 1 / stiffness, "s"
+        else:
+            yield "natural_frequency", ca.sqrt(stiffness) / (2 * np.pi), "Hz"
+            if "viscous" in w:
+                yield "damping_ratio", w["viscous"] / (2 * ca.sqrt(stiffness)), ""
+    if values["gain"] and order == 2:
+        yield "mass", 1 / w["gain"], "{u}·s²/{x}"
+        for term, (name, unit) in _FORCES.items():
+            if term in w:
+                yield name, w[term] / w["gain"], unit
+
+
+def describe(rig: Rig, candidate: Candidate, model: Oscillator) -> tuple[Parameter, ...]:
+    free, units = rig.free(candidate), _units(model)
+    doubt = engine.uncertainty(rig.blocks(candidate, free, rig.usable, rig.split(candidate)))
+    symbols = ca.SX.sym("free", len(doubt.sizes))
+    at = np.r_[[candidate.weights[name] for name in free], np.zeros(symbols.numel() - len(free))]
+    w = {n: symbols[free.index(n)] if n in free else ca.SX(rig.fixed[n]) for n in candidate.names}
+    own_units = DYNAMIC | {"offset": model.output_unit or "[output]", "delay": "s"}
+    x, v, a = rig.motion
+    # A weight that is pinned near zero is determined: these sizes would have shown in the motion.
+    small = 1e-2 * (v, a)[model.order - 1]
+    scales = {
+        "offset": rig.spread,
+        "delay": rig.interval,
+        "viscous": small / v,
+        "drag": small / v**2,
+    }
+    scales |= {"quadratic": small / x**2, "cubic": small / x**3, "bias": small, "dry": small}
+    weights = [(name, w[name], own_units[name]) for name in w]
+    parameters = []
+    for name, formula, unit in [*weights, *_derived(model.order, w, candidate.all_weights)]:
+        value, slope = ca.Function("f", [symbols], [formula, ca.gradient(formula, symbols)])(at)
+        parameters.append(
+            doubt.parameter(
+                name,
+                float(value),
+                unit.format(**units),
+                slope.full().ravel(),
+                scales.get(name, 0.0),
+            )
+        )
+    return tuple(parameters)

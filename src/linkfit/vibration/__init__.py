@@ -1,0 +1,1 @@
+"""Oscillators and normal modes, as networks."""

@@ -1,0 +1,124 @@
+"""Running an oscillator along a record, with exact derivatives by all its weights.
+
+The motion is integrated on the input's own samples, so that each step sees one smooth piece of it.
+The system does not change with time, so a delay of the input is the same as reading the output
+earlier: each reading is a part step from the grid point before it.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from math import factorial
+
+import casadi as ca
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from linkfit.network import Network
+from linkfit.network.tangent import with_tangent
+from linkfit.vibration.oscillator import (
+    CONSTANTS,
+    DEGREE,
+    DYNAMIC,
+    Hold,
+    Measured,
+    sensor_network,
+    step_network,
+)
+
+#: The columns of a run's Jacobian.
+COLUMNS = ("start x", "start v", *DYNAMIC, "delay", "offset")
+_STEPS_AT_A_TIME = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The steps of a run: their start `times` (steps,) and the input's `pieces` (steps, 8)."""
+
+    times: np.ndarray
+    pieces: np.ndarray
+
+
+def make_grid(time: np.ndarray, force: np.ndarray | None, hold: Hold, step: float) -> Grid:
+    """Split each interval of `time` evenly, into steps of about `step` or less."""
+    gaps = np.diff(time)
+    counts = np.ceil(gaps / step - 0.05).clip(1).astype(int)
+    interval = np.repeat(np.arange(len(gaps)), counts)
+    within = np.arange(len(interval)) - np.repeat(counts.cumsum() - counts, counts)
+    times = np.r_[time[interval] + within * (gaps / counts)[interval], time[-1]]
+    pieces = np.zeros((len(times), DEGREE + 1))
+    if force is not None and hold == "held":
+        pieces[:, 0] = force[np.r_[interval, len(gaps)]]
+    elif force is not None:
+        # A high degree swings wildly where the samples are very uneven.
+        degree = 1 if hold == "linear" else DEGREE if gaps.max() < 4 * gaps.min() else 3
+        spline = make_interp_spline(time, force, min(degree, len(time) - 1 - len(time) % 2))
+        for power in range(spline.k + 1):
+            pieces[:, power] = spline(times, power) / factorial(power)
+    return Grid(times, pieces)
+
+
+@cache
+def _with_slopes(order: int, measured: Measured) -> tuple[Network, Network]:
+    step, sensor = (
+        with_tangent(step_network(order), "state", [*DYNAMIC]),
+        sensor_network(order, measured),
+    )
+
+    def formula(tangent: ca.SX, **given: ca.SX) -> dict[str, ca.SX]:
+        reading = sensor.apply(**given)["reading"]
+        by_state, by_weights, by_time = (
+            ca.gradient(reading, ca.vertcat(*(given[name] for name in names)))
+            for names in (["state"], DYNAMIC, ["h"])
+        )
+        slopes = tangent.T @ by_state + ca.vertcat(0, 0, by_weights)
+        return {"reading": ca.vertcat(reading, slopes, -by_time, 1)}
+
+    return step, Network("sensor", formula, step.inputs, sensor.weights)
+
+
+def _stretches(
+    step: Network, grid: Grid, steps: int, state: dict[str, np.ndarray], w: Mapping[str, float]
+) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
+    """Each stretch's first step, and the states at the starts of its steps."""
+    lengths = np.diff(grid.times[: steps + 1], append=grid.times[-1])
+    for first in range(0, steps, _STEPS_AT_A_TIME):
+        part = slice(first, min(first + _STEPS_AT_A_TIME, steps))
+        ends = step.scan({"u": grid.pieces[part], "h": lengths[part]}, threads=1, **state, **w)
+        yield first, {k: np.concatenate([[s], ends[f"next_{k}"][:-1]]) for k, s in state.items()}
+        state = {key: ends[f"next_{key}"][-1] for key in state}
+
+
+def free_run(
+    order: int,
+    measured: Measured,
+    weights: Mapping[str, float],
+    grid: Grid,
+    time: np.ndarray,
+    start: np.ndarray,
+    slopes: bool = False,
+) -> np.ndarray:
+    """The readings at `time`, from the state `start` (x, v) at the grid's first point.
+
+    The result is (rows, 1), followed if `slopes` by the derivatives named in `COLUMNS`.
+    """
+    w = {name: weights[name] for name in (*DYNAMIC, *CONSTANTS)}
+    step, sensor = step_network(order), sensor_network(order, measured)
+    state = {"state": np.asarray(start, float)}
+    if slopes:
+        step, sensor = _with_slopes(order, measured)
+        state["tangent"] = np.eye(*step.inputs["tangent"])
+    when = time - weights["delay"]
+    before = (np.searchsorted(grid.times, when, side="right") - 1).clip(0)
+    readings = np.empty((len(time), 1 + slopes * len(COLUMNS)))
+    for first, states in _stretches(step, grid, before[-1] + 1, state, w):
+        rows = slice(*np.searchsorted(before, [first, first + _STEPS_AT_A_TIME]))
+        at = before[rows]
+        pieces, h = grid.pieces[at], when[rows] - grid.times[at]
+        # Outside the record the input is unknown, and its polynomial is no guide to it.
+        pieces[(h < 0) | (at == len(grid.times) - 1), 1:] = 0
+        given = {key: values[at - first] for key, values in states.items()}
+        result = sensor(u=pieces, h=h, threads=1, **given, **w)["reading"]
+        readings[rows] = result.reshape(len(at), readings.shape[1])
+    readings[:, 0] += weights["offset"]
+    return readings
