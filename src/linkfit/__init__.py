@@ -1,6 +1,9 @@
 """Neural networks whose weights are a mechanism's physics."""
 
-from linkfit.api.loading import load, save
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from linkfit.api.loading import load, load_robot, save
 from linkfit.api.tables import fk_table, ik_table
 from linkfit.errors import LinkfitError, LinkfitWarning
 from linkfit.files.dh import dh_mechanism
@@ -9,7 +12,38 @@ from linkfit.ik.results import Branches, JointPath, Solution
 from linkfit.ik.solver import InverseKinematics
 from linkfit.ik.status import Status
 from linkfit.network import Network, Weight
+from linkfit.parameter import Parameter
 from linkfit.robot.robot import Robot
+
+# These load SciPy or compiled loops, so each is imported when it is first used.
+_LATE = {
+    "Modes": "vibration.modes",
+    "Oscillator": "vibration.oscillator",
+    "Signals": "identify.signals",
+    "fit_modes": "identify.modes",
+    "fit_oscillator": "identify.oscillator.fit",
+    "predict": "api.predict",
+    "fit_oscillator_logs": "api.oscillator",
+}
+
+if TYPE_CHECKING:
+    from linkfit.api.oscillator import fit_oscillator_logs
+    from linkfit.api.predict import predict
+    from linkfit.identify.modes import fit_modes
+    from linkfit.identify.oscillator.fit import fit_oscillator
+    from linkfit.identify.signals import Signals
+    from linkfit.vibration.modes import Modes
+    from linkfit.vibration.oscillator import Oscillator
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LATE:
+            raise AttributeError(f"module 'linkfit' has no attribute {name!r}")
+        return getattr(import_module(f"linkfit.{_LATE[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LATE})
+
 
 __all__ = [
     "Branches",
@@ -17,15 +51,24 @@ __all__ = [
     "JointPath",
     "LinkfitError",
     "LinkfitWarning",
+    "Modes",
     "Network",
+    "Oscillator",
+    "Parameter",
     "Robot",
+    "Signals",
     "Solution",
     "Status",
     "Weight",
     "dh_mechanism",
+    "fit_modes",
+    "fit_oscillator",
+    "fit_oscillator_logs",
     "fk_table",
     "ik_table",
     "learn_ik",
     "load",
+    "load_robot",
+    "predict",
     "save",
 ]

@@ -1,9 +1,9 @@
-"""Robots from any source, and to and from model files."""
+"""Robots from any source, and all kinds of model to and from their files."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,8 +21,35 @@ from linkfit.robot.tips import evident_tip
 from linkfit.section import Section
 from linkfit.storage import PathLike
 
+if TYPE_CHECKING:
+    from linkfit.vibration.modes import Modes
+    from linkfit.vibration.oscillator import Oscillator
+
+Model: TypeAlias = "Robot | Oscillator | Modes"
+#: The section that holds each kind of vibration model, and what to call it.
+_VIBRATION = {"oscillator": "an oscillator", "modes": "a model of vibration modes"}
+
 
 def load(
+    source: PathLike | Mechanism, base: str | None = None, tip: str | None = None, **setup: Any
+) -> Model:
+    """A robot as `load_robot` gives it, with its keywords; or the vibration model in a file."""
+    sections = _sections(source)
+    kind = next((kind for kind in _VIBRATION if kind in sections), None)
+    if kind is None:
+        return load_robot(source, base, tip, **setup)
+    given = [k for k, v in {"base": base, "tip": tip, **setup}.items() if v is not None and v != {}]
+    if given:
+        raise LinkfitError(f"{source} is {_VIBRATION[kind]}, so it takes no {given[0]}.")
+    try:
+        return _vibration_class(kind).from_section(sections[kind])
+    except (KeyError, TypeError, ValueError) as error:
+        raise LinkfitError(
+            f"{source} was written by another version of linkfit. Fit it again."
+        ) from error
+
+
+def load_robot(
     source: PathLike | Mechanism,
     base: str | None = None,
     tip: str | None = None,
@@ -35,19 +62,23 @@ def load(
 ) -> Robot:
     """A robot from a built-in name, a URDF, xacro or DH table, or a `.linkfit` model.
 
-    `base` defaults to the file's root, and `tip` to the evident tool frame. `tool` is an offset from
-    the tip: a pose, or x, y, z, or x, y, z, roll, pitch, yaw. `gravity` (3,) is in the base frame.
-    `lock` holds joints at values, `limit` replaces their (lower, upper), and `arguments` go to
-    xacro. A model remembers all of these; any that is given here takes the place of the model's.
+    `base` defaults to the file's root, and `tip` to the evident tool frame. `tool` is an offset
+    from the tip: a pose, or x, y, z, or x, y, z, roll, pitch, yaw. `gravity` (3,) is in the base
+    frame. `lock` holds joints at values, `limit` replaces their (lower, upper), and
+    `arguments` go to xacro. A model remembers all of these; any that is given here takes the place
+    of the model's.
     """
     notes: list[str] = []
     learned: dict[str, Section] = {}
-    if not isinstance(source, Mechanism) and Path(source).suffix.lower() == SUFFIX:
+    if is_model_file(source):
         if arguments:
             raise LinkfitError(f"{source} is a model, so it takes no xacro arguments.")
-        learned = read_sections(source)
+        learned = _sections(source)
         if "robot" not in learned:
-            raise LinkfitError(f"{source} holds no robot.")
+            held = next((_VIBRATION[k] for k in learned if k in _VIBRATION), "something else")
+            raise LinkfitError(
+                f"{source} holds no robot: it is {held}. Give a robot's file or name."
+            )
         mechanism, setup = _from_section(learned.pop("robot"), str(source))
         setup = replace(setup, base=base or setup.base, tip=tip or setup.tip)
     else:
@@ -67,11 +98,42 @@ def load(
     return Robot(mechanism, setup, chain, (*notes, *chain_notes(chain)), learned)
 
 
-def save(robot: Robot, path: PathLike) -> None:
+def save(model: Model, path: PathLike) -> None:
     """Write all that is known of a machine to one `.linkfit` file."""
-    if Path(path).suffix.lower() != SUFFIX:
+    check_model_name(path)
+    if isinstance(model, Robot):
+        return write_sections(path, {"robot": _to_section(model), **model.learned})
+    for kind in _VIBRATION:
+        if isinstance(model, _vibration_class(kind)):
+            return write_sections(path, {kind: model.to_section()})
+    raise LinkfitError(
+        f"Only a Robot, an Oscillator or Modes can be saved, not {type(model).__name__}. "
+        "Of a fit, save its .model."
+    )
+
+
+def is_model_file(source: PathLike | Mechanism) -> bool:
+    return not isinstance(source, Mechanism) and Path(source).suffix.lower() == SUFFIX
+
+
+def check_model_name(path: PathLike) -> None:
+    if not is_model_file(path):
         raise LinkfitError(f"{path}: a model's name must end in {SUFFIX}.")
-    write_sections(path, {"robot": _to_section(robot), **robot.learned})
+
+
+def _sections(source: PathLike | Mechanism) -> dict[str, Section]:
+    return read_sections(str(source)) if is_model_file(source) else {}
+
+
+def _vibration_class(kind: str) -> "type[Oscillator] | type[Modes]":
+    # Imported late, so that work on robots does not load them.
+    if kind == "oscillator":
+        from linkfit.vibration.oscillator import Oscillator
+
+        return Oscillator
+    from linkfit.vibration.modes import Modes
+
+    return Modes
 
 
 def _to_section(robot: Robot) -> Section:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from linkfit.api.loading import load
+from linkfit.api.loading import load_robot
 from linkfit.errors import LinkfitError
 from linkfit.ik.learning import learn_ik
 from linkfit.ik.results import JointPath
@@ -89,7 +89,7 @@ def try_solver(ik: InverseKinematics, count: int = 10_000, seed: int = 0) -> Tri
 def run_demo(count: int = 100_000, seed: int = 0, threads: int | None = None) -> Demo:
     """Learn the built-in UR5e, solve `count` poses, and draw a circle with the tool."""
     started = perf_counter()
-    ik = learn_ik(load("ur5e"), seed=seed, threads=threads)
+    ik = learn_ik(load_robot("ur5e"), seed=seed, threads=threads)
     learn_seconds = perf_counter() - started
     first = ik.robot.forward_kinematics(_CIRCLE_START)
     angle = np.linspace(0, 2 * np.pi, 400)

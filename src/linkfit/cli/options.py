@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from linkfit.api.loading import load
+from linkfit.api.loading import load_robot
 from linkfit.errors import LinkfitError, LinkfitWarning
 from linkfit.robot.robot import Robot
 from linkfit.storage import check_output
@@ -73,7 +73,7 @@ class RobotOptions:
         limits = _by_joint(self.limit or [], "--limit", "JOINT=LOWER,UPPER", 2)
         if wrong := next((item for item in self.xacro or [] if ":=" not in item), None):
             raise LinkfitError(f"A xacro argument is KEY:=VALUE, not {wrong!r}.")
-        robot = load(
+        robot = load_robot(
             source,
             base=self.base,
             tip=self.tip,

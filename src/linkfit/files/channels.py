@@ -117,7 +117,7 @@ class Channels:
         return records
 
     def with_empty_rows(self) -> "Channels":
-        """In a table of one column an empty cell is an empty line: these channels with such rows."""
+        """In a table of one column an empty cell is an empty line. Keep those as rows."""
         table = self.table
         if self.arrays or len(table.columns) > 1 or not table.is_numeric(table.columns[0]):
             return self
@@ -158,7 +158,7 @@ class Channels:
     def stated_time(
         self, time: np.ndarray, name: str | None = None, like: str | None = None
     ) -> np.ndarray:
-        """What to write beside results at `time`: the file's dates, or its own stamps in seconds."""
+        """What to write beside results at `time`: the file's dates, or its stamps in seconds."""
         column = self._time_column(name, like)
         if column is None:
             return time
@@ -195,7 +195,7 @@ class Channels:
         rows = self._rows(self.column(like)) if like else None
         if name is not None:
             stated = _STATED_UNIT.fullmatch(name)
-            column = self.column(stated[1] if stated else name).without_suffix()
+            column = _as_time(self.column(stated[1] if stated else name))
             if rows not in (None, self._rows(column)):
                 raise LinkfitError(
                     f"{self.path}: {column.name} has {self._rows(column):,} rows and {like} has "
@@ -207,7 +207,7 @@ class Channels:
                     f"{stated[2]}. Drop the unit, or correct the header."
                 )
             return replace(column, unit=stated[2]) if stated else column
-        others = (c.without_suffix() for c in self.table.columns if rows in (None, self._rows(c)))
+        others = (_as_time(c) for c in self.table.columns if rows in (None, self._rows(c)))
         candidates = [c for c in others if not like or c.index != self.column(like).index]
         for pattern in _TIME_NAMES:
             found = [c for c in candidates if self._is_time(c, pattern)]
@@ -259,6 +259,12 @@ class Channels:
             return (stored - stored[0]).astype(float), size, precision
         whole = len(stamps) > 1 and (stamps == np.round(stamps)).all()
         return stamps, size or (None if whole else 1.0), precision
+
+
+def _as_time(column: Column) -> Column:
+    """`column`, with an ending such as '_ms' taken as its unit."""
+    bare = column.without_suffix()
+    return bare if units.quantity_of(bare.unit) == "time" else column
 
 
 def _kinship(first: str, second: str) -> int:

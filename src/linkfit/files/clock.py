@@ -76,9 +76,9 @@ def _days(dates: list[str], place: Place) -> np.ndarray:
     from dateutil.parser import parse
 
     def ordinal(k: int, day_first: bool) -> int:
-        year_first = bool(re.match(r"\d{4}", dates[k]))
+        day_first = day_first and not re.match(r"\d{4}", dates[k])
         try:
-            date = parse(dates[k], datetime(2000, 1, 1), dayfirst=day_first and not year_first)
+            date = parse(dates[k], default=datetime(2000, 1, 1), dayfirst=day_first)
         except (ValueError, OverflowError):
             raise LinkfitError(
                 f"{place(k)}: {dates[k]!r} is not a date. Write it as 2024-03-01."
@@ -124,6 +124,8 @@ def unrounded(stamps: np.ndarray, place: Place, precision: float = 0.0) -> np.nd
     steps, rows = np.diff(stamps), np.arange(len(stamps))
     repeats, changes = np.flatnonzero(steps == 0) + 1, np.flatnonzero(steps) + 1
     if len(changes) >= 3:
+        if stamps[0] == 0 and not len(repeats) and np.ptp(steps) <= 2 * precision:
+            return rows * steps[0]  # Summed or stored in few bits; the first step is the truest.
         tick = max(_resolution(stamps), precision)
         # A few odd steps as large as a sample are lost or doubled rows, and no rounding.
         odd = np.count_nonzero(np.abs(steps - np.median(steps)) > tick / 2)
