@@ -96,27 +96,33 @@ class Modes:
 
     def response(self, frequencies: ArrayLike) -> np.ndarray:
         """(..., outputs): the complex response of this model's kind, at frequencies in Hz."""
-        s = 2j * np.pi * as_floats("frequencies", frequencies)[..., None]
-        modal = (1 / (s - self.poles)) @ self.residues.T
-        modal += (1 / (s - self.poles.conj())) @ self.residues.conj().T
-        return s ** KINDS.index(self.kind) * modal + self.residual_response(frequencies)
+        hertz = as_floats("frequencies", frequencies)
+        return self._sum(hertz, slice(self.count)) + self.residual_response(hertz)
 
     def residual_response(self, frequencies: ArrayLike) -> np.ndarray:
-        """The residual terms' share of `response`. Outside the band they fade instead of growing."""
-        hertz = as_floats("frequencies", frequencies)[..., None]
-        (low, top), powers = self.band, KINDS.index(self.kind) + RESIDUAL_POWERS
-        size = np.abs(hertz)
-        below = low**2 / np.maximum(size, 1e-30 * low)
-        above = top**2 / np.maximum(size, top)
-        mirrored = np.where(powers < 0, np.maximum(size, below), np.minimum(size, above))
-        terms = (np.where(hertz < 0, -1j, 1j) * mirrored / top) ** powers
-        return terms @ self.residual_terms.T
+        """The share of `response` that is no mode's. Outside the band it keeps its edge's value."""
+        hertz = as_floats("frequencies", frequencies)
+        inside = np.clip(np.abs(hertz), *self.band)
+        powers = KINDS.index(self.kind) + RESIDUAL_POWERS
+        terms = (1j * inside[..., None] / self.band[1]) ** powers @ self.residual_terms.T
+        total = terms + self._sum(inside, slice(self.count, None))
+        # A real system's response is real at 0 Hz.
+        return total.real + 1j * total.imag * np.clip(hertz / self.band[0], -1, 1)[..., None]
+
+    def _sum(self, hertz: np.ndarray, which: slice) -> np.ndarray:
+        s, poles, residues = (
+            2j * np.pi * hertz[..., None],
+            self.poles[which],
+            self.residues[:, which].T,
+        )
+        modal = (1 / (s - poles)) @ residues + (1 / (s - poles.conj())) @ residues.conj()
+        return s ** KINDS.index(self.kind) * modal
 
     def network(self) -> Network:
         """One exact step of `h` seconds, under a force that starts at `force` and has a `slope`.
 
-        Each pole is a complex first-order node, z' = λ z + force, with `state` (n, 2) holding z's
-        real and imaginary parts. `response` is that at the step's start, without residual terms.
+        Each mode is a complex first-order node, z' = λ z + force, with `state` (modes, 2) holding
+        z's real and imaginary parts. `response` is the modes' own, at the step's start.
         """
         order = KINDS.index(self.kind)
 
@@ -135,13 +141,14 @@ class Modes:
                 "response": 2 * (w["real"] @ rate[:, 0] - w["imaginary"] @ rate[:, 1]),
             }
 
+        poles, residues = self.poles[: self.count], self.residues[:, : self.count]
         weights = {
-            "decay": Weight(-self.poles.real, "1/s"),
-            "turning": Weight(self.poles.imag, "rad/s"),
-            "real": Weight(self.residues.real),
-            "imaginary": Weight(self.residues.imag),
+            "decay": Weight(-poles.real, "1/s"),
+            "turning": Weight(poles.imag, "rad/s"),
+            "real": Weight(residues.real),
+            "imaginary": Weight(residues.imag),
         }
-        inputs = {"state": (len(self.poles), 2), "force": (), "slope": (), "h": ()}
+        inputs = {"state": (self.count, 2), "force": (), "slope": (), "h": ()}
         return Network("modes", formula, inputs, weights, {"response": (len(self.outputs),)})
 
     def to_section(self) -> Section:

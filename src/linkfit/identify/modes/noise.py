@@ -1,0 +1,81 @@
+"""How large the noise is on each line, judged from a fit's errors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from linkfit.identify.engine import Uncertainty, uncertainty
+from linkfit.identify.modes.projection import Lines, Problem, Solution, errors
+
+_FLOOR = 1e-5  # No measurement is trusted to a smaller share of its size.
+_SHARES = np.r_[0.0, 10.0 ** np.arange(-2, 5), 1e7]
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """Each line's variance, and twice the negative log likelihood, less a constant.
+
+    `correlation` is the factor by which the likeness of neighbouring lines inflates a variance.
+    """
+
+    variances: Lines
+    score: float
+    correlation: float
+
+    @property
+    def weights(self) -> Lines:
+        """Those that give the real and the imaginary part a variance of one."""
+        return [np.sqrt(2 / variance) for variance in self.variances]
+
+    @property
+    def even_weights(self) -> Lines:
+        """Weights that do not dip at a peak, so that a misfit there is not excused as noise."""
+        return [
+            np.sqrt(2 / _smooth(ndimage.maximum_filter1d(variance, len(variance) // 4)))
+            for variance in self.variances
+        ]
+
+
+def _smooth(values: np.ndarray) -> np.ndarray:
+    width = int(np.clip(len(values) // 16, 41, 201))
+    # A running sum would lose small values that follow large ones.
+    return ndimage.convolve1d(values, np.full(width, 1 / width), mode="mirror")
+
+
+def _variance(error: np.ndarray, size: np.ndarray) -> tuple[float, np.ndarray]:
+    """The likeliest mix of noise that adds and noise that scales, on a slowly changing level."""
+    power = np.abs(error) ** 2 + _FLOOR**2 * (size + 1e-4 * size.mean()) + 1e-200
+    trials = []
+    for share in _SHARES:
+        shape = 1 + share * size / (size.mean() + 1e-200)
+        variance = _smooth(power / shape) * shape
+        trials.append((2 * float(np.sum(np.log(variance) + power / variance)), variance))
+    return min(trials, key=lambda trial: trial[0])
+
+
+def measure_noise(problem: Problem, solution: Solution) -> Noise:
+    misses = errors(problem, solution)
+    found = [_variance(e, np.abs(fit) ** 2) for e, fit in zip(misses, solution.fitted, strict=True)]
+    white = [error / np.sqrt(variance) for error, (_, variance) in zip(misses, found, strict=True)]
+    lagged = np.array(
+        [abs(sum(np.vdot(w[lag:], w[: len(w) - lag]) for w in white)) for lag in range(9)]
+    )
+    likeness = lagged[1:] / (lagged[0] + 1e-200)
+    beyond_chance = likeness > 2.5 / np.sqrt(sum(map(len, white)))
+    correlation = 1 + 2 * float(likeness[beyond_chance].sum())
+    return Noise([variance for _, variance in found], sum(s for s, _ in found), correlation)
+
+
+def pole_uncertainty(solution: Solution, weights: Lines, noise: Noise) -> Uncertainty:
+    """Error bars of the decay rates and damped frequencies of a fit made with `weights`.
+
+    A narrow peak's few lines are fitted almost exactly, so their own errors would understate the
+    noise. Lines are grouped by their modelled noise instead, and each group is given that level.
+    """
+    blocks = []
+    for slopes, weight, variance in zip(solution.slopes, weights, noise.variances, strict=True):
+        level = np.tile(weight * np.sqrt(noise.correlation * variance / 2), 2)
+        groups = np.round(4 * np.log2(level))
+        blocks += [(level[groups == g], slopes[groups == g]) for g in np.unique(groups)]
+    return uncertainty(blocks, correlated=False)

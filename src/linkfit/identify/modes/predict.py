@@ -1,0 +1,103 @@
+"""A free run of fitted modes."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft, interpolate, signal
+
+from linkfit.errors import LinkfitError
+from linkfit.identify.modes.spectra import impacts
+from linkfit.identify.signals import Signals
+from linkfit.network.arrays import as_floats
+from linkfit.vibration.modes import KINDS, Modes
+
+START_ROWS = 50
+_CHUNK = 4096
+_MOST_STRETCH = 20  # Of a record's rows, when its gaps are filled.
+
+
+def predict_modes(
+    model: Modes, time: ArrayLike, force: ArrayLike, start_outputs: ArrayLike | None = None
+) -> np.ndarray:
+    """The responses (rows, outputs) to a band-limited `force` (rows,) at `time` (rows,) in s.
+
+    The start state and the sensors' offsets come from the first 50 rows of `start_outputs`
+    (any rows, outputs), in which NaN was not measured. Without them it starts at rest. A hammer's
+    offset and drift are removed, as in the fit.
+    """
+    drive = as_floats("force", force)
+    record = Signals(as_floats("time", time), np.zeros_like(drive), drive)
+    if len(drive) < 2:
+        raise LinkfitError("The record is too short: a prediction needs two rows.")
+    elapsed = record.time - record.time[0]
+    steps = round(elapsed[-1] / record.interval)
+    if steps > _MOST_STRETCH * len(elapsed):
+        raise LinkfitError("The record is mostly gaps in time. Split it at them.")
+    grid = np.linspace(0, elapsed[-1], steps + 1)
+    even = len(grid) == len(elapsed) and np.abs(grid - elapsed).max() < 0.05 * grid[1]
+    if hits := impacts(drive):
+        drive = hits[0] * hits[1]
+    if even:
+        forced = _from_rest(model, grid[1], drive)
+    else:
+        forced = _from_rest(model, grid[1], interpolate.PchipInterpolator(elapsed, drive)(grid))
+        forced = interpolate.CubicSpline(grid, forced)(elapsed)
+    if start_outputs is not None:
+        start = as_floats("start_outputs", start_outputs)
+        start = start[:, None] if start.ndim == 1 else start
+        if start.shape[1:] != forced.shape[1:]:
+            raise LinkfitError(f"start_outputs must have shape (rows, {len(model.outputs)}).")
+        start = start[: min(START_ROWS, len(forced))]
+        forced += _free_motion(model, elapsed, start - forced[: len(start)])
+    if not np.isfinite(forced).all():
+        raise LinkfitError("The force is too large to simulate. Check its column and unit.")
+    return forced
+
+
+def _from_rest(model: Modes, interval: float, force: np.ndarray) -> np.ndarray:
+    rows = len(force)
+    length = fft.next_fast_len(2 * rows, real=True)
+    # The force fades in and out beyond the record, so that its ends do not ring.
+    padded = np.pad(force, (0, length - rows), "linear_ramp", end_values=force[0])
+    gains = model.residual_response(fft.rfftfreq(length, interval))
+    response = fft.irfft(gains * fft.rfft(padded)[:, None], length, axis=0)[:rows]
+    if not model.count:
+        return response
+    # Straight pieces of a fiftieth of a cycle follow a sine to about 0.1%.
+    split = int(np.clip(np.ceil(50 * model.band[1] * interval), 1, 24))
+    fine = signal.resample_poly(force, split, 1, window=("kaiser", 6.0), padtype="edge")
+    h = interval / split
+    slope = np.diff(fine, append=fine[-1]) / h
+    step, state = model.network().bind(h=h), np.zeros((model.count, 2))
+    for first in range(0, rows, _CHUNK):
+        part = slice(first * split, (first + _CHUNK) * split)
+        run = step.scan({"force": fine[part], "slope": slope[part]}, state=state)
+        state = run["next_state"][-1]
+        response[first : first + _CHUNK] += run["response"][::split]
+    return response
+
+
+def _free_motion(model: Modes, time: np.ndarray, missed: np.ndarray) -> np.ndarray:
+    """The free decay and offsets (rows, outputs) that explain the first rows, `missed`."""
+    known, outputs = np.isfinite(missed), len(model.outputs)
+    if not missed[known].any():
+        return np.zeros((len(time), outputs))
+    poles = model.poles[: model.count]
+    shapes = model.residues[:, : model.count] * poles ** KINDS.index(model.kind)
+    shapes = shapes / (np.linalg.norm(shapes, axis=0) + 1e-300)
+    waves = np.exp(time[: len(missed), None, None] * poles) * shapes
+    offsets = np.broadcast_to(np.eye(outputs), (len(missed), outputs, outputs))
+    columns = np.concatenate([waves.real, -waves.imag, offsets], axis=2)[known]
+    cosine, sine, offset = np.split(_shrunk(columns, missed[known]), [model.count, 2 * model.count])
+    return (np.exp(time[:, None] * poles) @ (shapes * (cosine + 1j * sine)).T).real + offset
+
+
+def _shrunk(columns: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Ridge regression, as strong as the evidence asks. Fifty rows say little of a slow mode."""
+    left, sizes, right = np.linalg.svd(columns, full_matrices=False)
+    along = left.T @ target
+    across = np.sum((target - left @ along) ** 2)
+    priors = np.r_[0.0, np.logspace(-3, 9, 49)][:, None]
+    spreads = 1 + priors * sizes**2
+    noise = across + np.sum(along**2 / spreads, axis=1)
+    best = np.argmin(len(target) * np.log(noise + 1e-300) + np.log(spreads).sum(axis=1))
+    return right.T @ (priors[best] * sizes / spreads[best] * along)

@@ -1,0 +1,156 @@
+"""How many poles there are: add one where the error looks most like a peak, while that pays."""
+
+import numpy as np
+from scipy import signal, special
+
+from linkfit.identify.modes.noise import Noise, measure_noise
+from linkfit.identify.modes.projection import Lines, Problem, Solution, errors, refine, solve
+
+MAX_POLES = 60
+_FALSE_ALARM = 1e-5  # For each line: a pole can be tried at many widths, and between lines.
+_PATIENCE = 3
+_MOST_DAMPING = 0.5  # Beyond this there is no peak to speak of.
+_FEWEST_CYCLES = 4  # Slower motion than this, in one record, cannot be told from drift.
+_STANDS_OUT = 0.8  # A pole with this share of the response around it is a mode, however small.
+
+
+def threshold(problem: Problem) -> float:
+    """The gain in cost that noise alone all but never gives one more pole."""
+    lines = max(len(spectrum.output) for spectrum in problem.spectra)
+    return float(special.chdtri(2 * len(problem.outputs) + 2, _FALSE_ALARM / lines))
+
+
+def _peaks(problem: Problem, solution: Solution, noise: Noise) -> list[complex]:
+    """Poles whose peaks best match the errors, best first and well apart."""
+    grid = max((spectrum.frequencies for spectrum in problem.spectra), key=len)
+    lines = len(grid)
+    widths = 0.4 * 3.0 ** np.arange(np.log(lines / 2) // np.log(3))
+    offsets = np.arange(1 - lines, lines)
+    kernels = 1 / (widths[:, None] + 1j * offsets)
+    match = np.zeros((len(widths), lines))
+    parts = list(zip(problem.spectra, errors(problem, solution), noise.variances, strict=True))
+    for name in problem.outputs:
+        pull, power = np.zeros(lines, complex), np.zeros(lines)
+        for spectrum, error, variance in (part for part in parts if part[0].name == name):
+            nearest = np.interp(spectrum.frequencies, grid, np.arange(lines)).round().astype(int)
+            np.add.at(pull, nearest, error * spectrum.force.conj() / variance)
+            np.add.at(power, nearest, np.abs(spectrum.force) ** 2 / variance)
+        # Each line counts alike, or the quietest stretch would decide for every wide peak.
+        white = pull / np.sqrt(power + 1e-6 * np.median(power) + 1e-200)
+        match += np.abs(signal.fftconvolve(kernels, white[None], "valid", axes=1)) ** 2
+    match /= np.sum(np.abs(kernels) ** 2, axis=1, keepdims=True)
+    spacing, found = np.gradient(grid), []
+    for _ in range(_PATIENCE):
+        row, line = np.unravel_index(match.argmax(), match.shape)
+        found.append(2 * np.pi * complex(-widths[row] * spacing[line], grid[line]))
+        match[max(row - 1, 0) : row + 2, np.abs(np.arange(lines) - line) < 3 * widths[row] + 2] = 0
+    return found
+
+
+def _settled(
+    problem: Problem, poles: np.ndarray, noise: Noise, evaluations: int = 12
+) -> tuple[Solution, Noise]:
+    solution = refine(problem, poles, np.zeros(len(poles), bool), noise.weights, evaluations)
+    return solution, measure_noise(problem, solution)
+
+
+def find_poles(problem: Problem) -> tuple[Solution, Noise]:
+    """Every pole that the data support, each with a complex shape."""
+    needed, none = threshold(problem), np.empty(0, complex)
+    level = [np.full(len(s.output), 1 / np.abs(s.output).max()) for s in problem.spectra]
+    solution = solve(problem, none, np.empty(0, bool), level)
+    solution, noise = _settled(problem, none, measure_noise(problem, solution))
+    most = min(MAX_POLES, max(len(s.output) for s in problem.spectra) // 8)
+    while len(solution.poles) < most:
+        for pole in _peaks(problem, solution, noise):
+            trial, left = _settled(problem, np.r_[solution.poles, pole], noise)
+            if noise.score - left.score > needed:
+                solution, noise = trial, left
+                break
+        else:
+            break
+    # Early poles may have stood in for what later ones fit, or for noise that is correlated.
+    while len(solution.poles):
+        solution, noise = _settled(problem, solution.poles, noise, 30)
+        evidence = solve(problem, solution.poles, solution.real, noise.weights).evidence
+        poles = np.delete(solution.poles, evidence.argmin())
+        trial, left = _settled(problem, poles, noise, 30)
+        if min(evidence.min(), left.score - noise.score) > needed * noise.correlation:
+            break
+        solution, noise = trial, left
+    return solution, noise
+
+
+def drop_faint(
+    problem: Problem, solution: Solution, noise: Noise, faint: float
+) -> tuple[Solution, Noise, list[float]]:
+    """Remove the poles that only dress up a mode's peak, and those weaker than `faint`.
+
+    No structure is exactly linear, or the same from hit to hit, so clean data support extra poles
+    beside a true one. Also returns the frequencies, in Hz, of removed poles that stood alone.
+    """
+    dropped, removed = [], faint > 0
+    while removed:
+        removed, waiting = False, peaked(problem, solution.poles)
+        while waiting.any():
+            k = int(np.where(waiting, solution.evidence, np.inf).argmin())
+            waiting[k], pole = False, solution.poles[k]
+            others = np.delete(solution.poles, k)
+            trial = refine(problem, others, np.zeros(len(others), bool), noise.weights, 12)
+            if _matters(problem, solution, trial, k, faint):
+                continue
+            gaps = np.abs(others.imag - pole.imag) + 3 * (others.real + pole.real)
+            if _line_width(problem, pole) * _FEWEST_CYCLES < min(
+                abs(pole), gaps.min(initial=np.inf)
+            ):
+                dropped.append(float(abs(pole) / (2 * np.pi)))
+            solution, noise = _settled(problem, trial.poles, measure_noise(problem, trial))
+            removed, waiting = True, np.delete(waiting, k)
+    return solution, noise, sorted(dropped)
+
+
+def peaked(problem: Problem, poles: np.ndarray) -> np.ndarray:
+    """Which poles make a peak within the band."""
+    hertz, (low, top) = np.abs(poles) / (2 * np.pi), problem.band
+    return (-poles.real < _MOST_DAMPING * np.abs(poles)) & (hertz > low) & (hertz < top)
+
+
+def _line_width(problem: Problem, pole: complex) -> float:
+    """The finest spacing of lines at a pole, in rad/s."""
+    grids = (2 * np.pi * spectrum.frequencies for spectrum in problem.spectra)
+    return min(float(np.interp(pole.imag, grid, np.gradient(grid))) for grid in grids)
+
+
+def _matters(problem: Problem, before: Solution, after: Solution, k: int, faint: float) -> bool:
+    """Whether the fit `after`, which lacks pole `k`, misses a mode."""
+    pole, line = before.poles[k], _line_width(problem, before.poles[k])
+    if abs(pole) < _FEWEST_CYCLES * line:
+        return False
+    change = [old - new for old, new in zip(before.fitted, after.fitted, strict=True)]
+    lost = _height(problem, change, pole)
+    share = lost / _height(problem, before.fitted, pole)
+    if share > _STANDS_OUT:
+        return True
+    unresolved = np.count_nonzero(np.abs(before.poles.imag - pole.imag) < 2 * line) > 1
+    if share < faint * (10 if unresolved else 2):
+        return False
+    # Which mode is the strongest depends on whether displacement or acceleration is measured.
+    rivals = [
+        p
+        for p in before.poles[peaked(problem, before.poles)]
+        if abs(p) > _FEWEST_CYCLES * _line_width(problem, p)
+    ]
+    heights = np.array([_height(problem, before.fitted, rival) for rival in rivals])
+    views = (np.abs(rivals) / abs(pole)) ** (np.arange(3)[:, None] - problem.order)
+    return bool(lost > faint * (heights * views).max(axis=1, initial=0.0).min())
+
+
+def _height(problem: Problem, outputs: Lines, pole: complex) -> float:
+    """The RMS response over a pole's peak, with each spectrum scaled to its own size."""
+    total = 1e-200
+    for spectrum, output in zip(problem.spectra, outputs, strict=True):
+        distance = np.abs(2 * np.pi * spectrum.frequencies - pole.imag)
+        near = distance <= max(-pole.real, np.partition(distance, 2)[2])
+        scale = np.linalg.norm(spectrum.force) / np.linalg.norm(spectrum.output)
+        total += (scale * np.linalg.norm(output[near]) / np.linalg.norm(spectrum.force[near])) ** 2
+    return float(np.sqrt(total))
