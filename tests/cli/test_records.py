@@ -145,7 +145,7 @@ def test_predict_converts_or_refuses_other_units(run):
 def test_predict_with_modes(run):
     pole = np.roots([MASS, DAMPING, STIFFNESS])[:1]
     residue = 1 / (2j * MASS * pole.imag[None])
-    modes = linkfit.Modes(pole, residue, np.zeros((1, 5)), 1, (0, 50), "receptance", "u", ("x",))
+    modes = linkfit.Modes(pole, residue, np.zeros((1, 5)), 1, (1, 50), "receptance", "u", ("x",))
     linkfit.save(modes, "modes.linkfit")
     summary = json.loads(run("predict modes.linkfit log.csv -o out.csv --json").out)
     assert summary["rms_error"]["x"] < 0.05 * X.std()

@@ -87,7 +87,7 @@ def test_whole_numbers_need_a_unit_or_a_rate(log):
         ("time", np.insert(K, 200, 200) / 100, None, "line 203 is out of time order"),
         ("time", [0.1, "", 0.3], None, "line 3: the time is missing"),
         ("time", ["12:00", "12:01"], None, "hours and minutes"),
-        ("time", ["01/02/2024 1:00:00", "03/04/2024 1:00:00"], None, "day or the month"),
+        ("time", ["01/02/2024 1:00:00", "02/03/2024 1:00:00"], None, "day or the month"),
         ("time", K / 100, -1, "cannot be -1"),
     ],
 )

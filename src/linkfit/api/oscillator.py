@@ -36,7 +36,7 @@ def fit_oscillator_logs(
     if not paths:
         raise LinkfitError("Name at least one file to fit.")
     signals: list[Signals] = []
-    labels: dict[str, str] = {}
+    labels: dict[str, Any] = {}
     for path in paths:
         for record in read_channels(path, columns).records(output):
             labels = labels or _labels(record, output, input)

@@ -92,7 +92,8 @@ def predict(
     responses = _renamed(runner.outputs, response, "--response")
     channels = read_channels(log, columns)
     records = channels.records([*drives.values(), *responses.values()][0])
-    parts, misses = [], []
+    parts: list[dict[str, np.ndarray]] = []
+    misses = []
     for record in records:
         part, miss = _run(runner, record, drives, responses, response is not None, rate, time)
         rows = len(part["time"])

@@ -106,7 +106,7 @@ def record_figure(fit: OscillatorFit, k: int) -> "Figure":
 def _close(fit: OscillatorFit, k: int) -> slice:
     """A few cycles from the start of the first held-out stretch."""
     run, start = fit.simulated[k], int(fit.held_out[k].argmax())
-    turns = np.count_nonzero(np.diff(run > run.mean()))
+    turns = int(np.count_nonzero(np.diff(run > run.mean())))
     rows = max(len(run) * _CLOSE_UP_TURNS // max(turns, 5 * _CLOSE_UP_TURNS), 30)
     return slice(start, start + rows)
 
@@ -140,7 +140,7 @@ def spectrum_figure(fit: OscillatorFit) -> "Figure":
         hertz, power = welch(resampled, 1 / record.interval, nperseg=min(len(even) // 2, 2**14))
         axes.loglog(hertz[1:], np.sqrt(power[1:]), color=colour, lw=width, label=label)
         if label == "measured":
-            axes.set_ylim(np.sqrt([1e-3 * power[1:].min() + 1e-24 * power.max(), 9 * power.max()]))
+            axes.set_ylim(*np.sqrt([1e-3 * power[1:].min() + 1e-24 * power.max(), 9 * power.max()]))
     axes.set_xlabel("frequency (Hz)")
     axes.set_ylabel(literal(f"amplitude density ({fit.model.output_unit or '1'} / √Hz)"))
     axes.grid(alpha=0.3)
