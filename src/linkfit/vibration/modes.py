@@ -53,7 +53,8 @@ class Modes:
 
     `poles` (n,) are in rad/s, and `residues` (outputs, n) are the receptance's. The first `count`
     are the modes; any others only stand for what lies outside the `band` (Hz) or has no peak.
-    `residual_terms` is (outputs, 5). `input` and `outputs` name the force and the responses.
+    `residual_terms` is (outputs, 5). `input` and `outputs` name the force and the responses,
+    whose units are known only if they came from records that state them.
     """
 
     poles: np.ndarray
@@ -65,6 +66,8 @@ class Modes:
     input: str = "force"
     outputs: tuple[str, ...] = ("response",)
     parameters: tuple[Parameter, ...] = field(default=(), repr=False)
+    input_unit: str = ""
+    output_units: tuple[str, ...] = ()
 
     @property
     def frequencies(self) -> np.ndarray:
@@ -177,6 +180,8 @@ class Modes:
                 Parameter(name, value, np.inf if error is None else error, unit)
                 for name, value, error, unit in facts["parameters"]
             ),
+            facts["input_unit"],
+            tuple(facts["output_units"]),
         )
 
 

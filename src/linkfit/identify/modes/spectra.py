@@ -97,8 +97,8 @@ def _even_interval(record: Signals) -> float:
     return float(interval)
 
 
-def record_spectrum(record: Signals, band: Band) -> Spectrum:
-    """The whole record's transform, with no window: the fit models the leakage instead."""
+def check_record(record: Signals) -> np.ndarray:
+    """Refuse a record that cannot show modes. Returns its force."""
     if record.input is None:
         raise LinkfitError(f"{record.name} has no force. Name its column with --input.")
     rows = len(record.time)
@@ -112,7 +112,14 @@ def record_spectrum(record: Signals, band: Band) -> Spectrum:
     for role, values in (("force", record.input), ("response", record.output)):
         if not np.ptp(values):
             raise LinkfitError(f"{record.name}: the {role} is constant. Check the column.")
-    interval, force, pulse = _even_interval(record), record.input, None
+    _even_interval(record)
+    return record.input
+
+
+def record_spectrum(record: Signals, band: Band) -> Spectrum:
+    """The whole record's transform, with no window: the fit models the leakage instead."""
+    force, interval = check_record(record), _even_interval(record)
+    rows, pulse = len(force), None
     if hits := impacts(force):
         force = hits[0] * hits[1]
         # Soon after the start, a hit cannot be told from a start state. So take it to be rest.

@@ -1,0 +1,70 @@
+"""Structures with known modes, measured in the ways that labs measure them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from linkfit.identify.signals import Signals
+from linkfit.vibration.modes import KINDS, FrequencyResponse, Kind
+
+RATE, TOP = 1280.0, 500.0
+TRIALS = ("added noise", "scaled noise", "close pair", "impacts", "random force")
+
+
+@dataclass(frozen=True, eq=False)
+class Planted:
+    """Real modes; `constants` is (outputs, modes). The last lies above the band."""
+
+    frequencies: np.ndarray
+    damping: np.ndarray
+    constants: np.ndarray
+    kind: Kind
+
+    def response(self, hertz: np.ndarray) -> np.ndarray:
+        s, natural = 2j * np.pi * hertz[:, None], 2 * np.pi * self.frequencies
+        modal = 1 / (s**2 + 2 * self.damping * natural * s + natural**2)
+        return s ** KINDS.index(self.kind) * (modal @ self.constants.T)
+
+
+def plant(rng: np.random.Generator, close: bool) -> Planted:
+    count, outputs = rng.integers(1, 6), rng.integers(1 + close, 4)
+    hertz = np.sort(rng.choice(np.arange(60.0, 450, 45), count, replace=False))
+    hertz += rng.uniform(-10, 10, count)
+    damping = np.exp(rng.uniform(np.log(0.004), np.log(0.03), count))
+    if close:  # One half-power bandwidth apart.
+        hertz = np.insert(hertz, 1, hertz[0] * (1 + 2 * damping[0]))
+        damping = np.insert(damping, 1, damping[0])
+    size = (outputs, len(hertz) + 1)
+    constants = rng.uniform(0.4, 1, size) * rng.choice([-1, 1], size)
+    return Planted(np.r_[hertz, 800], np.r_[damping, 0.02], constants, KINDS[rng.integers(3)])
+
+
+def trial(name: str, seed: int) -> tuple[Planted, list[FrequencyResponse] | list[Signals]]:
+    rng = np.random.default_rng([seed, TRIALS.index(name)])
+    truth = plant(rng, name == "close pair")
+    if name in ("impacts", "random force"):
+        return truth, [r for _ in range(rng.integers(1, 3)) for r in _records(truth, rng, name)]
+    hertz = np.arange(1, 1001) * TOP / 1000
+    clean = truth.response(hertz)
+    level = 0.05 * (np.abs(clean) if name == "scaled noise" else np.median(np.abs(clean)))
+    noisy = clean + level * (rng.normal(size=(*clean.shape, 2)) @ [1, 1j])
+    return truth, [FrequencyResponse(hertz, h, f"y{k}") for k, h in enumerate(noisy.T)]
+
+
+def _records(truth: Planted, rng: np.random.Generator, name: str) -> list[Signals]:
+    """A window on a long periodic motion, so that it leaks as real records do."""
+    rows, whole = 2048, 2**15
+    index, hertz = np.arange(whole), fft.rfftfreq(whole, 1 / RATE)
+    if name == "impacts":
+        force = np.exp(-0.5 * ((index - rng.uniform(20, 400)) / 0.8) ** 2)
+    else:
+        force = rng.normal(size=whole)
+    drive = fft.rfft(force) / (1 + (hertz / 540) ** 60)
+    force = fft.irfft(drive)[:rows]
+    motion = fft.irfft(truth.response(hertz) * drive[:, None], axis=0)[:rows]
+    time = index[:rows] / RATE
+    if name == "impacts":
+        force = force + 0.1 + 0.02 * np.sin(2 * time) + 1e-4 * rng.normal(size=rows)
+    motion += motion.std() * (0.02 * rng.normal(size=motion.shape) + 0.5 + 0.2 * time[:, None])
+    return [Signals(time, y, force, f"y{k}") for k, y in enumerate(motion.T)]
