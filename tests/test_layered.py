@@ -37,7 +37,7 @@ def of_two(formula):
     "name", ["pose", "jacobian", "skeleton", "mass_matrix", "inverse_dynamics", "forward_dynamics"]
 )
 def test_a_whole_arm(name):
-    form = agree(linkfit.load("ur5e").network(name), 1e-8 if "forward" in name else 1e-10)
+    form = agree(linkfit.load("ur5e").network(name), 1e-10)
     assert set(form.activations) - THESIS <= ({"quotient"} if "forward" in name else set())
 
 
@@ -62,6 +62,18 @@ def test_an_oscillator_that_slides_turns_and_sticks(order):
     state = np.random.default_rng(1).normal(size=(200, 2)) * [0.6, 0.02]
     state[::3, 1] = 0
     agree(Oscillator(order, TERMS, 0.01).network(), 1e-11, state=state, h=0.01)
+
+
+def test_typical_inputs_keep_a_stiff_oscillator_exact():
+    network = Oscillator(
+        2, {"gain": 1, "spring": 4e7, "viscous": 60, "cubic": 1e14}, 2e-5
+    ).network()
+    sizes, rng = np.array([1e-5, 0.06]), np.random.default_rng(0)
+    seen, new = (
+        {"state": rng.normal(size=(50, 2)) * sizes, "u": np.ones(8), "h": 2e-5} for _ in "ab"
+    )
+    miss = layered(network, seen)(**new)["next_state"] - network(**new)["next_state"]
+    assert np.abs(miss / sizes).max() < 1e-12
 
 
 def test_the_equation_is_the_oscillators_own():

@@ -66,7 +66,7 @@ def test_the_oscillator_table(steps):
     assert_allclose([p.value for p in fit.parameters], least[1:], atol=5e-7, rtol=0)
     fit = train(second_order(0.2, 1.3, step, corrected=True), START, target)
     for exact in (fit.net, second_order(0.5, 1, step, corrected=True)):
-        assert_allclose([exact.values[k] for k in ("a", "b", "c21")], corrected, atol=1e-10, rtol=0)
+        assert_allclose([exact.values[k] for k in ("a", "b", "c21")], corrected, atol=5e-11, rtol=0)
         assert_allclose(exact.poles, [-0.5 + 1j, -0.5 - 1j], atol=1e-10)
     assert fit.net.error(START, target) < 1e-26
 

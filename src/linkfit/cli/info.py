@@ -1,8 +1,18 @@
 """`linkfit info`."""
 
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from linkfit.api.loading import is_model_file, load
 from linkfit.cli import options
 from linkfit.cli.outcome import Outcome, aligned
+from linkfit.errors import LinkfitError
+from linkfit.report.networks import add_networks, layered_networks, network_rows
+from linkfit.report.page import Page
 from linkfit.report.robot import joint_rows, robot_facts
+from linkfit.robot.robot import Robot
+from linkfit.vibration.modes import Modes
+from linkfit.vibration.oscillator import Oscillator
 
 
 def info(
@@ -10,11 +20,50 @@ def info(
     /,
     *,
     setup: options.RobotOptions = options.WHOLE_ROBOT,
+    report: options.Report = None,
     json: options.Json = False,
 ) -> Outcome:
-    """Describe a robot or a model: its base, tip, joints and limits."""
-    arm = setup.load(robot)
+    """Describe a robot or a model, and count its networks' layers, nodes and weights.
+
+    The report also draws the networks that are small enough.
+    """
+    options.check_outputs([report], [robot])
+    model = load(robot) if is_model_file(robot) else None
+    if model is None or isinstance(model, Robot):
+        model = setup.load(robot)
+        about = _robot(model)
+    elif setup != options.WHOLE_ROBOT:
+        raise LinkfitError(f"{robot} is a vibration model, so it takes no robot options.")
+    else:
+        about = _oscillator(model) if isinstance(model, Oscillator) else _modes(model)
+    forms = layered_networks(model)
+    text = [*aligned(about.facts), "", *aligned(about.rows), "", *aligned(network_rows(forms))]
+    if report:
+        page = Page(about.title)
+        page.table(about.facts, header=False)
+        page.table(about.rows)
+        add_networks(page, forms)
+        page.write(report)
+        text += ["", f"Wrote {report}."]
+    sizes = {
+        k: asdict(form.counts) | {"activations": form.activations} for k, form in forms.items()
+    }
+    return Outcome(text, about.summary | {"networks": sizes, "report": report})
+
+
+@dataclass(frozen=True)
+class _Description:
+    """Labelled `facts`, a table with its header in `rows`, and the same for --json."""
+
+    title: str
+    facts: list[tuple[str, str]]
+    rows: list[list[str]]
+    summary: dict[str, Any]
+
+
+def _robot(arm: Robot) -> _Description:
     summary = {
+        "model": "robot",
         "name": arm.name,
         "base": arm.base,
         "tip": arm.tip,
@@ -28,4 +77,34 @@ def info(
         "gravity": arm.gravity,
         "has_inertias": arm.has_inertias,
     }
-    return Outcome([*aligned(robot_facts(arm)), "", *aligned(joint_rows(arm))], summary)
+    return _Description(arm.name, robot_facts(arm), joint_rows(arm), summary)
+
+
+def _oscillator(model: Oscillator) -> _Description:
+    facts = [
+        ("Model", f"{'first' if model.order == 1 else 'second'}-order oscillator"),
+        ("Input", model.input or "none: a free decay"),
+        ("Output", f"{model.output} ({model.measured})"),
+        ("Terms", ", ".join(model.terms) or "none"),
+    ]
+    keys = ("order", "input", "output", "measured", "terms")
+    return _vibration("oscillator", model, facts, keys)
+
+
+def _modes(model: Modes) -> _Description:
+    facts = [
+        ("Model", f"{model.count} {'real' if model.real else 'complex'} vibration mode(s)"),
+        ("Input", model.input),
+        ("Outputs", f"{', '.join(model.outputs)} ({model.kind})"),
+        ("Band", f"{model.band[0]:.4g} to {model.band[1]:.4g} Hz"),
+    ]
+    return _vibration("modes", model, facts, ("count", "input", "outputs", "kind", "band"))
+
+
+def _vibration(
+    name: str, model: Oscillator | Modes, facts: list[tuple[str, str]], keys: tuple[str, ...]
+) -> _Description:
+    rows = [["Parameter", "Value"], *([p.name, p.text] for p in model.parameters)]
+    summary = {"model": name} | {key: getattr(model, key) for key in keys}
+    summary["parameters"] = [p.summary() for p in model.parameters]
+    return _Description(name.capitalize(), facts, rows, summary)

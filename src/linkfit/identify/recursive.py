@@ -66,6 +66,8 @@ def train(
 
     values = net.values
     best = minimise(model, [values[k][at] for k, at in places], evaluations=200, tolerance=1e-14)
+    # The engine's tolerances are relative to the first error, so an exact fit needs a second run.
+    best = minimise(model, best.x, tolerance=1e-14)
     if not np.isfinite(best.cost):
         raise LinkfitError(
             f"{net.name} does not stay finite on this record. Check the start and the force, "

@@ -4,16 +4,17 @@ Each value on the tape is kept as a weighted sum of nodes, so linear operations 
 A node is made where something is not linear, and unity nodes carry it to the layers that read it.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from math import inf, isfinite
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from linkfit.network.backends.tape import Tape, record
-from linkfit.network.layers import ACTIVATIONS, Layer, Layered
+from linkfit.network.layers import ACTIVATIONS, Layer, Layered, input_layer
 from linkfit.network.network import GRAPH_LOCK, Network
 
 # A longer sum gets a unity node, or running totals would need quadratically many weights.
@@ -21,12 +22,22 @@ _LONGEST_SUM = 32
 _TRUTHS = ("lt", "le", "eq", "ne", "not", "and", "or")
 
 
-def layered(network: Network) -> Layered:
-    """The layered form of `network`, with its physical weights at their present values."""
+def layered(network: Network, typical: Mapping[str, ArrayLike] | None = None) -> Layered:
+    """The layered form of `network`, with its physical weights at their present values.
+
+    Two squares lose as many digits as their factors differ in size. With a batch of `typical`
+    values of the inputs, each product's factors are scaled to be alike there. By default inputs
+    are taken to be near 1, except in a loop's step, which a time step of 1 would make explode.
+    """
+    if typical is None and not network.states:
+        rng = np.random.default_rng(0)
+        typical = {key: rng.normal(size=(16, *shape)) for key, shape in network.inputs.items()}
     with GRAPH_LOCK:
         tape = record((network.bind() if network.weights else network).function)
-    nodes = _Nodes(sum(tape.input_sizes))
-    layers = _stacked(nodes, _output_sums(tape, nodes))
+    cases = None if typical is None else input_layer(network.name, network.inputs, typical)[1]
+    nodes = _Nodes(sum(tape.input_sizes), cases)
+    with np.errstate(all="ignore"):
+        layers = _stacked(nodes, _output_sums(tape, nodes))
     return Layered(network.name, network.inputs, network.outputs, layers)
 
 
@@ -62,7 +73,8 @@ _ZERO, _ONE = _Sum(), _Sum(bias=1.0)
 class _Nodes:
     """The nodes made so far, the inputs first. A truth is a sum that is exactly 0 or 1."""
 
-    def __init__(self, inputs: int) -> None:
+    def __init__(self, inputs: int, cases: np.ndarray | None) -> None:
+        self.typical = [] if cases is None else list(cases)
         self.inputs = inputs
         self.depths = [0] * inputs
         self.made: dict[tuple[str, tuple[_Sum, ...]], int] = {}
@@ -70,12 +82,24 @@ class _Nodes:
 
     def node(self, activation: str, *sums: _Sum) -> _Sum:
         if not any(s.terms for s in sums):
-            with np.errstate(all="ignore"):
-                return _Sum(bias=float(ACTIVATIONS[activation](*(np.array(s.bias) for s in sums))))
+            return _Sum(bias=float(ACTIVATIONS[activation](*(np.array(s.bias) for s in sums))))
         if (activation, sums) not in self.made:
             self.made[activation, sums] = len(self.depths)
             self.depths.append(self.depth_after(sums))
+            if self.typical:
+                self.typical.append(ACTIVATIONS[activation](*map(self._values, sums)))
         return _Sum(((self.made[activation, sums], 1.0),))
+
+    def _values(self, s: _Sum) -> np.ndarray:
+        start = np.full_like(self.typical[0], s.bias)
+        return sum((self.typical[node] * weight for node, weight in s.terms), start)
+
+    def size(self, s: _Sum) -> float:
+        """The greatest weight of `s`, times the power of 16 that is nearest its typical size."""
+        sizes = np.abs(self._values(s)) if self.typical else np.zeros(0)
+        sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+        power = np.rint(np.log2(sizes.mean() / abs(s.scale)) / 4) if len(sizes) else 0
+        return s.scale * 16.0 ** float(np.clip(power, -64, 64))
 
     def depth_after(self, sums: Iterable[_Sum]) -> int:
         return 1 + max((self.depths[node] for s in sums for node, _ in s.terms), default=0)
@@ -88,8 +112,8 @@ class _Nodes:
         for one, other in ((a, b), (b, a)):
             if (divisor := self.divisors.get(one * (1 / one.scale))) is not None:
                 return self.quotient(other, divisor) * one.scale
-        scale = a.scale * b.scale
-        a, b = sorted((a * (1 / a.scale), b * (1 / b.scale)), key=lambda s: s.terms)
+        scale = (first := self.size(a)) * (second := self.size(b))
+        a, b = sorted((a * (1 / first), b * (1 / second)), key=lambda s: s.terms)
         if a == b:
             return self.node("square", a) * scale
         return (self.node("square", a + b) - self.node("square", a - b)) * (scale / 4)

@@ -109,7 +109,8 @@ class Layered:
 
     def __call__(self, **given: ArrayLike) -> dict[str, np.ndarray]:
         """Each output, (..., *shape), for inputs (..., *shape)."""
-        batch, cases = self._cases(given)
+        real = not np.iscomplexobj(self.layers[0].weights)
+        batch, cases = input_layer(self.name, self.inputs, given, real)
         pieces = []
         # The side of a choice that is not taken may divide by zero.
         with np.errstate(all="ignore"):
@@ -121,17 +122,19 @@ class Layered:
         shapes = zip(self.outputs.items(), parts, strict=False)
         return {key: part.T.reshape(batch + shape) for (key, shape), part in shapes}
 
-    def _cases(self, given: Mapping[str, ArrayLike]) -> tuple[Shape, np.ndarray]:
-        """The batch shape, and the input layer's values (nodes, cases)."""
-        for key in given.keys() - self.inputs.keys():
-            raise unknown_name("input", key, self.inputs, self.name)
-        if missing := [key for key in self.inputs if key not in given]:
-            raise LinkfitError(f"{self.name} needs a value for {', '.join(missing)}.")
-        real = not np.iscomplexobj(self.layers[0].weights)
-        arrays = {k: as_floats(k, v) if real else np.asarray(v, complex) for k, v in given.items()}
-        batch = common_batch({k: batch_axes(k, arrays[k], s) for k, s in self.inputs.items()})
-        rows = [
-            np.broadcast_to(arrays[key], batch + shape).reshape(prod(batch), prod(shape)).T
-            for key, shape in self.inputs.items()
-        ]
-        return batch, np.vstack([np.empty((0, prod(batch))), *rows])
+
+def input_layer(
+    name: str, inputs: Mapping[str, Shape], given: Mapping[str, ArrayLike], real: bool = True
+) -> tuple[Shape, np.ndarray]:
+    """The batch shape of `given`, and its values as (nodes, cases)."""
+    for key in given.keys() - inputs.keys():
+        raise unknown_name("input", key, inputs, name)
+    if missing := [key for key in inputs if key not in given]:
+        raise LinkfitError(f"{name} needs a value for {', '.join(missing)}.")
+    arrays = {k: as_floats(k, v) if real else np.asarray(v, complex) for k, v in given.items()}
+    batch = common_batch({k: batch_axes(k, arrays[k], s) for k, s in inputs.items()})
+    rows = [
+        np.broadcast_to(arrays[key], batch + shape).reshape(prod(batch), prod(shape)).T
+        for key, shape in inputs.items()
+    ]
+    return batch, np.vstack([np.empty((0, prod(batch))), *rows])

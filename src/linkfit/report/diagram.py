@@ -55,6 +55,8 @@ def network_figure(network: Network | Layered) -> "Figure | None":
 def _key(form: Layered) -> str:
     used = "".join(f"{_SHORT[name]}: {name}.  " for name in form.activations if name in _SHORT)
     key = f"{used}Blank: unity.  Blue weights are positive, orange negative, grey 1."
+    if "gate" in form.activations:
+        key += "  A gate passes its sum where its second sum is positive."
     if any(len(x.bias) > len(x.activations) for x in form.layers):
         key += "  Dashed: a node's second sum."
     if any(f"next_{name}" in form.outputs for name in form.inputs):
@@ -63,7 +65,9 @@ def _key(form: Layered) -> str:
 
 
 def _number(value: complex) -> str:
-    return f"{value.real:.4g}" if value.imag == 0 else f"{value + 0:.3g}".replace("j", "i")
+    if value.imag == 0:
+        return f"{value.real:.4g}"
+    return f"{value.real:.3g}{value.imag:+.3g}i" if value.real else f"{value.imag:.3g}i"
 
 
 def _nodes(axes: Any, x: int, heights: np.ndarray, activations: tuple[str, ...]) -> None:
@@ -86,7 +90,7 @@ def _links(
         axes.plot([x - 1, x], [start, end], style, color=colour, linewidth=1.1, zorder=1)
         if labelled and weight != 1:
             # Near the narrower layer the lines lie too close for their labels.
-            part = 0.7 if len(after) >= len(before) else 0.3
+            part = 0.82 - 0.07 * (column % 3) if len(after) >= len(before) else 0.25
             place = (x - 1 + part, start + part * (end - start), _number(weight))
             axes.text(*place, color=colour, size=8, ha="center", va="center", bbox=paper, zorder=2)
     for y, bias in zip(after, layer.bias, strict=False):
