@@ -61,7 +61,7 @@ def test_fit_gives_the_rig_with_units_a_model_and_a_report(run):
     assert found["stiffness"]["unit"] == "N/m"
     assert summary["held_out_error"] == pytest.approx(1e-5, rel=0.3)
     assert linkfit.predict("new.linkfit", "log.csv").errors["x [m]"] < 1.3e-5
-    assert Path("new.html").read_text().count("<img") >= 3
+    assert Path("new.html").read_text().count("<img") == 4
 
 
 def test_several_files_share_the_first_one_s_units(run):

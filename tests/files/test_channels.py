@@ -63,6 +63,11 @@ def test_rounded_stamps_become_even(rate):
     assert time == pytest.approx(true, abs=6e-4)
 
 
+def test_stamps_with_six_significant_digits_become_even(log):
+    true = np.arange(6500) / 61.03515625
+    assert log("time", [f"{t:.6g}" for t in true]).time() == pytest.approx(true, abs=1e-5)
+
+
 def test_real_jitter_and_lost_rows_are_kept(log):
     uneven = np.round(K / 100 + np.random.default_rng(0).uniform(0, 0.004, 400), 4)
     for stamps in (uneven, np.delete(K, 200) / 1000, np.delete(K, [100, 300]) / 1000):

@@ -31,6 +31,9 @@ def values_in(channels: Channels, name: str, unit: str, gaps: bool = False) -> n
             f"{channels.path}: {name!r} is in {stated}, but the model has it in {unit}. "
             "Convert the column, or correct its header."
         )
+    if stated and not unit and stated not in name:
+        message = f"The model does not know the unit of {name!r}. Check that it was {stated} too."
+        warnings.warn(message, LinkfitWarning, stacklevel=2)
     if factor != 1:
         message = f"{channels.path}: converted {name!r} from {stated} to {unit}."
         warnings.warn(message, LinkfitWarning, stacklevel=2)

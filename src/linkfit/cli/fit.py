@@ -4,10 +4,10 @@ from cyclopts import App
 
 # Import paths, so that only the subcommand that runs is loaded.
 KINDS = {
-    "oscillator": "linkfit.cli.fit_oscillator:oscillator",
-    "modes": "linkfit.cli.fit_modes:modes",
+    "oscillator": ("linkfit.cli.fit_oscillator:oscillator", "Fit one degree of freedom."),
+    "modes": ("linkfit.cli.fit_modes:modes", "Find the modes of a linear structure."),
 }
 
 fit = App(name="fit", help="Fit a model to measurements.")
-for order, (name, path) in enumerate(KINDS.items()):
-    fit.command(path, name=name, sort_key=order)
+for order, (name, (path, summary)) in enumerate(KINDS.items()):
+    fit.command(path, name=name, help=summary, sort_key=order)

@@ -192,7 +192,8 @@ class Channels:
         return np.arange(max(map(self._rows, columns))) / rate
 
     def _time_column(self, name: str | None, like: str | None) -> Column | None:
-        rows = self._rows(self.column(like)) if like else None
+        own = self.column(like) if like else None
+        rows = self._rows(own) if own else None
         if name is not None:
             stated = _STATED_UNIT.fullmatch(name)
             column = _as_time(self.column(stated[1] if stated else name))
@@ -208,7 +209,7 @@ class Channels:
                 )
             return replace(column, unit=stated[2]) if stated else column
         others = (_as_time(c) for c in self.table.columns if rows in (None, self._rows(c)))
-        candidates = [c for c in others if not like or c.index != self.column(like).index]
+        candidates = [c for c in others if not own or c.index != own.index]
         for pattern in _TIME_NAMES:
             found = [c for c in candidates if self._is_time(c, pattern)]
             if like and len(found) > 1:

@@ -165,7 +165,7 @@ def _usual_step(stamps: np.ndarray) -> float:
 
 def _resolution(stamps: np.ndarray) -> float:
     """The last decimal place that the stamps use, at their end, where fewest are printed."""
-    last = stamps[-max(len(stamps) // 10, 50) :]
+    last = stamps[-40:]
     for tick in 10.0 ** np.arange(3, -10, -1):
         ticks = last / tick
         if np.abs(ticks - np.round(ticks)).max() < 1e-4 and np.ptp(ticks) > 0.5:

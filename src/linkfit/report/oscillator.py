@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from linkfit.identify.oscillator.fit import OscillatorFit
+from linkfit.report.diagram import network_figure
 from linkfit.report.page import Page, literal, new_figure
+from linkfit.vibration.equation import equation_network
 from linkfit.vibration.oscillator import Oscillator
 
 if TYPE_CHECKING:
@@ -73,7 +75,9 @@ def oscillator_page(fit: OscillatorFit) -> Page:
 
 
 def _add_diagram(page: Page, model: Oscillator) -> None:
-    pass
+    if figure := network_figure(equation_network(model)):
+        page.heading("Network")
+        page.figure(figure, "The equation of motion as layers, whose weights hold the parameters.")
 
 
 def record_figure(fit: OscillatorFit, k: int) -> "Figure":
