@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -146,7 +147,8 @@ def test_predict_with_modes(run):
     pole = np.roots([MASS, DAMPING, STIFFNESS])[:1]
     residue = 1 / (2j * MASS * pole.imag[None])
     modes = linkfit.Modes(pole, residue, np.zeros((1, 5)), 1, (1, 50), "receptance", "u", ("x",))
-    linkfit.save(modes, "modes.linkfit")
+    linkfit.save(replace(modes, input_unit="N", output_units=("m",)), "modes.linkfit")
+    write("log.csv", "time,u [kN],x", T, U / 1000, NOISY)
     summary = json.loads(run("predict modes.linkfit log.csv -o out.csv --json").out)
     assert summary["rms_error"]["x"] < 0.05 * X.std()
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,8 @@ def _modes(model: Modes) -> _Runner:
     def run(name: str, time: np.ndarray, inputs: np.ndarray, start: np.ndarray) -> np.ndarray:
         return predict_modes(model, time, inputs[:, 0], start)
 
-    return _Runner({model.input: ""}, dict.fromkeys(model.outputs, ""), run)
+    outputs = dict(zip_longest(model.outputs, model.output_units, fillvalue=""))
+    return _Runner({model.input: model.input_unit}, outputs, run)
 
 
 _RUNNERS: dict[type, Callable[[Any], _Runner]] = {Oscillator: _oscillator, Modes: _modes}

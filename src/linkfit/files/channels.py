@@ -233,7 +233,7 @@ class Channels:
         if self.arrays is None and not self.table.is_numeric(column):
             return ":" in self.table.text(column)[0]
         steps = np.diff(self._numbers(column))
-        return np.sum(steps > 0) > 20 * np.sum(steps < 0)
+        return bool(np.sum(steps > 0) > 20 * np.sum(steps < 0))
 
     def _same(self, columns: list[Column]) -> bool:
         if self.arrays is None:

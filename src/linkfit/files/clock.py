@@ -88,7 +88,7 @@ def _days(dates: list[str], place: Place) -> np.ndarray:
     readings = [np.array([ordinal(k, order) for k in range(len(dates))]) for order in (False, True)]
     readings = [days - days[0] for days in readings]
     unbroken = [days for days in readings if set(np.diff(days)) <= {0, 1}]
-    if not unbroken and not np.array_equal(*readings):
+    if not unbroken and not np.array_equal(readings[0], readings[1]):
         raise LinkfitError(
             f"{place(1)}: {dates[1]!r} could have the day or the month first. "
             "Write dates as 2024-03-01."
