@@ -64,7 +64,7 @@ def test_an_oscillator_that_slides_turns_and_sticks(order):
     agree(Oscillator(order, TERMS, 0.01).network(), 1e-11, state=state, h=0.01)
 
 
-def test_typical_inputs_keep_a_stiff_oscillator_exact():
+def test_scaled_products_keep_a_stiff_oscillator_exact():
     network = Oscillator(
         2, {"gain": 1, "spring": 4e7, "viscous": 60, "cubic": 1e14}, 2e-5
     ).network()
@@ -72,8 +72,9 @@ def test_typical_inputs_keep_a_stiff_oscillator_exact():
     seen, new = (
         {"state": rng.normal(size=(50, 2)) * sizes, "u": np.ones(8), "h": 2e-5} for _ in "ab"
     )
-    miss = layered(network, seen)(**new)["next_state"] - network(**new)["next_state"]
-    assert np.abs(miss / sizes).max() < 1e-12
+    for form in (layered(network, seen), layered(network)):
+        miss = form(**new)["next_state"] - network(**new)["next_state"]
+        assert np.abs(miss / sizes).max() < 1e-12
 
 
 def test_the_equation_is_the_oscillators_own():

@@ -6,6 +6,7 @@ A node is made where something is not linear, and unity nodes carry it to the la
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import accumulate
 from math import inf, isfinite
 
@@ -28,6 +29,7 @@ def layered(network: Network, typical: Mapping[str, ArrayLike] | None = None) ->
     Two squares lose as many digits as their factors differ in size. With a batch of `typical`
     values of the inputs, each product's factors are scaled to be alike there. By default inputs
     are taken to be near 1, except in a loop's step, which a time step of 1 would make explode.
+    A step is scaled afresh to the inputs of each call.
     """
     if typical is None and not network.states:
         rng = np.random.default_rng(0)
@@ -38,7 +40,9 @@ def layered(network: Network, typical: Mapping[str, ArrayLike] | None = None) ->
     nodes = _Nodes(sum(tape.input_sizes), cases)
     with np.errstate(all="ignore"):
         layers = _stacked(nodes, _output_sums(tape, nodes))
-    return Layered(network.name, network.inputs, network.outputs, layers)
+    unscaled = typical is None and any("square" in layer.activations for layer in layers)
+    rescaled = partial(layered, network) if unscaled else None
+    return Layered(network.name, network.inputs, network.outputs, layers, rescaled)
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class _Sum:
         terms = tuple((node, w * factor) for node, w in self.terms if w * factor)
         return _Sum(terms, self.bias and self.bias * factor)
 
-    @property
+    @cached_property
     def scale(self) -> float:
         """The weight or bias of greatest size."""
         return max([*(weight for _, weight in self.terms), self.bias], key=abs)
@@ -91,8 +95,10 @@ class _Nodes:
         return _Sum(((self.made[activation, sums], 1.0),))
 
     def _values(self, s: _Sum) -> np.ndarray:
-        start = np.full_like(self.typical[0], s.bias)
-        return sum((self.typical[node] * weight for node, weight in s.terms), start)
+        if not s.terms:
+            return np.full_like(self.typical[0], s.bias)
+        nodes, weights = zip(*s.terms, strict=True)
+        return np.dot(weights, [self.typical[node] for node in nodes]) + s.bias
 
     def size(self, s: _Sum) -> float:
         """The greatest weight of `s`, times the power of 16 that is nearest its typical size."""
@@ -110,7 +116,7 @@ class _Nodes:
             if not one.terms:
                 return (other if isfinite(one.bias) else self.node("unity", other)) * one.bias
         for one, other in ((a, b), (b, a)):
-            if (divisor := self.divisors.get(one * (1 / one.scale))) is not None:
+            if len(one.terms) == 1 and (divisor := self.divisors.get(one * (1 / one.scale))):
                 return self.quotient(other, divisor) * one.scale
         scale = (first := self.size(a)) * (second := self.size(b))
         a, b = sorted((a * (1 / first), b * (1 / second)), key=lambda s: s.terms)

@@ -86,12 +86,14 @@ class Layered:
     """An input layer, then `layers`, each of which reads only the one before it.
 
     The first layer's nodes are the `inputs` and the last one's the `outputs`, in row-major order.
+    If the inputs' sizes were not known, `rescaled` gives the form whose products suit given inputs.
     """
 
     name: str
     inputs: Mapping[str, Shape]
     outputs: Mapping[str, Shape]
     layers: Sequence[Layer]
+    rescaled: Callable[[Mapping[str, ArrayLike]], "Layered"] | None = None
 
     @property
     def widths(self) -> list[int]:
@@ -109,6 +111,8 @@ class Layered:
 
     def __call__(self, **given: ArrayLike) -> dict[str, np.ndarray]:
         """Each output, (..., *shape), for inputs (..., *shape)."""
+        if self.rescaled:
+            return self.rescaled(given)(**given)
         real = not np.iscomplexobj(self.layers[0].weights)
         batch, cases = input_layer(self.name, self.inputs, given, real)
         pieces = []

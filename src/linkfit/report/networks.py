@@ -1,9 +1,10 @@
 """A model's networks, counted and drawn in their layered form."""
 
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 
-from linkfit.errors import LinkfitError
+from linkfit.errors import LinkfitError, LinkfitWarning
 from linkfit.network import Network
 from linkfit.network.layered import layered
 from linkfit.network.layers import Layered
@@ -15,6 +16,7 @@ from linkfit.vibration.modes import Modes
 from linkfit.vibration.oscillator import Oscillator
 
 _OF_AN_ARM = ("pose", "jacobian", "skeleton", "mass_matrix", "inverse_dynamics", "forward_dynamics")
+MOST_JOINTS = 12  # An arm's largest layered form grows about as the cube of its joints.
 
 
 def layered_networks(model: Robot | Oscillator | Modes) -> dict[str, Layered]:
@@ -25,6 +27,10 @@ def layered_networks(model: Robot | Oscillator | Modes) -> dict[str, Layered]:
     elif isinstance(model, Modes):
         # Any step gives the same layout. This one takes ten samples of the band's highest cycle.
         networks = {"step": model.network().bind(h=0.1 / model.band[1])}
+    elif len(model.joint_names) > MOST_JOINTS:
+        message = f"With more than {MOST_JOINTS} joints, only the pose network is counted."
+        warnings.warn(message, LinkfitWarning, stacklevel=2)
+        networks = {"pose": model.network("pose")}
     else:
         for name in _OF_AN_ARM:
             with suppress(LinkfitError):  # An arm that lacks masses has no dynamics.
