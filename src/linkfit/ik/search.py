@@ -24,7 +24,7 @@ _ANY_STEPS = 1000  # The steps count their own.
 
 _Work = namedtuple("_Work", "seen rough fine buffers found jobs rows ports")
 _ROUGH_OWNER, _FINE_OWNER, _ACTIVE = range(3)  # The rows of `jobs`.
-_COUNT, _DOUBT, _PENDING = range(3)  # The rows of `rows`.
+_COUNT, _DOUBT, _MARKS, _PENDING = range(4)  # The rows of `rows`.
 
 
 @compiled
@@ -38,7 +38,7 @@ def _workspace(plan: np.void, targets: np.ndarray, room: int, jobs: int, nets: i
         np.empty((2, (rows + ROWS) * nets), np.float32),
         np.empty((rows * room, n + _EXTRA)),
         np.empty((3, jobs), np.int64),
-        np.empty((3, rows), np.int64),
+        np.empty((4, rows), np.int64),
         np.empty(12, np.int64),
     )
 
@@ -66,15 +66,17 @@ def _among(
     plan: np.void, q: np.ndarray, table: np.ndarray, first: int, count: int, radius: float
 ) -> bool:
     """Whether `q` is within `radius` of one of `count` rows."""
-    # A glance at two joints rules nearly every row out, with no branch to mispredict.
-    a, b, suspects = plan["joints"] // 2 - 1, plan["joints"] - 1, 0
-    for k in range(first, first + count):
-        gap = (table[k, a] - q[a] + table[k, b] - q[b]) * (0.5 / np.pi)
-        suspects += abs(gap - np.rint(gap)) <= radius / np.pi
-    for k in range(first, first + count * (suspects > 0)):  # noqa: SIM110
+    for k in range(first, first + count):  # noqa: SIM110
         if _distance(plan, table[k], q, radius) <= radius:
             return True
     return False
+
+
+@helper
+def _mark(plan: np.void, q: np.ndarray, shift: float) -> int:
+    """One of 64 bits, by the sum of two joints. An answer whose bit is not yet set must be new."""
+    turns = (q[plan["joints"] // 2 - 1] + q[plan["joints"] - 1] + shift) * (0.5 / np.pi)
+    return 1 << (np.int64(np.floor(64 * turns)) & 63)
 
 
 @helper
@@ -114,7 +116,7 @@ def _propose(plan: np.void, w: _Work, stage: np.void, rows: np.ndarray) -> int:
     """Make a rough job of each head that the stage asks for. Returns how many."""
     net, m, features = stage["source"], plan["proposed"], plan["features"]
     widths, heads = plan["widths"][net, : plan["layers"][net] + 1], plan["heads"][net]
-    for k in range(len(rows) + ROWS):  # The kernel reads whole groups of rows.
+    for k in range(-(-len(rows) // ROWS) * ROWS):  # The kernel reads whole groups of rows.
         seen = w.seen[rows[min(k, len(rows) - 1)], _HEADER + plan["aim"] :]
         for f in range(features):
             w.buffers[0, k * features + f] = seen[f]
@@ -159,20 +161,22 @@ def _take_rough_steps(plan: np.void, w: _Work, jobs: int, room: int) -> int:
     for port in range(4):
         _point(w.ports, port, w.rough, (0, n + 2, 0, n + 2 + aim)[port])
     iterate(plan["rough"], w.ports, w.jobs[_ACTIVE], jobs, w.rough[:, n + 2 + aim], _ANY_STEPS)
-    kept, first, last_row = 0, 0, -1
+    kept, first, last_row, marks = 0, 0, -1, 0
     for job in range(jobs):
         if w.rough[job, n + 2 + aim] != ARRIVED:
             continue
         row, q = w.jobs[_ROUGH_OWNER, job], w.fine[kept]
         if row != last_row:
-            first, last_row = kept, row
+            first, last_row, marks = kept, row, w.rows[_MARKS, row]
         for j in range(n):
             q[j] = w.rough[job, j]
         w.jobs[_FINE_OWNER, kept] = row
-        kept += not (
+        mark = _mark(plan, q, 0.0)
+        kept += not marks & mark or not (
             _among(plan, q, w.fine, first, kept - first, MERGE / 2)
             or _among(plan, q, w.found, row * room, w.rows[_COUNT, row], MERGE / 2)
         )
+        marks |= mark
     return kept
 
 
@@ -210,8 +214,10 @@ def _keep(plan: np.void, w: _Work, stage: np.void, jobs: int, room: int) -> int:
             continue
         if stage["exact"] and done != ARRIVED:
             continue
-        if _among(plan, state, w.found, row * room, count, MERGE):
+        marked = w.rows[_MARKS, row] & _mark(plan, state, 0.0)
+        if marked and _among(plan, state, w.found, row * room, count, MERGE):
             continue
+        w.rows[_MARKS, row] |= _mark(plan, state, -2 * MERGE) | _mark(plan, state, 2 * MERGE)
         volume, kept = state[n + VOLUME], w.found[row * room + count]
         for j in range(n + _EXTRA):
             kept[j] = state[j]
@@ -318,7 +324,7 @@ def search(
         block, block_near = targets[first : first + _BLOCK], near[first : first + _BLOCK]
         _screen(plan, w, block)
         for row in range(len(block)):
-            w.rows[_COUNT, row], w.rows[_DOUBT, row] = 0, SURE
+            w.rows[_COUNT, row], w.rows[_DOUBT, row], w.rows[_MARKS, row] = 0, SURE, 0
         for k in range(len(schedule)):
             # Each stage asks for at least the doubt of the one before.
             if not _run_stage(plan, w, schedule[k], starts, block, block_near, room):

@@ -57,6 +57,12 @@ def smooth_friction(v: Any, w: Mapping[str, Any]) -> Any:
     return (w["viscous"] + w["drag"] * ca.fabs(v)) * v + w["sigmoid"] * sigmoid(w["sharpness"] * v)
 
 
+def sliding_friction(v: ArrayLike, w: Mapping[str, float]) -> np.ndarray:
+    """All friction, as numbers."""
+    speeds = np.ravel(v)
+    return smooth_friction(ca.DM(speeds), w).full().ravel() + w["dry"] * np.sign(speeds)
+
+
 def _push(x: ca.SX, v: ca.SX, u: ca.SX, w: Mapping[str, ca.SX]) -> ca.SX:
     return w["gain"] * u + w["bias"] - restoring(x, w) - smooth_friction(v, w)
 
@@ -160,10 +166,7 @@ class Oscillator:
 
     def friction(self, v: ArrayLike) -> np.ndarray:
         """The friction force for each unit of mass, while sliding at speeds `v`."""
-        w = self.all_weights
-        return smooth_friction(ca.DM(np.ravel(v)), w).full().ravel() + w["dry"] * np.sign(
-            np.ravel(v)
-        )
+        return sliding_friction(v, self.all_weights)
 
     def to_section(self) -> Section:
         facts = vars(self) | {"weights": dict(self.weights)}

@@ -90,8 +90,8 @@ class Rig:
     def split(self, candidate: Candidate) -> int:
         """How many steps of integration each sample needs."""
         w, (x, v, _) = candidate.all_weights, self.motion
-        stiffness = abs(w["spring"]) + w["sine"] + x * abs(w["quadratic"]) + x * x * abs(w["cubic"])
-        rate = stiffness ** (1 / candidate.order) + w["viscous"] + w["drag"] * v
+        stiffness = abs(w["spring"] + w["sine"]) + x * abs(w["quadratic"]) + x * x * abs(w["cubic"])
+        rate = stiffness ** (1 / candidate.order) + abs(w["viscous"]) + w["drag"] * v
         # A sigmoid is steep only briefly, so it needs stability more than accuracy.
         steps = max(rate / _PHASE_A_STEP, w["sigmoid"] * w["sharpness"] / 2) * self.interval
         return int(np.clip(np.ceil(steps), 1 + self.forced, _MAX_SPLIT))
@@ -141,7 +141,11 @@ class Rig:
         _, v, a = self.motion
         return 2 / v, max(6 * split / (a * self.interval), 20 / v)
 
-    def _bounds(self, name: str, split: int) -> tuple[float, float]:
+    def _bounds(self, candidate: Candidate, name: str, split: int) -> tuple[float, float]:
+        own = candidate.weights.keys()
+        if name == "viscous" and "drag" in own and own & {"dry", "sigmoid"}:
+            # Between these two, friction may dip with speed (Stribeck's effect) and still be a loss.
+            return -np.inf, np.inf
         if name == "delay":
             return -self.interval * MAX_DELAY / 2, self.interval * MAX_DELAY
         if name == "sharpness":
@@ -168,7 +172,7 @@ class Rig:
             )
 
         start = [*(candidate.weights[name] for name in names), *candidate.starts[:, :order].ravel()]
-        bounds = [self._bounds(name, split) for name in names]
+        bounds = [self._bounds(candidate, name, split) for name in names]
         lower, upper = np.transpose(bounds + [(-np.inf, np.inf)] * (len(start) - len(names)))
         # A fiftieth of one row's share of the cost is a seventh of a standard error.
         tolerance = tolerance or 0.02 / sum(chosen.sum() for chosen in rows)

@@ -8,7 +8,7 @@ import numpy as np
 from linkfit.identify import engine
 from linkfit.identify.oscillator.candidate import Candidate, Rig
 from linkfit.identify.oscillator.guess import Sketch, first_fit
-from linkfit.vibration.oscillator import Hold
+from linkfit.vibration.oscillator import Hold, sliding_friction
 
 FRICTION = ("viscous", "sigmoid", "dry", "drag")
 TERMS = ("spring", "quadratic", "cubic", "sine", *FRICTION, "offset", "bias", "delay")
@@ -23,7 +23,6 @@ _FAMILIES = {
         ("viscous", "dry", "bias"),
     ],
 }
-_HOPELESS = 9.0  # A start whose error is a hundred times the best will not catch up.
 #: Terms that can stand in for each other, so that adding or dropping one at a time gets stuck.
 _SWAPS = (
     (("spring", "quadratic", "cubic", "bias"), ("sine",)),
@@ -65,6 +64,7 @@ class Scored:
     training: float
     held_out: float
     price: float
+    residuals: Sequence[np.ndarray] = ()
 
     @property
     def size(self) -> int:
@@ -75,16 +75,31 @@ class Scored:
         gain, held_out_gain = other.training - self.training, other.held_out - self.held_out
         asked = 3 * price * _HELD_OUT_EVIDENCE / _EVIDENCE
         if extra > 0:
-            return gain > extra * price and held_out_gain > asked
+            return gain > extra * price and held_out_gain > asked and self._is_steadier(other)
         if extra < 0:
             return not other.beats(self)
         return 3 * gain + held_out_gain > asked
+
+    def _is_steadier(self, other: "Scored") -> bool:
+        """Whether it also wins once its own residuals' correlation is filtered out of both.
+
+        A force that was not measured makes a free run wander. A false term can follow that
+        wandering, even between held-out stretches, but pays for it from one sample to the next.
+        """
+        gain = 0.0
+        for ours, theirs in zip(self.residuals, other.residuals, strict=False):
+            taps, _ = engine.autoregression(ours)
+            whitened = [np.convolve(series, taps, "valid") for series in (theirs, ours)]
+            gain += whitened[0] @ whitened[0] - whitened[1] @ whitened[1]
+        return gain >= 0
 
 
 def score(rig: Rig, candidate: Candidate) -> Scored:
     residuals = rig.residuals(candidate, rig.usable)
     whole = np.concatenate(residuals)
-    if not (np.abs(whole) < 1e6 * rig.spread).all():
+    w, speeds = candidate.all_weights, np.geomspace(1e-3, 10, 50) * rig.motion[1]
+    passive = "viscous" in rig.fixed or (sliding_friction(speeds, w) >= 0).all()
+    if not passive or not (np.abs(whole) < 1e6 * rig.spread).all():
         return Scored(candidate, np.inf, np.inf, _MOST_ASKED)
     held = np.concatenate([h[u] for h, u in zip(rig.held_out, rig.usable, strict=True)])
     floor = (_PRECISION * rig.spread) ** 2
@@ -92,7 +107,9 @@ def score(rig: Rig, candidate: Candidate) -> Scored:
         float(np.log(np.mean(whole[rows] ** 2) + floor)) for rows in (~held, held)
     )
     cautious = min(_EVIDENCE / (0.75 * engine.independent_rows(residuals)), _MOST_ASKED)
-    return Scored(candidate, training, held_out, max(cautious, _EVIDENCE / np.sum(~held)))
+    return Scored(
+        candidate, training, held_out, max(cautious, _EVIDENCE / np.sum(~held)), residuals
+    )
 
 
 def _permitted(rig: Rig, choices: Choices, order: int, terms: set[str]) -> bool:
@@ -124,8 +141,11 @@ def search(rig: Rig, choices: Choices) -> Scored:
     found: list[Scored] = []
     for order in choices.orders:
         start = min(_first_fits(rig, choices, order), key=lambda s: s.training + s.size * s.price)
-        if not found or start.training < found[0].training + _HOPELESS:
-            found.append(improve(rig, choices, start.candidate))
+        found.append(improve(rig, choices, start.candidate))
+        w = found[0].candidate.all_weights
+        rings = w["viscous"] ** 2 < w["spring"] + w["sine"]
+        if rings and np.exp(found[0].held_out / 2) < 0.1 * rig.spread:
+            break  # No first-order system could do that.
     return found[-1] if found[-1].beats(found[0]) else found[0]
 
 
@@ -147,7 +167,7 @@ def _swapped(
         "sigmoid": force or 0.1 * sum(forces.values()) or 1e-3 * rig.motion[2],
         "dry": force,
         "drag": force / speed**2,
-        "sine": stiffness if out else 0.0,
+        "sine": abs(stiffness) if out else 0.0,
         "spring": stiffness if out else 0.0,
         "cubic": -w["sine"] * w["radian"] ** 2 / 7 if out else 0.0,
     }
