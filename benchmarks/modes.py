@@ -17,13 +17,11 @@ def furthest(found: np.ndarray, wanted: np.ndarray) -> float:
     return float(np.abs(found - wanted).max()) if len(found) == len(wanted) else np.inf
 
 
-def peer_response(hertz: np.ndarray, measured: np.ndarray) -> np.ndarray:
+def peer_response(hertz: np.ndarray, measured: np.ndarray, form: str) -> np.ndarray:
     """sdypy-EMA's fit, (outputs, lines from 20 Hz). It has to be told where the modes are."""
     from sdypy import EMA
 
-    model = EMA.Model(
-        measured, hertz, lower=10, upper=1000, pol_order_high=60, frf_form="accelerance"
-    )
+    model = EMA.Model(measured, hertz, lower=20, upper=1000, pol_order_high=60, frf_form=form)
     model.get_poles(show_progress=False)
     model.select_closest_poles(list(BEAM_HZ))
     return model.get_constants(whose_poles="own")[0][:, np.flatnonzero(model.freq >= 20)]
@@ -33,12 +31,13 @@ def beam(table: Table) -> None:
     paths = sorted(shared("data", "beam_frf").glob("meas_point_*.txt"))
     model = fit_modes_files(paths, step=1.0, kind="accelerance").model
     measured, hertz = np.array([np.loadtxt(path, complex) for path in paths]), np.arange(1001.0)
-    theirs = peer_response(hertz, measured)
-    lines = slice(20, 20 + theirs.shape[1])
-    ours, peer = (
+    theirs = [peer_response(hertz, measured, form) for form in ("accelerance", "receptance")]
+    lines = slice(20, 20 + theirs[0].shape[1])
+    ours, *peers = (
         100 * np.linalg.norm(fitted - measured[:, lines]) / np.linalg.norm(measured[:, lines])
-        for fitted in (model.response(hertz[lines]).T, theirs)
+        for fitted in (model.response(hertz[lines]).T, *theirs)
     )
+    peer = min(peers)  # Its residual terms depend on the form, so it gets the better one.
     table.heading("Beam")
     table.note("Modes found", ", ".join(f"{f:.2f}" for f in model.frequencies))
     table.at_most("Furthest of the six", furthest(model.frequencies, BEAM_HZ), 0.1, " Hz", 3)

@@ -9,7 +9,7 @@ from scipy import special
 
 from linkfit.errors import LinkfitError, unknown_name
 from linkfit.identify.engine import Uncertainty, held_out_rows
-from linkfit.identify.modes.noise import Noise, measure_noise, pole_uncertainty
+from linkfit.identify.modes.noise import Noise, even_weights, measure_noise, pole_uncertainty
 from linkfit.identify.modes.projection import Lines, Problem, Solution, errors, refine
 from linkfit.identify.modes.search import MAX_POLES, drop_faint, find_poles, peaked
 from linkfit.identify.modes.spectra import Spectrum, averaged, record_spectrum, response_spectrum
@@ -67,8 +67,8 @@ def fit_modes(
         )
     problem = Problem(_spectra(measurements, band or (0.0, np.inf)), KINDS.index(kind))
     solution, noise, left_out = drop_faint(problem, *find_poles(problem), faint)
-    are_modes = _are_modes(problem, solution, noise)
-    solution, weights = _polished(problem, solution, noise)
+    solution, weights = _final(problem, solution, noise)
+    are_modes = peaked(problem, solution.poles)
     if shapes != "complex" and are_modes.any():
         real = refine(problem, solution.poles, are_modes, weights)
         if shapes == "real" or _as_good(problem, real, noise):
@@ -119,22 +119,27 @@ def _spectra(
     return spectra
 
 
-def _are_modes(problem: Problem, solution: Solution, noise: Noise) -> np.ndarray:
-    """Which poles make a peak within the band, at a frequency that the data pin down."""
+def _final(problem: Problem, solution: Solution, noise: Noise) -> tuple[Solution, Lines]:
+    """The last fit and its weights. Each pole that makes a peak in it is a mode."""
     poles, spread = solution.poles, pole_uncertainty(solution, noise.weights, noise)
     known = [p.determined for p in _parameters(poles, np.arange(len(poles)), spread)[::2]]
-    return np.array(known, bool) & peaked(problem, poles)
+    are_modes = np.array(known, bool) & peaked(problem, poles)
+    while True:
+        kept = are_modes | ~peaked(problem, poles)
+        solution, weights = _polished(problem, poles[kept], noise)
+        poles, are_modes = solution.poles, are_modes[kept]
+        # A pole that stood for the background may have strayed on to a peak.
+        if not (peaked(problem, poles) & ~are_modes).any():
+            return solution, weights
 
 
-def _polished(problem: Problem, solution: Solution, noise: Noise) -> tuple[Solution, Lines]:
-    """The final fit and its weights: the noise's own, unless they give up much at the peaks."""
-    sharp, even = (
-        refine(problem, solution.poles, solution.real, weights)
-        for weights in (noise.weights, noise.even_weights)
-    )
+def _polished(problem: Problem, poles: np.ndarray, noise: Noise) -> tuple[Solution, Lines]:
+    """A fit with the noise's own weights, unless they give up much at the peaks."""
+    flat, real = even_weights(problem, noise), np.zeros(len(poles), bool)
+    sharp, even = (refine(problem, poles, real, weights) for weights in (noise.weights, flat))
     if _relative_error(problem, sharp) < 1.25 * _relative_error(problem, even):
         return sharp, noise.weights
-    return even, noise.even_weights
+    return even, flat
 
 
 def _as_good(problem: Problem, real: Solution, noise: Noise) -> bool:

@@ -28,14 +28,6 @@ class Noise:
         """Those that give the real and the imaginary part a variance of one."""
         return [np.sqrt(2 / variance) for variance in self.variances]
 
-    @property
-    def even_weights(self) -> Lines:
-        """Weights that do not dip at a peak, so that a misfit there is not excused as noise."""
-        return [
-            np.sqrt(2 / _smooth(ndimage.maximum_filter1d(variance, len(variance) // 4)))
-            for variance in self.variances
-        ]
-
 
 def _smooth(values: np.ndarray) -> np.ndarray:
     width = int(np.clip(len(values) // 16, 41, 201))
@@ -54,9 +46,47 @@ def _variance(error: np.ndarray, size: np.ndarray) -> tuple[float, np.ndarray]:
     return min(trials, key=lambda trial: trial[0])
 
 
+def search_weights(problem: Problem, noise: Noise) -> Lines:
+    """The noise's weights, but a peak that is not yet fitted is trusted to a tenth of its height.
+
+    Otherwise its error would pass for noise, and nothing would pull a pole on to it.
+    """
+    weights = []
+    for spectrum, variance in zip(problem.spectra, noise.variances, strict=True):
+        span = len(variance) // 4
+        floor = ndimage.grey_opening(np.pad(variance, span, "edge"), span)[span:-span]
+        weights.append(np.sqrt(2 / np.minimum(variance, floor + np.abs(spectrum.output / 10) ** 2)))
+    return weights
+
+
+def even_weights(problem: Problem, noise: Noise) -> Lines:
+    """Weights that do not dip at a peak, so that a misfit there is not excused as noise.
+
+    Responses count alike, as in plain least squares, but one that is over ten times smaller than
+    the largest may be in another unit, and is scaled up.
+    """
+    grids = [spectrum.frequencies for spectrum in problem.spectra]
+    grid = max(grids, key=len)
+    sizes = [np.mean(np.abs(spectrum.output) ** 2) for spectrum in problem.spectra]
+    sizes = [min(max(sizes), 100 * size) for size in sizes]
+    parts = zip(grids, noise.variances, sizes, strict=True)
+    common = np.mean([np.interp(grid, own, variance / size) for own, variance, size in parts], 0)
+    common = _smooth(ndimage.maximum_filter1d(common, len(grid) // 4))
+    common = np.sqrt(common * np.median(common))  # Halfway to equal weights on all lines.
+    return [
+        np.sqrt(2 / (size * np.interp(own, grid, common)))
+        for own, size in zip(grids, sizes, strict=True)
+    ]
+
+
 def measure_noise(problem: Problem, solution: Solution) -> Noise:
     misses = errors(problem, solution)
-    found = [_variance(e, np.abs(fit) ** 2) for e, fit in zip(misses, solution.fitted, strict=True)]
+    # Noise scales with the model, but a wild model must not excuse its own error.
+    sizes = [
+        np.minimum(np.abs(fit), 2 * ndimage.maximum_filter1d(np.abs(spectrum.output), 3)) ** 2
+        for fit, spectrum in zip(solution.fitted, problem.spectra, strict=True)
+    ]
+    found = list(map(_variance, misses, sizes))
     white = [error / np.sqrt(variance) for error, (_, variance) in zip(misses, found, strict=True)]
     lagged = np.array(
         [abs(sum(np.vdot(w[lag:], w[: len(w) - lag]) for w in white)) for lag in range(9)]

@@ -79,7 +79,7 @@ class _Basis:
         if spectrum.drift is not None:
             delay = np.exp(-s * step)
             # The transform of a sampled free decay.
-            decay = 1 / (1 - delay * np.exp(both * step))
+            decay = -1 / np.expm1((both - s) * step)
             decay_slopes = step * decay * (decay - 1)
             self.free = spectrum.drift
             if spectrum.pulse is None:
@@ -94,12 +94,16 @@ class _Basis:
                 modal = modal - end * decay
                 self.slopes -= end_slopes * decay + end * decay_slopes
         residual = force * (s / (2 * np.pi * top)) ** (order + RESIDUAL_POWERS)
+        if spectrum.pulse is not None:
+            # After one early hit, a mass line is a ramp or a parabola, which is the same as drift.
+            residual[:, order + RESIDUAL_POWERS < 0] = 0
         self.forced = np.hstack([_paired(modal), residual])
 
 
 def _inverse_gram(columns: np.ndarray) -> np.ndarray:
     products = columns.T @ columns
-    sizes = np.sqrt(np.diag(products)) + 1e-150
+    sizes = np.sqrt(np.diag(products))
+    sizes = np.where(sizes > 0, sizes, 1.0)
     scale = np.outer(sizes, sizes)
     return np.linalg.inv(products / scale + 1e-13 * np.eye(len(sizes))) / scale
 
@@ -195,4 +199,4 @@ def refine(
     # The cost is about one for each line, so this stops within a tenth of a standard error.
     tolerance = 0.01 / sum(map(len, weights))
     start = np.r_[-poles.real, poles.imag]
-    return solved(minimise(model, start, 1e-9 * top, 4 * top, evaluations, tolerance).x)
+    return solved(minimise(model, start, 1e-8 * top, 4 * top, evaluations, tolerance).x)

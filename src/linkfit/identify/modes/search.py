@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import signal, special
 
-from linkfit.identify.modes.noise import Noise, measure_noise
+from linkfit.identify.modes.noise import Noise, measure_noise, search_weights
 from linkfit.identify.modes.projection import Lines, Problem, Solution, errors, refine, solve
 
 MAX_POLES = 60
@@ -50,7 +50,8 @@ def _peaks(problem: Problem, solution: Solution, noise: Noise) -> list[complex]:
 def _settled(
     problem: Problem, poles: np.ndarray, noise: Noise, evaluations: int = 12
 ) -> tuple[Solution, Noise]:
-    solution = refine(problem, poles, np.zeros(len(poles), bool), noise.weights, evaluations)
+    weights = search_weights(problem, noise)
+    solution = refine(problem, poles, np.zeros(len(poles), bool), weights, evaluations)
     return solution, measure_noise(problem, solution)
 
 
@@ -96,17 +97,17 @@ def drop_faint(
             k = int(np.where(waiting, solution.evidence, np.inf).argmin())
             waiting[k], pole = False, solution.poles[k]
             others = np.delete(solution.poles, k)
-            trial = refine(problem, others, np.zeros(len(others), bool), noise.weights, 12)
+            trial, left = _settled(problem, others, noise)
             if _matters(problem, solution, trial, k, faint):
                 continue
             gaps = np.abs(others.imag - pole.imag) + 3 * (others.real + pole.real)
             if _line_width(problem, pole) * _FEWEST_CYCLES < min(
                 abs(pole), gaps.min(initial=np.inf)
             ):
-                dropped.append(float(abs(pole) / (2 * np.pi)))
-            solution, noise = _settled(problem, trial.poles, measure_noise(problem, trial))
+                dropped.append(float(f"{abs(pole) / (2 * np.pi):.3g}"))
+            solution, noise = _settled(problem, trial.poles, left)
             removed, waiting = True, np.delete(waiting, k)
-    return solution, noise, sorted(dropped)
+    return solution, noise, sorted(set(dropped))
 
 
 def peaked(problem: Problem, poles: np.ndarray) -> np.ndarray:
@@ -132,7 +133,7 @@ def _matters(problem: Problem, before: Solution, after: Solution, k: int, faint:
     if share > _STANDS_OUT:
         return True
     unresolved = np.count_nonzero(np.abs(before.poles.imag - pole.imag) < 2 * line) > 1
-    if share < faint * (10 if unresolved else 2):
+    if share < faint * (5 if unresolved else 2):
         return False
     # Which mode is the strongest depends on whether displacement or acceleration is measured.
     rivals = [
