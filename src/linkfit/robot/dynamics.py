@@ -1,6 +1,6 @@
 """What the bodies need to move: recursive Newton-Euler, and all that follows from it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import casadi as ca
@@ -9,6 +9,7 @@ import numpy as np
 from linkfit.network import Network, Weight
 from linkfit.network.algebra import Cholesky
 from linkfit.robot.description import Chain
+from linkfit.robot.drive import Drive
 from linkfit.robot.kinematics import Pose, geometry_weights, joint_motion, placements
 
 
@@ -88,43 +89,70 @@ class RigidBodies:
         return ca.blockcat([[columns[max(i, j)][min(i, j)] for j in range(n)] for i in range(n)])
 
 
-def dynamics_weights(chain: Chain) -> dict[str, Weight]:
-    return geometry_weights(chain) | {
+@dataclass(frozen=True, eq=False)
+class Dynamics:
+    """Rigid bodies and, once fitted, their drive, with `weights` as expressions.
+
+    `memory` (motors,) is friction's state. Without it, friction is in steady state.
+    """
+
+    bodies: RigidBodies
+    drive: Drive | None
+    weights: Mapping[str, ca.SX]
+
+    @classmethod
+    def of(cls, chain: Chain, drive: Drive | None, weights: Mapping[str, ca.SX]) -> "Dynamics":
+        """From `dynamics_weights`."""
+        placed = placements(chain, weights["origins"], weights["tilts"])
+        return cls(
+            RigidBodies(chain, placed, weights["inertias"], weights["gravity"]), drive, weights
+        )
+
+    def efforts(self, q: ca.SX, v: ca.SX, a: ca.SX, memory: ca.SX | None = None) -> ca.SX:
+        rigid, rest = self.bodies.efforts(q, v, a), ca.SX.zeros(q.numel())
+        if self.drive is None:
+            return rigid
+        gravity = self.bodies.efforts(q, rest, rest)
+        return rigid + self.drive.efforts(q, v, a, gravity, memory, self.weights)
+
+    def mass_matrix(self, q: ca.SX) -> ca.SX:
+        if self.drive is None:
+            return self.bodies.mass_matrix(q)
+        gearing = ca.DM(self.drive.gearing)
+        return self.bodies.mass_matrix(q) + gearing.T @ ca.diag(self.weights["rotor"]) @ gearing
+
+    def accelerations(self, q: ca.SX, v: ca.SX, tau: ca.SX, memory: ca.SX | None = None) -> ca.SX:
+        spare = tau - self.efforts(q, v, ca.SX.zeros(q.numel()), memory)
+        return Cholesky(self.mass_matrix(q)).solve(spare)
+
+
+def dynamics_weights(chain: Chain, drive: Drive | None = None) -> dict[str, Weight]:
+    rigid = {
         "inertias": Weight(np.array([body.inertia for body in chain.bodies]), "kg, kg m, kg m²"),
         "gravity": Weight(chain.gravity, "m/s²"),
     }
+    return geometry_weights(chain) | rigid | (drive.network_weights() if drive else {})
 
 
-def rigid_bodies(
-    chain: Chain, origins: ca.SX, tilts: ca.SX, inertias: ca.SX, gravity: ca.SX
-) -> RigidBodies:
-    """From `dynamics_weights`."""
-    return RigidBodies(chain, placements(chain, origins, tilts), inertias, gravity)
-
-
-def inverse_dynamics_network(chain: Chain) -> Network:
+def inverse_dynamics_network(chain: Chain, drive: Drive | None = None) -> Network:
     def formula(q: ca.SX, v: ca.SX, a: ca.SX, **weights: ca.SX) -> dict[str, ca.SX]:
-        return {"tau": rigid_bodies(chain, **weights).efforts(q, v, a)}
+        return {"tau": Dynamics.of(chain, drive, weights).efforts(q, v, a)}
 
-    n = chain.lower.shape
-    inputs = {"q": n, "v": n, "a": n}
-    return Network("inverse_dynamics", formula, inputs, dynamics_weights(chain), {"tau": n})
+    n, weights = chain.lower.shape, dynamics_weights(chain, drive)
+    return Network("inverse_dynamics", formula, {"q": n, "v": n, "a": n}, weights, {"tau": n})
 
 
-def mass_matrix_network(chain: Chain) -> Network:
+def mass_matrix_network(chain: Chain, drive: Drive | None = None) -> Network:
     def formula(q: ca.SX, **weights: ca.SX) -> dict[str, ca.SX]:
-        return {"mass": rigid_bodies(chain, **weights).mass_matrix(q)}
+        return {"mass": Dynamics.of(chain, drive, weights).mass_matrix(q)}
 
-    n = chain.lower.shape
-    return Network("mass_matrix", formula, {"q": n}, dynamics_weights(chain), {"mass": n + n})
+    n, weights = chain.lower.shape, dynamics_weights(chain, drive)
+    return Network("mass_matrix", formula, {"q": n}, weights, {"mass": n + n})
 
 
-def forward_dynamics_network(chain: Chain) -> Network:
+def forward_dynamics_network(chain: Chain, drive: Drive | None = None) -> Network:
     def formula(q: ca.SX, v: ca.SX, tau: ca.SX, **weights: ca.SX) -> dict[str, ca.SX]:
-        bodies = rigid_bodies(chain, **weights)
-        spare = tau - bodies.efforts(q, v, ca.SX.zeros(q.numel()))
-        return {"a": Cholesky(bodies.mass_matrix(q)).solve(spare)}
+        return {"a": Dynamics.of(chain, drive, weights).accelerations(q, v, tau)}
 
-    n = chain.lower.shape
-    inputs = {"q": n, "v": n, "tau": n}
-    return Network("forward_dynamics", formula, inputs, dynamics_weights(chain), {"a": n})
+    n, weights = chain.lower.shape, dynamics_weights(chain, drive)
+    return Network("forward_dynamics", formula, {"q": n, "v": n, "tau": n}, weights, {"a": n})

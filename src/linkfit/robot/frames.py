@@ -101,3 +101,22 @@ def transform_parameters(T_a_b: np.ndarray, parameters: np.ndarray) -> np.ndarra
 def _tensor(parameters: np.ndarray) -> np.ndarray:
     xx, xy, yy, xz, yz, zz = parameters[4:]
     return np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]], dtype=float)
+
+
+def pseudo_inertia(parameters: np.ndarray) -> np.ndarray:
+    """(4, 4): the second moments of the mass in homogeneous coordinates. It is linear."""
+    tensor, moment = _tensor(parameters), parameters[1:4]
+    spread = np.trace(tensor) / 2 * np.eye(3) - tensor
+    return np.block([[spread, moment[:, None]], [moment, parameters[0]]])
+
+
+def parameters_from_pseudo_inertia(matrix: np.ndarray) -> np.ndarray:
+    """(..., 10) from (..., 4, 4)."""
+    spread = matrix[..., :3, :3]
+    tensor = np.trace(spread, axis1=-2, axis2=-1)[..., None, None] * np.eye(3) - spread
+    return np.concatenate([matrix[..., 3, [3, 0, 1, 2]], tensor[..., *_TENSOR_ENTRIES]], axis=-1)
+
+
+def is_possible(parameters: np.ndarray) -> bool:
+    """Whether some solid body has these ten parameters."""
+    return bool(np.linalg.eigvalsh(pseudo_inertia(parameters))[0] > 0)

@@ -11,6 +11,7 @@ from linkfit.errors import LinkfitError, unknown_name
 from linkfit.network import Network
 from linkfit.robot import dynamics, kinematics, workspace
 from linkfit.robot.description import Chain, Mechanism, Setup
+from linkfit.robot.drive import Drive
 from linkfit.section import Section
 
 _KINEMATICS = {
@@ -30,7 +31,7 @@ class Robot:
     """An arm from its base to its tool. Make one with `linkfit.load`.
 
     Joints are the independent ones, base to tip, in radians or metres. Every array call takes any
-    leading batch axes. `notes` holds what was assumed in loading, and `learned` the trained nets.
+    leading batch axes. `notes` holds what was assumed in loading, and `learned` all that was trained.
     """
 
     mechanism: Mechanism
@@ -88,6 +89,13 @@ class Robot:
         return any(body.inertia.any() for body in self.chain.bodies)
 
     @cached_property
+    def drive(self) -> Drive | None:
+        """Rotor inertia and friction, once fitted."""
+        if "drive" not in self.learned:
+            return None
+        return Drive.from_section(self.learned["drive"]).on(self.joint_names, self.setup.lock)
+
+    @cached_property
     def reach(self) -> float:
         """A bound on the tool's distance from the first joint, in metres."""
         ball = workspace.bounding_ball(self.chain)
@@ -103,17 +111,18 @@ class Robot:
 
         They are pose, jacobian, skeleton, mass_matrix, inverse_dynamics and forward_dynamics.
         """
-        builders = _KINEMATICS | _DYNAMICS
-        if name not in builders:
-            raise unknown_name("network", name, builders)
-        if name in _DYNAMICS and not self.has_inertias:
+        if name in _KINEMATICS:
+            return _KINEMATICS[name](self.chain)
+        if name not in _DYNAMICS:
+            raise unknown_name("network", name, [*_KINEMATICS, *_DYNAMICS])
+        if not self.has_inertias:
             raise LinkfitError(
                 f"{self.name} has no masses or inertias, so its dynamics are unknown. "
-                "Add <inertial> elements to its links."
+                "Add <inertial> elements to its links, or fit them with 'linkfit fit dynamics'."
             )
         if name == "forward_dynamics":
             self._check_every_joint_moves_mass()
-        return builders[name](self.chain)
+        return _DYNAMICS[name](self.chain, self.drive)
 
     def compiled(self, name: str) -> Network:
         """The same network with its weights folded in, built once."""
