@@ -1,0 +1,83 @@
+"""Link inertias that are possible whatever values an optimiser tries.
+
+A body's pseudo-inertia is (L U)(L U)ᵀ, with L the Cholesky factor of a prior and U triangular with a
+positive diagonal. The ten numbers in U are zero at the prior, and their size measures the change
+from it in proportion: about one for a doubling, whatever the body's size.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkfit.robot import frames
+from linkfit.robot.description import Chain
+
+_ROWS, _COLUMNS = np.triu_indices(4)
+_DIAGONAL = _ROWS == _COLUMNS
+
+
+@dataclass(frozen=True, eq=False)
+class InertiaSpace:
+    """`roots` (bodies, 4, 4) are upper triangular, so U scales, shears and shifts about the centre."""
+
+    roots: np.ndarray
+
+    @classmethod
+    def about(cls, inertias: np.ndarray) -> "InertiaSpace":
+        """Around possible inertias (bodies, 10)."""
+        matrices = np.array([frames.pseudo_inertia(row) for row in inertias])
+        return cls(np.linalg.cholesky(matrices[:, ::-1, ::-1])[:, ::-1, ::-1])
+
+    @property
+    def size(self) -> int:
+        return 10 * len(self.roots)
+
+    def at(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The inertias (bodies, 10), and their derivatives (size, size) by `x` (size,)."""
+        bodies, changes = len(self.roots), x.reshape(-1, 10)
+        entries = np.where(_DIAGONAL, np.exp(changes.clip(-8, 8) / 2), changes)
+        factor, moves = np.zeros((bodies, 4, 4)), np.zeros((bodies, 10, 4, 4))
+        factor[:, _ROWS, _COLUMNS] = entries
+        moves[:, np.arange(10), _ROWS, _COLUMNS] = np.where(_DIAGONAL, entries / 2, 1.0)
+        root = self.roots @ factor
+        half = self.roots[:, None] @ moves @ root.mT[:, None]
+        slopes = frames.parameters_from_pseudo_inertia(half + half.mT)
+        jacobian = np.einsum("bxp,bc->bpcx", slopes, np.eye(bodies)).reshape(self.size, self.size)
+        return frames.parameters_from_pseudo_inertia(root @ root.mT), jacobian
+
+
+def blob(mass: float, centre: np.ndarray, radius: float) -> np.ndarray:
+    """The ten parameters of a round body whose mass lies about `radius` from `centre` each way."""
+    point = np.r_[centre, 1.0]
+    matrix = mass * (np.outer(point, point) + np.diag([radius**2] * 3 + [0.0]))
+    return frames.parameters_from_pseudo_inertia(matrix)
+
+
+def link_spans(chain: Chain) -> np.ndarray:
+    """(bodies, 3): from each body's origin to the next joint, or to the tool."""
+    spans = np.zeros((len(chain.bodies), 3))
+    ends = [*(body.T_parent_body for body in chain.bodies[1 : chain.depth]), chain.T_last_tool]
+    spans[: chain.depth] = [T[:3, 3] for T in ends]
+    return spans
+
+
+def priors(chain: Chain, mass: float = 1.0) -> np.ndarray:
+    """Strictly possible inertias (bodies, 10) to start from: the chain's own wherever they are.
+
+    A thin or impossible body is thickened, and a massless one becomes a blob along its link. If no
+    body has mass, the first gets `mass` and each next one less.
+    """
+    spans, known = link_spans(chain), [body.inertia[0] for body in chain.bodies]
+    size = max(np.linalg.norm(spans, axis=1).sum() / 15, 0.01)
+    inertias = []
+    for k, (body, span) in enumerate(zip(chain.bodies, spans, strict=True)):
+        if known[k] <= 0:
+            guess = 0.02 * max(known) if any(known) else mass * 0.7**k
+            inertias.append(blob(guess, span / 2, max(size, float(np.linalg.norm(span)) / 3)))
+            continue
+        centre = body.inertia[1:4] / known[k]
+        matrix = frames.pseudo_inertia(body.inertia)
+        values, axes = np.linalg.eigh(matrix[:3, :3] - known[k] * np.outer(centre, centre))
+        matrix[:3, :3] += axes * (known[k] * (size / 5) ** 2 - values).clip(0) @ axes.T
+        inertias.append(frames.parameters_from_pseudo_inertia(matrix))
+    return np.array(inertias)
