@@ -1,0 +1,1 @@
+"""Fitting an arm's inertias and friction to its logs."""

@@ -1,0 +1,105 @@
+"""From logs as they were recorded to smooth, evenly sampled motion."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import signal
+
+from linkfit.errors import LinkfitError
+from linkfit.identify.log import Log
+
+_MOST_CUTOFF = 0.35  # Of the sampling rate.
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """Part of a log with no gap, on an even grid: `time` (rows,), the rest (rows, joints)."""
+
+    time: np.ndarray
+    q: np.ndarray
+    effort: np.ndarray
+
+    @property
+    def rate(self) -> float:
+        return (len(self.time) - 1) / (self.time[-1] - self.time[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Motion(Stretch):
+    """A stretch, smoothed and differentiated."""
+
+    v: np.ndarray
+    a: np.ndarray
+
+
+def stretches(log: Log, with_effort: bool) -> Iterator[Stretch]:
+    """Short gaps, repeated stamps and missing samples are bridged. Long gaps split the log."""
+    joints = log.position.shape[1]
+    columns = [*log.position.T, *(log.effort.T if with_effort and log.effort is not None else ())]
+    known = []
+    for column in columns:
+        sound = np.isfinite(column)
+        times, first = np.unique(log.time[sound], return_index=True)
+        known.append((times, column[sound][first]))
+    if min(len(times) for times, _ in known) < 3:
+        return
+    # A logger that writes in bursts has a median step far below its true one.
+    step = max(float(np.median(t[k:] - t[:-k]) / k) for t, _ in known for k in [min(8, len(t) - 1)])
+    longest = max(6 * step, 0.06)
+    gaps = [(t[k], t[k + 1]) for t, _ in known for k in np.flatnonzero(np.diff(t) > longest)]
+    start, end = max(t[0] for t, _ in known), min(t[-1] for t, _ in known)
+    for stop, resume in [*sorted(set(gaps)), (end, end)]:
+        stop = min(stop, end)
+        if stop - start >= 1.5 * step:
+            time = np.linspace(start, stop, round((stop - start) / step) + 1)
+            around = (slice(*np.searchsorted(t, [start - longest, stop + longest])) for t, _ in known)
+            values = [np.interp(time, t[s], y[s]) for (t, y), s in zip(known, around, strict=True)]
+            yield Stretch(time, *np.hsplit(np.column_stack(values), [joints]))
+        start = max(start, resume)
+
+
+def low_pass(values: np.ndarray, cutoff: float, rate: float) -> np.ndarray:
+    """A zero-phase Butterworth filter along the first axis."""
+    sections = signal.butter(4, min(cutoff / rate, _MOST_CUTOFF), fs=1, output="sos")
+    padding = min(int(3 * rate / cutoff) + 9, len(values) - 1)
+    return signal.sosfiltfilt(sections, values, axis=0, padlen=padding)
+
+
+def _continued(q: np.ndarray, rows: int, window: int) -> np.ndarray:
+    """`rows` samples to stand before `q`, that keep its first speed and acceleration."""
+    count = min(max(window, 5), len(q))
+    start, _, bend, *_ = np.polynomial.polynomial.polyfit(np.arange(count), q[:count], min(3, count - 1))
+    back = np.arange(rows, 0, -1)
+    return 2 * start - q[back] + 2 * bend * back[:, None] ** 2
+
+
+def smoothed(stretch: Stretch, cutoff: float) -> Motion:
+    """The motion below `cutoff` Hz, at no more than about ten samples for each cycle of that."""
+    rate, q = stretch.rate, stretch.q
+    window = int(rate / cutoff)
+    pad, stride = min(4 * window + 8, len(q) - 1), max(1, int(rate / cutoff / 10))
+    padded = np.concatenate([_continued(q, pad, window), q, _continued(q[::-1], pad, window)[::-1]])
+    smooth = low_pass(padded, cutoff, rate)
+    kept = np.arange(0, len(q), stride)
+    before, at, after = (smooth[pad + kept + k] for k in (-1, 0, 1))
+    effort = low_pass(stretch.effort, cutoff, rate) if stretch.effort.size else stretch.effort
+    v, a = (after - before) * rate / 2, (after - 2 * at + before) * rate**2
+    return Motion(stretch.time[kept], at, effort[kept], v, a)
+
+
+def motion_cutoff(parts: Sequence[Stretch]) -> float:
+    """A cutoff, in Hz, comfortably above nearly all of the joints' motion."""
+    lines = np.geomspace(0.02, 200, 200)
+    below = np.zeros((len(lines), parts[0].q.shape[1]))
+    for part in parts:
+        rate = part.rate
+        speed = np.diff(low_pass(part.q, min(25, rate / 8), rate), axis=0) * rate
+        f, power = signal.welch(speed, rate, nperseg=min(len(speed), int(8 * rate)), axis=0)
+        totals = power.cumsum(axis=0) * f[1] * np.ptp(part.time)
+        below += totals[np.searchsorted(f, lines).clip(max=len(f) - 1)]
+    moving = below[-1] > 1e-3 * below[-1].max()
+    if not below[-1].max() > 1e-12:
+        raise LinkfitError("No joint moves in the logs. Record the arm while it moves.")
+    band = np.median(lines[(below[:, moving] >= 0.99 * below[-1, moving]).argmax(axis=0)])
+    return float(min(max(4 * band, 3.0), min(part.rate for part in parts) / 8))

@@ -1,0 +1,79 @@
+"""The efforts that a model gives for a logged motion, with friction's memory carried along."""
+
+from functools import cache
+
+import casadi as ca
+import numpy as np
+
+from linkfit.errors import LinkfitError
+from linkfit.identify.dynamics.motion import Motion, motion_cutoff, smoothed, stretches
+from linkfit.identify.log import Log
+from linkfit.network import Network
+from linkfit.robot.drive import memory_after
+from linkfit.robot.dynamics import Dynamics, dynamics_weights
+from linkfit.robot.robot import Robot
+
+#: Positions are smoothed at this multiple of the cutoff that both sides of the equation share.
+HEADROOM = 2.5
+
+
+@cache
+def _memory_step() -> Network:
+    def formula(memory: ca.SX, travel: ca.SX, presliding: ca.SX) -> dict[str, ca.SX]:
+        return {"next_memory": memory_after(memory, travel, presliding)}
+
+    return Network("memory", formula, dict.fromkeys(("memory", "travel", "presliding"), ()))
+
+
+def memory_along(position: np.ndarray, presliding: np.ndarray) -> np.ndarray:
+    """Friction's state (..., rows, motors) from none, for positions (rows, motors)."""
+    travel = np.diff(position, axis=0, prepend=position[:1]).T
+    return _memory_step().scan({"travel": travel}, memory=0.0, presliding=presliding)["next_memory"].mT
+
+
+class Predictor:
+    """A robot's inverse dynamics, with memory."""
+
+    def __init__(self, robot: Robot) -> None:
+        chain, drive = robot.chain, robot.drive
+
+        def formula(q: ca.SX, v: ca.SX, a: ca.SX, memory: ca.SX, **w: ca.SX) -> dict[str, ca.SX]:
+            return {"tau": Dynamics.of(chain, drive, w).efforts(q, v, a, memory)}
+
+        n, self._drive = chain.lower.shape, drive
+        inputs = {"q": n, "v": n, "a": n, "memory": (len(drive.coupling) if drive else 1,)}
+        weights = dynamics_weights(chain, drive)
+        self._network = Network("efforts", formula, inputs, weights, {"tau": n}).bind()
+
+    def __call__(self, q: np.ndarray, v: np.ndarray, a: np.ndarray) -> np.ndarray:
+        """(rows, joints), for rows in order of time."""
+        drive = self._drive
+        memory = memory_along(q @ drive.gearing.T, drive.weights["presliding"]) if drive else [0.0]
+        return self._network(q=q, v=v, a=a, memory=memory)["tau"]
+
+
+def predict_efforts(robot: Robot, log: Log) -> np.ndarray:
+    """A finite effort (rows, joints) for every row of a log, from its positions alone.
+
+    A planned trajectory, which has velocities and accelerations in every row, is taken as it is.
+    """
+    robot.compiled("inverse_dynamics")  # It says so if there are no inertias.
+    given = (log.position, log.velocity, log.acceleration)
+    if all(values is not None and np.isfinite(values).all() for values in given):
+        return Predictor(robot)(*given)  # type: ignore[arg-type]
+    parts = list(stretches(log, with_effort=False))
+    if not parts:
+        raise LinkfitError(
+            f"{log.name} is too short to differentiate: it needs three rows in a run with every "
+            "joint's position, or velocities and accelerations."
+        )
+    if robot.drive:
+        cutoff = robot.drive.cutoff
+    else:
+        lively = [part for part in parts if len(part.time) > 30 and np.ptp(part.q, axis=0).max() > 1e-4]
+        cutoff = 1.5 * motion_cutoff(lively) if lively else 10.0
+    motions: list[Motion] = [smoothed(part, cutoff) for part in parts]
+    time, q, v, a = (np.concatenate([getattr(m, k) for m in motions]) for k in ("time", *"qva"))
+    # Back on the log's own rows before friction is applied, so that its edges stay sharp.
+    q, v, a = (np.column_stack([np.interp(log.time, time, y) for y in x.T]) for x in (q, v, a))
+    return Predictor(robot)(q, v, a)
