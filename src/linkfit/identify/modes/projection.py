@@ -169,7 +169,7 @@ def _complex(values: np.ndarray, count: int) -> np.ndarray:
 def _evidence(values: np.ndarray, used: np.ndarray, inverse: np.ndarray, count: int) -> np.ndarray:
     covariance = np.eye(len(used))
     covariance[np.ix_(used, used)] = inverse
-    pairs = np.arange(count)[:, None] + [0, count]
+    pairs = np.arange(2 * count).reshape(2, count).T
     blocks = covariance[pairs[:, :, None], pairs[:, None, :]]
     return np.sum(values[pairs] * np.linalg.solve(blocks, values[pairs, None])[..., 0], axis=1)
 

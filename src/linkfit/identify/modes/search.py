@@ -1,5 +1,7 @@
 """How many poles there are: add one where the error looks most like a peak, while that pays."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import signal, special
 
@@ -20,7 +22,7 @@ def threshold(problem: Problem) -> float:
     return float(special.chdtri(2 * len(problem.outputs) + 2, _FALSE_ALARM / lines))
 
 
-def _peaks(problem: Problem, solution: Solution, noise: Noise) -> list[complex]:
+def _peaks(problem: Problem, solution: Solution, weights: Lines) -> list[complex]:
     """Poles whose peaks best match the errors, best first and well apart."""
     grid = max((spectrum.frequencies for spectrum in problem.spectra), key=len)
     lines = len(grid)
@@ -28,13 +30,13 @@ def _peaks(problem: Problem, solution: Solution, noise: Noise) -> list[complex]:
     offsets = np.arange(1 - lines, lines)
     kernels = 1 / (widths[:, None] + 1j * offsets)
     match = np.zeros((len(widths), lines))
-    parts = list(zip(problem.spectra, errors(problem, solution), noise.variances, strict=True))
+    parts = list(zip(problem.spectra, errors(problem, solution), weights, strict=True))
     for name in problem.outputs:
         pull, power = np.zeros(lines, complex), np.zeros(lines)
-        for spectrum, error, variance in (part for part in parts if part[0].name == name):
+        for spectrum, error, weight in (part for part in parts if part[0].name == name):
             nearest = np.interp(spectrum.frequencies, grid, np.arange(lines)).round().astype(int)
-            np.add.at(pull, nearest, error * spectrum.force.conj() / variance)
-            np.add.at(power, nearest, np.abs(spectrum.force) ** 2 / variance)
+            np.add.at(pull, nearest, error * spectrum.force.conj() * weight**2)
+            np.add.at(power, nearest, np.abs(spectrum.force * weight) ** 2)
         # Each line counts alike, or the quietest stretch would decide for every wide peak.
         white = pull / np.sqrt(power + 1e-6 * np.median(power) + 1e-200)
         match += np.abs(signal.fftconvolve(kernels, white[None], "valid", axes=1)) ** 2
@@ -55,6 +57,21 @@ def _settled(
     return solution, measure_noise(problem, solution)
 
 
+def _trials(problem: Problem, solution: Solution, noise: Noise) -> Iterator[tuple[Solution, Noise]]:
+    """Fits with more poles, likeliest first."""
+    for pole in _peaks(problem, solution, noise.weights):
+        yield _settled(problem, np.r_[solution.poles, pole], noise)
+    if noise.correlation < 2:
+        return
+    # The errors are smooth, so large peaks may be hiding one another in the noise's estimate.
+    # Plain least squares sees them, and they are added together.
+    plain = [np.full(len(s.output), 1 / np.linalg.norm(s.output)) for s in problem.spectra]
+    for _ in range(_PATIENCE):
+        poles = np.r_[solution.poles, _peaks(problem, solution, plain)[0]]
+        solution = refine(problem, poles, np.zeros(len(poles), bool), plain, 12)
+        yield _settled(problem, solution.poles, measure_noise(problem, solution))
+
+
 def find_poles(problem: Problem) -> tuple[Solution, Noise]:
     """Every pole that the data support, each with a complex shape."""
     needed, none = threshold(problem), np.empty(0, complex)
@@ -63,13 +80,10 @@ def find_poles(problem: Problem) -> tuple[Solution, Noise]:
     solution, noise = _settled(problem, none, measure_noise(problem, solution))
     most = min(MAX_POLES, max(len(s.output) for s in problem.spectra) // 8)
     while len(solution.poles) < most:
-        for pole in _peaks(problem, solution, noise):
-            trial, left = _settled(problem, np.r_[solution.poles, pole], noise)
-            if noise.score - left.score > needed:
-                solution, noise = trial, left
-                break
-        else:
+        better = (t for t in _trials(problem, solution, noise) if noise.score - t[1].score > needed)
+        if not (found := next(better, None)):
             break
+        solution, noise = found
     # Early poles may have stood in for what later ones fit, or for noise that is correlated.
     while len(solution.poles):
         solution, noise = _settled(problem, solution.poles, noise, 30)
@@ -130,7 +144,9 @@ def _matters(problem: Problem, before: Solution, after: Solution, k: int, faint:
     change = [old - new for old, new in zip(before.fitted, after.fitted, strict=True)]
     lost = _height(problem, change, pole)
     share = lost / _height(problem, before.fitted, pole)
-    if share > _STANDS_OUT:
+    # What is left of a drift stands out too, and double integration would make it the strongest.
+    slow = abs(pole) < 4 * _FEWEST_CYCLES * line
+    if share > _STANDS_OUT and not slow:
         return True
     unresolved = np.count_nonzero(np.abs(before.poles.imag - pole.imag) < 2 * line) > 1
     if share < faint * (5 if unresolved else 2):
@@ -142,7 +158,8 @@ def _matters(problem: Problem, before: Solution, after: Solution, k: int, faint:
         if abs(p) > _FEWEST_CYCLES * _line_width(problem, p)
     ]
     heights = np.array([_height(problem, before.fitted, rival) for rival in rivals])
-    views = (np.abs(rivals) / abs(pole)) ** (np.arange(3)[:, None] - problem.order)
+    powers = np.zeros(1) if slow else np.arange(3) - problem.order
+    views = (np.abs(rivals) / abs(pole)) ** powers[:, None]
     return bool(lost > faint * (heights * views).max(axis=1, initial=0.0).min())
 
 
