@@ -17,6 +17,11 @@ from linkfit.robot.robot import Robot
 
 # These load SciPy or compiled loops, so each is imported when it is first used.
 _LATE = {
+    "Log": "identify.log",
+    "export": "api.export",
+    "fit_dynamics": "identify.dynamics.fit",
+    "fit_dynamics_logs": "api.dynamics",
+    "read_log": "api.logs",
     "Modes": "vibration.modes",
     "Oscillator": "vibration.oscillator",
     "Signals": "identify.signals",
@@ -27,8 +32,13 @@ _LATE = {
 }
 
 if TYPE_CHECKING:
+    from linkfit.api.dynamics import fit_dynamics_logs
+    from linkfit.api.export import export
+    from linkfit.api.logs import read_log
     from linkfit.api.oscillator import fit_oscillator_logs
     from linkfit.api.predict import predict
+    from linkfit.identify.dynamics.fit import fit_dynamics
+    from linkfit.identify.log import Log
     from linkfit.identify.modes import fit_modes
     from linkfit.identify.oscillator.fit import fit_oscillator
     from linkfit.identify.signals import Signals
@@ -51,6 +61,7 @@ __all__ = [
     "JointPath",
     "LinkfitError",
     "LinkfitWarning",
+    "Log",
     "Modes",
     "Network",
     "Oscillator",
@@ -61,6 +72,9 @@ __all__ = [
     "Status",
     "Weight",
     "dh_mechanism",
+    "export",
+    "fit_dynamics",
+    "fit_dynamics_logs",
     "fit_modes",
     "fit_oscillator",
     "fit_oscillator_logs",
@@ -70,5 +84,6 @@ __all__ = [
     "load",
     "load_robot",
     "predict",
+    "read_log",
     "save",
 ]

@@ -155,7 +155,7 @@ def test_predict_with_modes(run):
 
 def test_the_wrong_kind_of_model_and_outputs_over_inputs(run):
     assert "holds no robot: it is an oscillator" in run("fk rig.linkfit log.csv").err
-    assert "not a fitted oscillator" in run("predict ur5e log.csv").err
+    assert "for a robot's log" in run("predict rig.linkfit log.csv --gain 2").err
     assert "also an input" in run("predict rig.linkfit log.csv -o rig.linkfit").err
     assert "must end in .linkfit" in run(f"{FIT} -o model.csv").err
     assert linkfit.load("rig.linkfit").weights == WEIGHTS

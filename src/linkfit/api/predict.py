@@ -1,6 +1,7 @@
-"""A fitted model run free along a new record: what `predict` does."""
+"""A model run along a new record or log: what `predict` does."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -8,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from linkfit.api.loading import Model, is_model_file, load
+from linkfit.api.loading import Model, load
 from linkfit.api.records import known_as, values_in
-from linkfit.errors import LinkfitError
+from linkfit.errors import LinkfitError, LinkfitWarning
 from linkfit.files import conversion
 from linkfit.files.channels import Channels, read_channels
 from linkfit.files.table import write_table
 from linkfit.identify.modes import predict_modes
 from linkfit.identify.oscillator.predict import START_ROWS, predict_oscillator
 from linkfit.identify.signals import Signals
+from linkfit.robot.robot import Robot
 from linkfit.storage import PathLike, check_output
 from linkfit.vibration.modes import Modes
 from linkfit.vibration.oscillator import Oscillator
@@ -26,7 +28,7 @@ from linkfit.vibration.oscillator import Oscillator
 class Prediction:
     """`columns` is the output table: `time` and each output, (rows,), in the model's units.
 
-    `errors` has the RMS error of each output that the log measured past the rows that gave the
+    `errors` has the RMS error of each output that the log measured, past any rows that gave the
     start, and `units` each output's unit, or ''.
     """
 
@@ -79,17 +81,66 @@ def predict(
     rate: float | None = None,
     time: str | None = None,
     columns: Sequence[str] | None = None,
+    **how: Any,
 ) -> Prediction:
     """Run `model`, or the one in that file, along `log`, and write to `output` if one is given.
 
-    There is one row for each of the log's. Its first 50 measured outputs give the start state, and
-    later ones only the error. `input` and `response` name the log's columns where they differ from
-    the model's. `time` names the time column, `rate` (Hz) stands for one, and `columns` renames
-    all columns.
+    There is one row for each of the log's. `time` names the time column, `rate` (Hz) stands for
+    one, and `columns` renames all columns.
+
+    A robot gives each `<joint>/effort` for the logged motion, and takes `read_log`'s keywords.
+    A vibration model runs free: the first 50 measured outputs give the start state, and later ones
+    only the error. `input` and `response` name the log's columns where they differ from its own.
     """
     if output is not None:
         check_output(output, [log, *([model] if isinstance(model, str | os.PathLike) else [])])
-    runner = _runner(model)
+    if isinstance(model, str | os.PathLike):
+        model = load(model)
+    if isinstance(model, Robot):
+        if input is not None or response is not None:
+            raise LinkfitError("A robot takes no --input or --response. Use --columns.")
+        result = _efforts(model, log, rate=rate, time=time, columns=columns, **how)
+    else:
+        if how:
+            option = next(iter(how)).replace("_", "-")
+            raise LinkfitError(f"--{option} is for a robot's log. Leave it out.")
+        result = _free_run(_runner(model), log, input, response, rate, time, columns)
+    if output is not None:
+        write_table(output, result.columns)
+    return result
+
+
+def _efforts(robot: Robot, path: PathLike, **how: Any) -> Prediction:
+    # Imported late, so that work on vibration models does not load them.
+    from linkfit.api.log_checks import on_one_clock
+    from linkfit.api.logs import read
+    from linkfit.identify.dynamics.predict import predict_efforts
+
+    reading = read(robot, path, **how)
+    if reading.no_torque:
+        message = f"No error is given. {reading.no_torque}"
+        warnings.warn(message, LinkfitWarning, stacklevel=3)
+    log, names = on_one_clock(reading.log), [f"{name}/effort" for name in robot.joint_names]
+    efforts = predict_efforts(robot, log)
+    misses = () if log.effort is None else zip(names, (efforts - log.effort).T, strict=True)
+    errors = {name: float(np.nanmean(m**2) ** 0.5) for name, m in misses if np.isfinite(m).any()}
+    columns = list(efforts.T)
+    if len(log.time) < len(reading.log.time):
+        columns = [np.interp(reading.log.time, log.time, column) for column in columns]
+    units = dict(zip(names, np.where(robot.prismatic, "N", "N·m").tolist(), strict=True))
+    table = {"time": reading.stamps, **dict(zip(names, columns, strict=True))}
+    return Prediction(table, errors, units)
+
+
+def _free_run(
+    runner: _Runner,
+    log: PathLike,
+    input: str | None,
+    response: str | Sequence[str] | None,
+    rate: float | None,
+    time: str | None,
+    columns: Sequence[str] | None,
+) -> Prediction:
     drives = _renamed(runner.inputs, input, "--input")
     responses = _renamed(runner.outputs, response, "--response")
     channels = read_channels(log, columns)
@@ -108,19 +159,14 @@ def predict(
         for name, miss in zip(units, np.concatenate(misses).T, strict=True)
         if np.isfinite(miss).any()
     }
-    if output is not None:
-        write_table(output, table)
     return Prediction(table, errors, units)
 
 
-def _runner(source: "Model | PathLike") -> _Runner:
-    model: object = source
-    if isinstance(source, str | os.PathLike):
-        model = load(source) if is_model_file(source) else None
+def _runner(model: object) -> _Runner:
     if type(model) not in _RUNNERS:
-        name = source if isinstance(source, str | os.PathLike) else f"This {type(source).__name__}"
         raise LinkfitError(
-            f"{name} is not a fitted oscillator or modes. Give the model that 'linkfit fit' made."
+            f"This {type(model).__name__} is not a fitted oscillator, modes or a robot. Of a fit, "
+            "give its .model or .robot."
         )
     return _RUNNERS[type(model)](model)
 

@@ -21,8 +21,10 @@ COMMANDS = {
     "learn": ("linkfit.cli.learn:learn", "Train an arm's inverse kinematics and save the model."),
     "fk": ("linkfit.cli.fk:fk", "Turn a table of joint values into tool poses."),
     "ik": ("linkfit.cli.ik:ik", "Turn a table of tool poses into joint values."),
-    "fit": ("linkfit.cli.fit:fit", "Fit a model to measurements: an oscillator, or modes."),
-    "predict": ("linkfit.cli.predict:predict", "Run a fitted model free along a new record."),
+    "fit": ("linkfit.cli.fit:fit", "Fit an arm's dynamics, an oscillator or modes to logs."),
+    "calibrate": ("linkfit.cli.calibrate:calibrate", "Fit an arm's geometry to measurements."),
+    "predict": ("linkfit.cli.predict:predict", "Run a model along a new log."),
+    "export": ("linkfit.cli.export:export", "Write a robot or a model for other programs."),
 }
 
 _INTERRUPTED, _PIPE_CLOSED, _OWN_FAULT = 130, 141, 70

@@ -4,6 +4,7 @@ from cyclopts import App
 
 # Import paths, so that only the subcommand that runs is loaded.
 KINDS = {
+    "dynamics": ("linkfit.cli.fit_dynamics:dynamics", "Fit an arm's inertias and friction."),
     "oscillator": ("linkfit.cli.fit_oscillator:oscillator", "Fit one degree of freedom."),
     "modes": ("linkfit.cli.fit_modes:modes", "Find the modes of a linear structure."),
 }

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from linkfit.api.fitted import FIT, fitted_parts
 from linkfit.api.loading import is_model_file, load
 from linkfit.cli import options
 from linkfit.cli.outcome import Outcome, aligned
@@ -77,7 +78,11 @@ def _robot(arm: Robot) -> _Description:
         "gravity": arm.gravity,
         "has_inertias": arm.has_inertias,
     }
-    return _Description(arm.name, robot_facts(arm), joint_rows(arm), summary)
+    summary["fitted"] = fitted = fitted_parts(arm)
+    facts = [*robot_facts(arm), *[("Fitted", ", ".join(fitted))] * bool(fitted)]
+    if FIT in arm.learned:
+        facts.append(("Dynamics", arm.learned[FIT].facts["verdict"]))
+    return _Description(arm.name, facts, joint_rows(arm), summary)
 
 
 def _oscillator(model: Oscillator) -> _Description:

@@ -3,14 +3,18 @@
 from pathlib import Path
 
 from linkfit.api import predict as api
+from linkfit.api.loading import is_model_file, load
 from linkfit.cli import options
+from linkfit.cli.log_options import PLAIN_LOG, LogOptions
 from linkfit.cli.outcome import Outcome
 from linkfit.cli.record_options import PLAIN_RECORD, RecordOptions
+from linkfit.errors import LinkfitError
 from linkfit.identify.oscillator.predict import START_ROWS
+from linkfit.robot.robot import Robot
 
 
 def predict(
-    model: Path,
+    model: str,
     log: Path,
     /,
     *,
@@ -18,23 +22,32 @@ def predict(
     input: str | None = None,
     response: options.Repeated = None,
     record: RecordOptions = PLAIN_RECORD,
+    how: LogOptions = PLAIN_LOG,
+    setup: options.RobotOptions = options.WHOLE_ROBOT,
     json: options.Json = False,
 ) -> Outcome:
-    """Run a fitted model free along a new record, one row for each of the record's.
+    """Give an arm's efforts along a log, or run a vibration model free along a record.
 
     Parameters
     ----------
     model:
-        A .linkfit file from 'linkfit fit'.
+        A .linkfit file from 'linkfit fit', or any robot that has inertias.
     log:
-        The record. Only its first 50 outputs steer the run, and later ones may be empty.
+        An arm's log, which needs no efforts; or a record, of which only the first 50 outputs steer
+        the run. The output has one row for each of its rows.
     input:
         The record's input column, if it is not named as in training.
     response:
         The record's output column, if it is not named as in training. One for each output.
     """
+    options.check_outputs([output], [model, log, *how.files])
+    loaded = load(model) if is_model_file(model) else None
+    if loaded is None or isinstance(loaded, Robot):
+        loaded = setup.load(model)
+    elif setup != options.WHOLE_ROBOT:
+        raise LinkfitError(f"{model} is a vibration model, so it takes no robot options.")
     result = api.predict(
-        model,
+        loaded,
         log,
         output,
         input=input,
@@ -42,12 +55,14 @@ def predict(
         rate=record.rate,
         time=record.time,
         columns=record.names,
+        **how.keywords(),
     )
     rows = len(result.columns["time"])
     text = [f"Predicted {', '.join(result.units)} for {rows:,} rows."]
+    span = "" if isinstance(loaded, Robot) else f" after row {START_ROWS}"
     for name, error in result.errors.items():
         size = f"{error:.3g} {result.units[name]}".rstrip()
-        text.append(f"RMS error of {name} after row {START_ROWS}: {size}.")
+        text.append(f"RMS error of {name}{span}: {size}.")
     text += [f"Wrote {output}."] if output else []
     summary = {"rows": rows, "rms_error": result.errors, "units": result.units, "output": output}
     return Outcome(text, summary, table=None if output else result.columns)

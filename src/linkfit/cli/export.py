@@ -1,0 +1,31 @@
+"""`linkfit export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from linkfit.api import export as api
+from linkfit.cli import options
+from linkfit.cli.outcome import Outcome
+
+
+def export(
+    robot: options.Source,
+    /,
+    *,
+    to: Annotated[str, Parameter(help=f"The format: {', '.join(api.FORMATS)}.")] = "urdf",
+    output: Annotated[Path, Parameter(alias="-o", help="The file to write.")],
+    setup: options.RobotOptions = options.WHOLE_ROBOT,
+    json: options.Json = False,
+) -> Outcome:
+    """Write a robot or a fitted model for other programs, and list what the format cannot carry."""
+    options.check_outputs([output], [robot])
+    result = api.export(setup.load(robot), output, to)
+    text = []
+    lists = {"Fitted values:": result.written, f"{to.upper()} cannot carry:": result.uncarried}
+    for title, items in lists.items():
+        text += [title, *(f"  {item}" for item in items)] if items else []
+    summary = {"format": to.lower(), "output": output}
+    summary_lists = {"written": result.written, "uncarried": result.uncarried}
+    return Outcome([*text, f"Wrote {output}."], {**summary, **summary_lists})

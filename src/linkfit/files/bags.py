@@ -1,0 +1,105 @@
+"""The JointState messages in a ROS 1 or ROS 2 bag."""
+
+from array import array
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from linkfit.errors import LinkfitError, unknown_name
+from linkfit.files.table import name_key
+from linkfit.storage import PathLike
+
+MAX_MESSAGES = 10_000_000
+FIELDS = ("position", "velocity", "effort")
+_TYPE = "sensor_msgs/msg/JointState"
+
+
+def is_bag(path: PathLike) -> bool:
+    """ROS 2 keeps a bag in a folder."""
+    return Path(path).is_dir() or Path(path).suffix.lower() in (".bag", ".mcap", ".db3")
+
+
+def read_bag(
+    path: PathLike, joints: Sequence[str], topic: str | None = None
+) -> tuple[str, np.ndarray, np.ndarray]:
+    """The topic, the stamps (rows,) in ns, and the values (rows, `FIELDS`, joints).
+
+    There is a row for each message that names one of `joints`, with NaN for what it lacks.
+    """
+    try:
+        from rosbags.highlevel import AnyReader
+        from rosbags.typesys import Stores, get_typestore
+    except ImportError:
+        raise LinkfitError(f"{path}: bags need an extra: pip install 'linkfit[ros]'.") from None
+    if Path(path).is_dir() and not (Path(path) / "metadata.yaml").exists():
+        raise LinkfitError(f"{path} is a folder, but no ROS 2 bag. Name a log or a bag in it.")
+    try:
+        # Older ROS 2 bags hold no message definitions.
+        with AnyReader([Path(path)], default_typestore=get_typestore(Stores.LATEST)) as reader:
+            topics = _topics(reader, str(path), topic)
+            found = {name: _messages(reader, name, joints) for name in topics}
+    except LinkfitError:
+        raise
+    except Exception as error:  # The storage formats raise all kinds.
+        raise LinkfitError(f"Cannot read {path} as a ROS bag: {error}") from error
+    whole = [name for name, (_, _, seen) in found.items() if seen >= set(map(name_key, joints))]
+    if not whole:
+        best = max(found, key=lambda name: len(found[name][0]))
+        missing = next(name for name in joints if name_key(name) not in found[best][2])
+        raise LinkfitError(
+            f"{path}: no message on {best} names joint {missing!r}. Choose the arm with --base "
+            "and --tip, or hold the joint with --lock."
+        )
+    if len(whole) > 1 and "/joint_states" not in whole:
+        raise LinkfitError(f"{path}: {' and '.join(whole)} hold the arm. Choose one with --topic.")
+    chosen = whole[0] if len(whole) == 1 else "/joint_states"
+    return chosen, found[chosen][0], found[chosen][1]
+
+
+def _topics(reader: Any, path: str, topic: str | None) -> list[str]:
+    topics = sorted({c.topic for c in reader.connections if c.msgtype == _TYPE})
+    if not topics:
+        raise LinkfitError(f"{path} holds no JointState messages. Record /joint_states.")
+    if topic is not None:
+        if not (named := [name for name in topics if name.strip("/") == topic.strip("/")]):
+            raise unknown_name("JointState topic", topic, topics, path)
+        topics = named
+    if sum(c.msgcount for c in reader.connections if c.topic in topics) > MAX_MESSAGES:
+        raise LinkfitError(f"{path} has over {MAX_MESSAGES:,} joint states. Cut out a part.")
+    return topics
+
+
+def _messages(
+    reader: Any, topic: str, joints: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray, set[str]]:
+    """Stamps and values in time order, and the keys of all the joints that were named."""
+    wanted = {name_key(name): k for k, name in enumerate(joints)}
+    places: dict[tuple[str, ...], np.ndarray] = {}
+    stamps, values = array("q"), array("d")
+    connections = [c for c in reader.connections if c.topic == topic and c.msgtype == _TYPE]
+    for connection, received, data in reader.messages(connections):
+        message = reader.deserialize(data, connection.msgtype)
+        names = tuple(message.name)
+        if names not in places:
+            pairs = [
+                (k, wanted[key]) for k, key in enumerate(map(name_key, names)) if key in wanted
+            ]
+            places[names] = np.array(pairs, int).reshape(-1, 2).T
+        source, target = places[names]
+        if not len(source):
+            continue
+        row = np.full((len(FIELDS), len(joints)), np.nan)
+        for k, field in enumerate(FIELDS):
+            if len(given := getattr(message, field)) == len(names):
+                row[k, target] = given[source]
+        stamps.extend((message.header.stamp.sec * 10**9 + message.header.stamp.nanosec, received))
+        values.frombytes(row.tobytes())
+    sent, arrived = np.array(stamps).reshape(-1, 2).T
+    # The header has the time of measurement, unless the publisher left it empty or fixed.
+    stamped = np.count_nonzero(sent == 0) <= 1 and len(joints) * len(np.unique(sent)) >= len(sent)
+    time = sent if stamped else arrived
+    order = np.argsort(time, kind="stable")
+    rows = np.frombuffer(values).reshape(-1, len(FIELDS), len(joints))
+    return time[order], rows[order], {name_key(name) for names in places for name in names}

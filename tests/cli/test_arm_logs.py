@@ -1,0 +1,140 @@
+"""`fit dynamics`, `predict`, `export` and `info`, on a two-link arm whose efforts are known."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pinocchio
+import pytest
+
+import linkfit
+from linkfit.cli import main
+from linkfit.files.table import write_table
+from linkfit.robot.drive import Drive
+
+URDF = """<?xml version="1.0"?>\r
+<robot name="two"> <!-- keep  me -->\r
+  <link name="base"/>
+  <link name="upper"><inertial><origin xyz="0.2 0 0"/><mass value="2"/>
+    <inertia ixx="0.02" iyy="0.03" izz="0.03" ixy="0" ixz="0" iyz="0"/></inertial></link>
+  <link name='lower'><inertial><origin xyz="0.15 0 0"/><mass value="MASS"/>
+    <inertia ixx="0.01" iyy="0.02" izz="0.02" ixy="0" ixz="0" iyz="0"/></inertial></link>
+  <joint name="hip" type="continuous"><parent link="base"/><child link="upper"/>
+    <axis xyz="0 1 0"/><dynamics D="1" damping="9"/></joint>
+  <joint name="knee" type="continuous"><parent link="upper"/><child link="lower"/>
+    <origin xyz="0.4 0 0"/><axis xyz="0 1 0"/></joint>
+</robot>
+"""
+T = np.arange(2000) / 100
+VISCOUS, COULOMB = np.array([0.8, 0.3]), np.array([0.5, 0.2])
+
+
+def motion(mass, friction=1.0, phase=0.0):
+    w = np.array([[0.9, 1.3], [2.3, 3.1]])
+    angle = T[:, None, None] * w + phase
+    q, v, a = (
+        0.6 * x.sum(axis=1) for x in (np.sin(angle), w * np.cos(angle), -w * w * np.sin(angle))
+    )
+    model = pinocchio.buildModelFromXML(URDF.replace("MASS", str(mass)))
+    data = model.createData()
+    circle = np.stack([np.cos(q), np.sin(q)], axis=-1).reshape(-1, 4)
+    tau = np.array(
+        [pinocchio.rnea(model, data, *row).copy() for row in zip(circle, v, a, strict=True)]
+    )
+    return q, tau + friction * (VISCOUS * v + COULOMB * np.tanh(20 * v))
+
+
+def write(path, q, tau=None):
+    columns = {"time": T, "knee/position": q[:, 1], "hip/position": q[:, 0]}
+    if tau is not None:
+        tau = tau + 0.01 * np.random.default_rng(0).standard_normal(tau.shape)
+        columns |= {"hip/effort": tau[:, 0], "knee/effort": tau[:, 1]}
+    write_table(path, columns)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("arm.urdf").write_bytes(URDF.replace("MASS", "1").encode())
+
+    def run(command):
+        status = main(command.split())
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return run
+
+
+def test_fit_predict_and_export_from_the_motor_side(run):
+    ratios = np.array([-40.0, 30.0])
+    for name, phase in (("train.csv", 0.0), ("new.csv", 1.0)):
+        q, tau = motion(1.6, phase=phase)
+        write(name, q * ratios, tau / ratios / 0.05)
+    command = "fit dynamics arm.urdf train.csv -o arm.linkfit --json --report fit.html"
+    refused = run(command)
+    assert refused.status == 2 and "--transmission" in refused.err
+    result = run(f"{command} --transmission -40,0;0,30 --gain 0.05")
+    summary = json.loads(result.out)
+    assert result.status == 0 and summary["better"]
+    assert max(summary["held_out_error"]) < 0.05 < min(summary["held_out_error_before"])
+    assert Path("fit.html").read_text().count("<img") == 3
+    assert "inertias of 2 links, rotor inertia and friction" in run("info arm.linkfit").out
+
+    write("joints.csv", q)
+    for log in ("new.csv", "joints.csv"):
+        assert run(f"predict arm.linkfit {log} -o out.csv").status == 0
+        assert Path("out.csv").read_text().startswith("time,hip/effort,knee/effort\n")
+        miss = np.loadtxt("out.csv", delimiter=",", skiprows=1)[:, 1:] - tau
+        assert np.sqrt(np.mean(miss**2)) < 0.06
+
+    assert "<inertial> of upper, lower" in run("export arm.linkfit --to urdf -o fitted.urdf").out
+    model = pinocchio.buildModelFromUrdf("fitted.urdf")
+    np.testing.assert_allclose(model.damping, VISCOUS, atol=0.04)
+    np.testing.assert_allclose(model.friction, COULOMB, atol=0.04)
+
+
+def test_a_fit_that_is_no_better_keeps_the_old_values(run):
+    write("train.csv", *motion(1.6))
+    write("test.csv", *motion(1.0, friction=0.0, phase=1.0))
+    result = run("fit dynamics arm.urdf train.csv --test test.csv -o arm.linkfit")
+    assert result.status == 1 and "no better" in result.out
+    assert run("export arm.linkfit -o same.urdf").status == 0
+    assert Path("same.urdf").read_bytes() == Path("arm.urdf").read_bytes()
+    assert json.loads(run("predict arm.urdf test.csv --json").out)["rms_error"]["hip/effort"] < 0.05
+
+
+def test_export_touches_only_the_friction(run):
+    idle = Drive.idle(["hip", "knee"])
+    weights = {"viscous": VISCOUS, "memory": COULOMB, "creep": np.full(2, 1e-4), "rotor": VISCOUS}
+    drive = replace(idle, weights={**idle.weights, **weights})
+    arm = linkfit.load("arm.urdf", tool=[0.3, 0, 0])
+    result = linkfit.export(replace(arm, learned={"drive": drive.to_section()}), "out.urdf")
+    expected = URDF.replace("MASS", "1").replace('"9"/>', '"0.8" friction="0.5" />')
+    expected = expected.replace(
+        '0"/></joint>', '0"/><dynamics damping="0.3" friction="0.2" /></joint>'
+    )
+    assert Path("out.urdf").read_bytes() == expected.encode()
+    assert [words.split()[0] for words in result.uncarried] == ["rotor", "friction's", "the"]
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("export arm.urdf -o arm.urdf", "also an input"),
+        ("export arm.urdf -o arm.urdf.xacro", "another ending"),
+        ("export arm.urdf --to sdf -o arm.sdf", "no format 'sdf'"),
+        ("predict arm.urdf log.csv -o log.csv", "also an input"),
+        ("predict arm.urdf log.csv --gain 1,2,3", "each of the 2 joints"),
+        ("predict arm.urdf log.csv --transmission 1,1;1,1", "invertible"),
+        ("predict arm.urdf log.csv --topic /js", "no ROS bag"),
+        ("predict arm.urdf absent.bag", "absent.bag"),
+        ("fit dynamics arm.urdf log.csv", "no measured efforts"),
+        ("fit dynamics arm.urdf log.csv --test log.csv", "both fitted and held out"),
+    ],
+)
+def test_bad_input(run, command, words):
+    write("log.csv", np.c_[np.sin(T), np.cos(T)])
+    result = run(command)
+    assert result.status == 2 and words in result.err
