@@ -14,6 +14,7 @@ from linkfit.files.robots import read_mechanism
 from linkfit.files.urdf import parse_urdf
 from linkfit.network.arrays import as_floats
 from linkfit.robot import frames
+from linkfit.robot.bend import bend_notes, folded_tool
 from linkfit.robot.chain import chain_notes, make_chain
 from linkfit.robot.description import Mechanism, Setup
 from linkfit.robot.robot import Robot
@@ -87,15 +88,19 @@ def load_robot(
         setup = Setup(base, tip or evident_tip(mechanism, base))
         if not tip:
             notes.append(f"Taking {setup.tip} as the tip. Name another with --tip.")
+    if tool is not None:
+        # The same offset means the same tool, also after calibration moved the tip there.
+        T_tip_tool = frames.invert(folded_tool(learned, setup.tip)) @ _tool_pose(tool)
+        setup = replace(setup, T_tip_tool=frames.snap(T_tip_tool))
     setup = replace(
         setup,
-        T_tip_tool=setup.T_tip_tool if tool is None else _tool_pose(tool),
         gravity=setup.gravity if gravity is None else _gravity(gravity),
         lock={**setup.lock, **(lock or {})},
         limit={**setup.limit, **(limit or {})},
     )
     chain = make_chain(mechanism, setup)
-    return Robot(mechanism, setup, chain, (*notes, *chain_notes(chain)), learned)
+    robot = Robot(mechanism, setup, chain, learned=learned)
+    return replace(robot, notes=(*notes, *chain_notes(chain), *bend_notes(robot)))
 
 
 def save(model: Model, path: PathLike) -> None:

@@ -11,12 +11,17 @@ import numpy as np
 
 from linkfit.errors import LinkfitError, LinkfitWarning
 from linkfit.files.model import SUFFIX, read_sections, write_sections
+from linkfit.files.urdf import parse_urdf
 from linkfit.ik.plan import MAX_JOINTS, Effort
 from linkfit.ik.problem import Arm
 from linkfit.ik.proposer import Encoding, Proposer
 from linkfit.ik.solver import InverseKinematics
 from linkfit.network.backends.simd.batches import thread_count
 from linkfit.network.dense import Dense
+from linkfit.robot import frames
+from linkfit.robot.bend import folded_tool
+from linkfit.robot.chain import make_chain
+from linkfit.robot.description import Chain
 from linkfit.robot.robot import Robot
 from linkfit.section import Section
 from linkfit.storage import cache_folder
@@ -51,7 +56,7 @@ def learn_ik(
     if seed is not None and (not isinstance(seed, Integral) or seed < 0):
         raise LinkfitError(f"seed must be a whole number, 0 or more, not {seed!r}.")
     thread_count(threads)
-    encoding, proposer = Encoding(Arm(robot.chain)), None
+    encoding, proposer = Encoding(Arm(_uncalibrated(robot))), None
     if learn:
         section = robot.learned.get("ik")
         if not (section and _suits(section, encoding) and seed in (None, section.facts["seed"])):
@@ -59,7 +64,22 @@ def learn_ik(
         robot = replace(robot, learned={**robot.learned, "ik": section})
         quick, thorough = (Dense.from_arrays(section.arrays, n) for n in ("quick", "thorough"))
         proposer = Proposer(quick, thorough, Effort(*section.facts["effort"]))
+    if (known := encoding.arm.chain) is not robot.chain:
+        T_tool_known = frames.invert(robot.chain.T_last_tool) @ known.T_last_tool
+        encoding = replace(encoding, T_tool_known=T_tool_known)
     return InverseKinematics(robot, encoding, proposer, tolerance, threads)
+
+
+def _uncalibrated(robot: Robot) -> Chain:
+    """The chain that the net is trained for. Calibration does not change it."""
+    if "calibration" not in robot.learned:
+        return robot.chain
+    section, setup = robot.learned["calibration"], robot.setup
+    T_tip_tool = folded_tool(robot.learned, robot.tip) @ setup.T_tip_tool
+    if robot.tip == section.facts["tip"] and np.allclose(setup.T_tip_tool, section.arrays["tool"]):
+        T_tip_tool = section.arrays["nominal_tool"]
+    mechanism = parse_urdf(robot.learned["nominal"].facts["urdf"], robot.name)
+    return make_chain(mechanism, replace(setup, T_tip_tool=T_tip_tool))
 
 
 def _geometry(arm: Arm) -> dict[str, np.ndarray]:

@@ -213,7 +213,8 @@ class Problem:
         if self.T_tool_hub is not None:
             path, T_last_aim = path[:-1], path[-1].T_parent_body @ T_last_aim @ self.T_tool_hub
         bodies = tuple(replace(body, T_parent_body=rounded(body.T_parent_body)) for body in path)
-        return replace(chain, bodies=bodies, depth=len(path), T_last_tool=rounded(T_last_aim))
+        tool = rounded(T_last_aim)
+        return replace(chain, bodies=bodies, depth=len(path), T_last_tool=tool, bend=None)
 
     @property
     def rough_joints(self) -> int:

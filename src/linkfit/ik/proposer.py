@@ -24,9 +24,13 @@ class Encoding:
 
     Whatever has a formula is kept from the net: the turn of the first joint, the tool's offset and
     the roll of the last joint. A six-joint pose is then four numbers' worth, and easy to learn.
+
+    `arm` is the one that the net knows. If calibration has moved the tool since, `T_tool_known` is
+    the pose of the old tool in the new.
     """
 
     arm: Arm
+    T_tool_known: np.ndarray | None = None
 
     @cached_property
     def problem(self) -> Problem:
@@ -49,6 +53,8 @@ class Encoding:
 
     def features(self, goal: Pose) -> tuple[ca.SX, ca.SX]:
         """The net's input, and the first joint's turn that was taken out of it."""
+        if self.T_tool_known is not None:
+            goal = goal @ Pose.of(self.T_tool_known)
         arm, first, aim = self.arm, self.arm.chain.bodies[0], self.problem.aim(goal)
         R_base_first = first.T_parent_body[:3, :3] @ basis_about(first.axis)
         vectors = [(aim.p - arm.ball.centre) / arm.length, aim.R[:, 2], aim.R[:, 0]]

@@ -12,7 +12,7 @@ from linkfit.ik import failures, path
 from linkfit.ik.engine import Engine, Found
 from linkfit.ik.nearest import solve_near
 from linkfit.ik.plan import NEAR
-from linkfit.ik.problem import Problem, Task
+from linkfit.ik.problem import Arm, Problem, Task
 from linkfit.ik.proposer import Encoding, Proposer
 from linkfit.ik.results import Branches, JointPath, Proposals, Solution
 from linkfit.ik.status import Status
@@ -39,7 +39,7 @@ class InverseKinematics:
     ) -> None:
         self.robot, self.encoding, self.proposer = robot, encoding, proposer
         self.position_tolerance, self.rotation_tolerance = tolerance
-        self._arm = encoding.arm
+        self._arm = encoding.arm if encoding.arm.chain is robot.chain else Arm(robot.chain)
         self._engines = {
             task: Engine(Problem(self._arm, task), tolerance, threads, encoding, proposer)
             if proposer and encoding.serves(task)

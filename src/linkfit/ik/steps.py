@@ -164,6 +164,9 @@ def rough_step(problem: Problem) -> Network:
             q = ca.vertcat(q, _last_joint(arm, T, x, full[5, :] @ step))
         still = ca.sumsqr(step) < _STILL**2
         over = ca.logic_or(still, age >= _ROUGH_STEPS - 1)
+        if arm.chain.bend:
+            # These steps find the bent values, and the polish starts from their readings.
+            q = choose(over, 2 * q - arm.chain.bend.apply(q=q)["bent"], q)
         # A step that has not settled may yet end within the limits.
         outside = 0 if problem.redundant else ca.logic_and(still, _outside(arm, q, 0.02))
         verdict = choose(miss < 1e-2**2, choose(outside, OUTSIDE, ARRIVED), GAVE_UP)

@@ -10,6 +10,8 @@ from typing import Literal
 
 import numpy as np
 
+from linkfit.network import Network
+
 JointKind = Literal["revolute", "continuous", "prismatic", "fixed", "floating", "planar"]
 
 
@@ -108,6 +110,8 @@ class Chain:
 
     The first `depth` bodies run from base to tool. Any others are side branches that mimic one
     of the chain's joints. Arrays hold one value for each independent joint, base to tip.
+    `bend`, if calibration found one, takes the joints' readings `q` to the values `bent` that
+    place the tool, and gives `d_bent_d_q`.
     """
 
     bodies: tuple[Body, ...]
@@ -120,3 +124,4 @@ class Chain:
     upper: np.ndarray
     velocity_limit: np.ndarray
     effort_limit: np.ndarray
+    bend: Network | None = None

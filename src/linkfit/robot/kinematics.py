@@ -1,7 +1,7 @@
 """Where the bodies are: the one statement of a chain's kinematics, as CasADi expressions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import casadi as ca
 import numpy as np
@@ -85,6 +85,8 @@ def fixed_placements(chain: Chain) -> list[Pose]:
 def path_poses(chain: Chain, placed: Sequence[Pose], q: ca.SX) -> list[Pose]:
     """`T_base_body` for each body from base to tool, then `T_base_tool`."""
     T, poses = Pose.of(np.eye(4)), []
+    if chain.bend:
+        q = chain.bend.apply(q=q)["bent"]
     for body, placement in zip(chain.bodies[: chain.depth], placed, strict=False):
         T = T @ placement @ joint_motion(body, q)
         poses.append(T)
@@ -96,6 +98,10 @@ def tool_jacobian(chain: Chain, placed: Sequence[Pose], q: ca.SX) -> tuple[Pose,
 
     Walking from the tool to the base yields each column on the way, and keeps the most zeros.
     """
+    if chain.bend:
+        bent = chain.bend.apply(q=q)
+        T, jacobian = tool_jacobian(replace(chain, bend=None), placed, bent["bent"])
+        return T, jacobian @ bent["d_bent_d_q"]
     T = placed[-1]
     jacobian = ca.SX.zeros(6, q.numel())
     for k in reversed(range(chain.depth)):

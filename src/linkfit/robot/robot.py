@@ -1,7 +1,7 @@
 """Robot: one arm, and what can be asked of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from linkfit.errors import LinkfitError, unknown_name
 from linkfit.network import Network
 from linkfit.robot import dynamics, kinematics, workspace
+from linkfit.robot.bend import Bend
 from linkfit.robot.description import Chain, Mechanism, Setup
 from linkfit.robot.drive import Drive
 from linkfit.section import Section
@@ -39,6 +40,12 @@ class Robot:
     chain: Chain
     notes: tuple[str, ...] = ()
     learned: Mapping[str, Section] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # Here, so that no way of remaking the chain can lose the calibrated deflection.
+        if "bend" in self.learned and self.chain.bend is None:
+            bend = Bend.from_section(self.learned["bend"]).network(self.chain, self.setup)
+            object.__setattr__(self, "chain", replace(self.chain, bend=bend))
 
     def __repr__(self) -> str:
         return f"Robot({self.name!r}, {self.base} to {self.tip}, {len(self.joint_names)} joints)"

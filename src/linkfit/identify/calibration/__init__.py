@@ -1,0 +1,1 @@
+"""Kinematic calibration: where an arm's joints and tool really are."""
