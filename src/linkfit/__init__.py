@@ -18,6 +18,8 @@ from linkfit.robot.robot import Robot
 # These load SciPy or compiled loops, so each is imported when it is first used.
 _LATE = {
     "Log": "identify.log",
+    "calibrate": "api.calibration",
+    "simulate": "robot.simulation",
     "export": "api.export",
     "fit_dynamics": "identify.dynamics.fit",
     "fit_dynamics_logs": "api.dynamics",
@@ -32,6 +34,7 @@ _LATE = {
 }
 
 if TYPE_CHECKING:
+    from linkfit.api.calibration import calibrate
     from linkfit.api.dynamics import fit_dynamics_logs
     from linkfit.api.export import export
     from linkfit.api.logs import read_log
@@ -42,6 +45,7 @@ if TYPE_CHECKING:
     from linkfit.identify.modes import fit_modes
     from linkfit.identify.oscillator.fit import fit_oscillator
     from linkfit.identify.signals import Signals
+    from linkfit.robot.simulation import simulate
     from linkfit.vibration.modes import Modes
     from linkfit.vibration.oscillator import Oscillator
 else:
@@ -71,6 +75,7 @@ __all__ = [
     "Solution",
     "Status",
     "Weight",
+    "calibrate",
     "dh_mechanism",
     "export",
     "fit_dynamics",
@@ -86,4 +91,5 @@ __all__ = [
     "predict",
     "read_log",
     "save",
+    "simulate",
 ]

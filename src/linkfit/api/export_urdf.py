@@ -10,6 +10,7 @@ from scipy.optimize import nnls
 from linkfit.api.fitted import FIT, changed_parts, gravity_load
 from linkfit.files.urdf_edit import edited_text
 from linkfit.files.xml import parse_xml
+from linkfit.robot import bend
 from linkfit.robot.drive import Drive
 from linkfit.robot.robot import Robot
 
@@ -73,15 +74,16 @@ def _with_friction(text: str, names: list[str], pairs: np.ndarray) -> str:
 
 
 def _uncarried(robot: Robot) -> list[str]:
-    left: list[str] = []
+    left = bend.uncarried(robot)
     if drive := robot.drive:
         left += [words for name, words in _TERMS.items() if drive.weights[name].any()]
         if not np.array_equal(drive.coupling, np.eye(len(drive.coupling))):
             left.append("the coupling of motors to joints")
         left += ["the compensation nets"] * bool(drive.compensation)
     setup = robot.setup
+    offset = not np.array_equal(setup.T_tip_tool, np.eye(4))
     others = {
-        "the tool's offset from the tip (--tool)": not np.array_equal(setup.T_tip_tool, np.eye(4)),
+        "the tool's offset from the tip (--tool)": offset and "calibration" not in robot.learned,
         "the direction of gravity (--gravity)": setup.gravity is not None,
         f"the locks on {', '.join(setup.lock)} (--lock)": setup.lock,
         f"the new limits of {', '.join(setup.limit)} (--limit)": setup.limit,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from linkfit.files.urdf import parse_urdf
+from linkfit.robot import bend
 from linkfit.robot.description import Inertia
 from linkfit.robot.robot import Robot
 from linkfit.section import Section
@@ -66,7 +67,7 @@ def fitted_parts(robot: Robot) -> list[str]:
     joints, links = changed_parts(robot)
     parts = [f"placements of {len(joints)} joints"] * bool(joints)
     parts += [f"inertias of {len(links)} links"] * bool(links)
-    parts += ["joint compliance"] * ("bend" in robot.learned)
+    parts += bend.uncarried(robot)
     if drive := robot.drive:
         parts += ["rotor inertia and friction"] + ["compensation nets"] * bool(drive.compensation)
     return parts + ["inverse kinematics net"] * ("ik" in robot.learned)

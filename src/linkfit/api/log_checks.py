@@ -124,7 +124,7 @@ def check_effort_scale(robot: Robot, log: Log) -> None:
     v = np.gradient(q, time, axis=0)
     every = slice(None, None, 1 + len(time) // _MOST_BINS)
     own = robot.inverse_dynamics(q[every], v[every], np.gradient(v, time, axis=0)[every])
-    own, measured = own - own.mean(axis=0), measured[every] - measured[every].mean(axis=0)
+    own, measured = (_without_friction(efforts, v[every]) for efforts in (own, measured[every]))
     spread, together = own.std(axis=0), np.mean(own * measured, axis=0)
     follows = np.abs(together) > 0.7 * spread * measured.std(axis=0)
     telling = np.flatnonzero(follows & (spread > 0.25 * spread.max()))
@@ -132,6 +132,9 @@ def check_effort_scale(robot: Robot, log: Log) -> None:
     low, high = PLAUSIBLE_SCALE
     if not len(scale) or ((low < scale) & (scale < high)).any():
         return
+    rated = np.isfinite(robot.effort_limit).all()
+    if (scale > 0.5 * high).all() and rated and (measured.std(axis=0) < robot.effort_limit).all():
+        return  # The motors could give this much, so the masses are mere placeholders.
     k = int(spread[telling].argmax())
     flipped = low < -scale[k] < high
     cause = "have the opposite sign" if flipped else "look like currents or motor torques"
@@ -139,5 +142,14 @@ def check_effort_scale(robot: Robot, log: Log) -> None:
         f"{log.name}: the efforts {cause}: those of {robot.joint_names[telling[k]]} follow the "
         f"robot's own torques, but are {scale[k]:.3g} times as large. Give each joint's N·m for "
         "one logged unit with --gain, or the gears with --transmission. If they are right and "
-        "the robot's masses are wrong, give --gain 1."
+        "the robot's masses are wrong, give --gain 1; for a wall or ceiling mount, --gravity."
     )
+
+
+def _without_friction(efforts: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """What an offset and viscous and Coulomb friction leave of `efforts` (rows, joints)."""
+    left = []
+    for effort, speed in zip(efforts.T, v.T, strict=True):
+        terms = np.c_[np.ones_like(speed), speed, np.sign(speed)]
+        left.append(effort - terms @ np.linalg.lstsq(terms, effort)[0])
+    return np.column_stack(left)

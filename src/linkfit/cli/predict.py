@@ -59,7 +59,9 @@ def predict(
     )
     rows = len(result.columns["time"])
     text = [f"Predicted {', '.join(result.units)} for {rows:,} rows."]
-    span = "" if isinstance(loaded, Robot) else f" after row {START_ROWS}"
+    span = (
+        " against the unfiltered log" if isinstance(loaded, Robot) else f" after row {START_ROWS}"
+    )
     for name, error in result.errors.items():
         size = f"{error:.3g} {result.units[name]}".rstrip()
         text.append(f"RMS error of {name}{span}: {size}.")

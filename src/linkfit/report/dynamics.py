@@ -22,7 +22,7 @@ def fit_facts(fit: DynamicsFit) -> list[list[str]]:
     held_out = np.concatenate([trace.held_out for trace in fit.traces]).mean()
     return [
         ["Data", f"{seconds:.3g} s in use, {held_out:.0%} of it held out"],
-        ["Friction terms", ", ".join(fit.terms) or "none"],
+        ["Terms kept", ", ".join(fit.terms) or "none"],
         ["Compensation nets", str(fit.compensation_nets)],
     ]
 
