@@ -22,11 +22,12 @@ def is_bag(path: PathLike) -> bool:
 
 
 def read_bag(
-    path: PathLike, joints: Sequence[str], topic: str | None = None
+    path: PathLike, joints: Sequence[str], topic: str | None, usual: str
 ) -> tuple[str, np.ndarray, np.ndarray]:
     """The topic, the stamps (rows,) in ns, and the values (rows, `FIELDS`, joints).
 
-    There is a row for each message that names one of `joints`, with NaN for what it lacks.
+    There is a row for each message that names one of `joints`, with NaN for what it lacks. With
+    no `topic`, the `usual` one is preferred to others that hold the arm.
     """
     try:
         from rosbags.highlevel import AnyReader
@@ -52,9 +53,9 @@ def read_bag(
             f"{path}: no message on {best} names joint {missing!r}. Choose the arm with --base "
             "and --tip, or hold the joint with --lock."
         )
-    if len(whole) > 1 and "/joint_states" not in whole:
+    if len(whole) > 1 and usual not in whole:
         raise LinkfitError(f"{path}: {' and '.join(whole)} hold the arm. Choose one with --topic.")
-    chosen = whole[0] if len(whole) == 1 else "/joint_states"
+    chosen = whole[0] if len(whole) == 1 else usual
     return chosen, found[chosen][0], found[chosen][1]
 
 

@@ -127,7 +127,7 @@ def _listed(
     columns = numbered.get((*words[:-1], "name"))
     if not columns or not len(table):
         return None
-    listed = []
+    listed: list[str] = []
     for _, column in sorted(columns.items()):
         seen = set(table.text(column).tolist()) - {""}
         if len(seen) > 1:

@@ -88,7 +88,8 @@ def read_logged(
     if layout.topic is not None:
         raise LinkfitError(f"{path} is no ROS bag, so it has no topics. Leave --topic out.")
     read = read_channels(path)
-    channels, notes = _Channels(read.table, read.arrays), []
+    channels = _Channels(read.table, read.arrays)
+    notes: list[str] = []
     own = [column.header for column in read.table.columns]
     if earlier and set(earlier_headers) <= set(own):
         layout, notes = _filled(layout, earlier, channels, len(own) == len(earlier_headers))
@@ -130,14 +131,8 @@ def _from_bag(
     for option in ("rate", "time", "columns", "joints"):
         if getattr(layout, option) is not None:
             raise LinkfitError(f"{path} is a bag, with names and times. Leave --{option} out.")
-    try:
-        topic, stamps, rows = bags.read_bag(
-            path, names, layout.topic or (earlier and earlier.topic)
-        )
-    except LinkfitError:
-        if layout.topic or not (earlier and earlier.topic):
-            raise
-        topic, stamps, rows = bags.read_bag(path, names)
+    usual = earlier.topic if earlier else None
+    topic, stamps, rows = bags.read_bag(path, names, layout.topic, usual or "/joint_states")
     rows[np.isinf(rows)] = np.nan
     values = {f: rows[:, k] for k, f in enumerate(bags.FIELDS) if not np.isnan(rows[:, k]).all()}
     empty = np.isnan(rows[:, 0]).all(axis=0)
