@@ -48,9 +48,9 @@ class Peer:
 
 
 def scatter(peer, holes):
-    """The mean distance from each hole's centroid, in mm."""
+    """The mean distance from each hole's centroid in mm, with each hole counting alike."""
     points = [peer.positions(q) for q in holes]
-    return 1e3 * np.mean(np.concatenate([np.linalg.norm(p - p.mean(0), axis=1) for p in points]))
+    return 1e3 * np.mean([np.linalg.norm(p - p.mean(0), axis=1).mean() for p in points])
 
 
 def classical(peer, holes):

@@ -81,7 +81,7 @@ def _warn(notes: Sequence[str]) -> None:
 def _from_arrays(robot: Robot, pair: list[Any], position_only: bool) -> Measurements:
     joints = len(robot.joint_names)
     wrong = LinkfitError(
-        f"Measurements are files, or a pair of finite arrays with at most {MAX_ROWS:,} rows: joints "
+        f"Measurements are files, or two finite arrays of at most {MAX_ROWS:,} rows: joints "
         f"(rows, {joints}), and positions (rows, 3), poses (rows, 4, 4) or labels (rows,)."
     )
     if len(pair) != 2:

@@ -87,7 +87,7 @@ def read_measurements(
             seen = _labels(rest, label)
             whole = np.array([not is_missing(text) for text in seen])
         whole &= np.isfinite(joints.q).all(axis=1)
-        notes += joints.notes
+        notes += joints.notes if table.named or not parts else []
         if not whole.all():
             lines = ", ".join(map(str, table.lines[~whole][:10]))
             notes.append(f"{path}: {np.sum(~whole)} incomplete rows were left out (line {lines}).")

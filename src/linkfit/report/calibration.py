@@ -36,7 +36,7 @@ def parameter_rows(result: Calibration) -> list[list[str]]:
     for p in result.parameters:
         digits = 4 if "compliance" in p.name else 3
         text = f"{p.value * 1e3:+.{digits}f} ± {p.error * 1e3:.{digits}f} m{p.unit}"
-        rows.append([p.name, text if p.determined else "not determined"])
+        rows.append([p.name, text if p.determined else "not determined: held near the start"])
     return rows
 
 

@@ -26,8 +26,8 @@ _CHAIN_ARRAYS = ("T_last_tool", "gravity", "lower", "upper", "velocity_limit", "
 class Bend:
     """A joint yields by `compliance` (joints,), in rad/(N·m), times the torque that holds it up.
 
-    `loaded` is the chain whose weight gives that torque, with its gravity in the frame `base`. It is
-    a copy, so that fitting inertias later does not move the tool. `compensation` adds to the angles.
+    `loaded` is the chain whose weight gives that torque, with gravity in the frame `base`. It is a
+    copy, so that fitting inertias later does not move the tool. `compensation` adds to the angles.
     """
 
     loaded: Chain

@@ -1,4 +1,4 @@
-"""The large unknowns, in closed form: where the tool is on the arm, and the instrument beside it."""
+"""The large unknowns, in closed form: the tool on the arm, and the instrument beside it."""
 
 from dataclasses import dataclass, replace
 
@@ -98,7 +98,7 @@ def tool_turn(poses: np.ndarray, measured: np.ndarray) -> np.ndarray:
     left = float(np.median(Rotation.from_matrix(R.T @ turns).magnitude()))
     if left > 0.3:
         raise LinkfitError(
-            f"The measured orientations are typically {np.degrees(left):.0f}° from the arm's, however "
+            f"The measured orientations are {np.degrees(left):.0f}° from the arm's, however "
             "the tool is turned. Check their order (xyzw or wxyz), their unit and their frame, or "
             "give --position-only."
         )
@@ -116,10 +116,10 @@ def checked_alignment(
             T = free.T_base_instrument
             angle = np.degrees(Rotation.from_matrix(T[:3, :3]).magnitude())
             raise LinkfitError(
-                f"The measurements are not in the base frame: they miss by {found.typical * 1e3:.0f} "
-                f"mm there, and by {free.typical * 1e3:.1f} mm in a frame that is "
-                f"{np.linalg.norm(T[:3, 3]):.3f} m away and turned {angle:.1f}°. Give --frame unknown "
-                "to fit the instrument's frame, or name the right link with --base."
+                f"The measurements are not in the base frame: they miss by "
+                f"{found.typical * 1e3:.0f} mm there, and by {free.typical * 1e3:.1f} mm in a frame "
+                f"{np.linalg.norm(T[:3, 3]):.3f} m away and turned {angle:.1f}°. Give "
+                "--frame unknown to fit the instrument's frame, or name the right link with --base."
             )
     if found.typical > 0.06 * reach:
         raise LinkfitError(

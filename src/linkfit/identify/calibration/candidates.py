@@ -14,7 +14,7 @@ from linkfit.network.compensation import Compensation
 from linkfit.robot import workspace
 
 _FOLDS = 5
-_SAME_EFFECT, _SAME_IN_DATA = 5e-3, 1e-3
+_SAME_EFFECT, _SAME_IN_DATA = (0.3, 0.1, 0.03, 5e-3), 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +39,19 @@ def visible(problem: Problem, x: np.ndarray, frame: bool) -> tuple[np.ndarray, n
     geometry, data = problem.geometry, problem.data
     anywhere = geometry.at(workspace.random_configurations(geometry.chain, 100, 0), x)[1]
     order = problem.free[problem.free >= 6]
-    real = geometry.distinct(anywhere, order, _SAME_EFFECT)
+    real = geometry.distinct(anywhere, order, *_SAME_EFFECT)
     width = 6 if data.kind == "poses" else 3
     # Touching points shows as little of the base as measuring from an unknown frame does.
     order = np.r_[np.arange(6 if frame or data.kind == "points" else 0), real]
-    order = geometry.distinct(anywhere[:, :width], order, _SAME_EFFECT)
-    twists = geometry.at(data.q, x)[1][:, :width]
+    order = geometry.distinct(anywhere[:, :width], order, *_SAME_EFFECT)
+    poses, twists = geometry.at(data.q, x)
+    twists = twists[:, :width]
     if data.kind == "points":
-        twists, order = centred(twists, data.seen, np.ones(len(data))), order[order >= 6]
+        # Touches do not show the arm's size, but a distance or the gauge does: one more row.
+        outward = poses[:, :3, 3] - geometry.chain.bodies[0].T_parent_body[:3, 3]
+        growth = np.tensordot(outward, twists, 2) / np.linalg.norm(outward)
+        twists = centred(twists, data.seen, np.ones(len(data)))
+        twists, order = np.vstack([twists, np.tile(growth, (1, 3, 1))]), order[order >= 6]
     if width * len(np.unique(data.q, axis=0)) >= 1.5 * len(order):
         order = geometry.distinct(twists, order, _SAME_IN_DATA)
     else:  # With so few rows all changes look alike, and the pull must share the miss out.

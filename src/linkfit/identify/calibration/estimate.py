@@ -90,7 +90,7 @@ class Problem:
         """What fixes the arm's size when it only touches points. Shrinking would close any gap."""
         geometry, labels = self.geometry, self._points[0]
         count = len(geometry.changes)
-        slopes, gaps = np.zeros((max(len(self.distances), bool(labels)), len(x))), []
+        slopes, gaps = np.zeros((max(len(self.distances), min(len(labels), 1)), len(x))), []
         for row, (pair, metres) in zip(slopes, self.distances.items(), strict=False):
             a, b = (count + 3 * labels.index(label) + np.arange(3) for label in pair)
             apart = np.linalg.norm(x[a] - x[b]) + 1e-12

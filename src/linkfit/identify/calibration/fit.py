@@ -65,6 +65,7 @@ def fit_calibration(
     model = _stored(robot, best, moves, parameters)
     kept, frame_found = best.estimate.kept, T_base_instrument if unknown_frame else None
     training = _compare(robot, model, data[kept], data[kept], frame_found)
+    _check_distances(best, training, data[kept])
     left_out = _left_out(model, in_base(data, T_base_instrument), kept)
     if test is None:
         before = _start_held_out(poses, data, numbers, unknown_frame)
@@ -141,6 +142,20 @@ def _check(
             "The test repeats the poses that are fitted, so it would prove nothing. "
             "Measure other poses, or leave out --test."
         )
+
+
+def _check_distances(best: Candidate, training: Comparison, data: Measurements) -> None:
+    """A wrong distance would enlarge the whole arm, and the touches would fit as well as ever."""
+    geometry, x = best.problem.geometry, best.estimate.x
+    grown = np.linalg.norm(x[12 : geometry.tool].reshape(-1, 6)[:, :3]) > 0.03 * geometry.length
+    scatter = float(np.linalg.norm(training.after, axis=1).mean())
+    for pair, metres in best.problem.distances.items():
+        p, q = (training.positions[data.seen == label].mean(axis=0) for label in pair)
+        if grown or not abs(np.linalg.norm(p - q) - metres) < 2 * scatter + 1e-4:
+            raise LinkfitError(
+                f"--distance {' '.join(pair)} {metres:g} would make the arm a different size, by "
+                "more than calibration explains. Check the distance, and which points it joins."
+            )
 
 
 def _geometry(robot: Robot) -> Geometry:

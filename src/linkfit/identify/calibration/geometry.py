@@ -6,6 +6,7 @@ The changes are six for the instrument's frame, six for each joint's placement a
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import casadi as ca
 import numpy as np
@@ -15,6 +16,8 @@ from linkfit.robot import workspace
 from linkfit.robot.bend import Bend
 from linkfit.robot.description import Chain
 from linkfit.robot.kinematics import Pose, basis_about, fixed_placements, path_poses, turn
+
+_WORTH_COMPILING = 400  # Rows. A whole fit of fewer is interpreted sooner than it is compiled.
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,7 @@ class Geometry:
 
     @cached_property
     def network(self) -> Network:
-        """The `pose`, and its `twist` (6, changes + joints) for each change and each `extra` angle."""
+        """The `pose`, and its `twist` (6, changes + joints) by each change and `extra` angle."""
         chain, n, count = self.chain, len(self.chain.lower), len(self.changes)
 
         def formula(q: ca.SX, x: ca.SX, extra: ca.SX) -> dict[str, ca.SX]:
@@ -113,10 +116,11 @@ class Geometry:
             placed = [T @ m for T, m in zip([*start[: chain.depth], start[-1]], moves, strict=True)]
             bent = q + self.bend.deflection(q) - x[count - n :] * self.bend.load(q) + extra
             T = frame @ path_poses(replace(chain, bend=None), placed, bent)[-1]
-            by = ca.vertcat(x, extra)
-            axes = ca.horzsplit(T.R)
-            spin = sum(ca.skew(axis) @ ca.jacobian(axis, by) for axis in axes) / 2
-            return {"pose": T.matrix, "twist": ca.vertcat(ca.jacobian(T.p, by), spin)}
+            # A small turn away from axes that are held still is the angular part of a twist.
+            held = ca.SX.sym("held", 3, 3)
+            turned = sum(ca.cross(held[:, k], T.R[:, k]) for k in range(3)) / 2
+            twist = ca.jacobian(ca.vertcat(T.p, turned), ca.vertcat(x, extra))
+            return {"pose": T.matrix, "twist": ca.cse(ca.substitute(twist, held, T.R))}
 
         return Network("calibration", formula, {"q": (n,), "x": (count,), "extra": (n,)})
 
@@ -125,8 +129,12 @@ class Geometry:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The network's poses and twists for rows of readings."""
         extra = np.zeros(q.shape[1]) if extra is None else extra
-        result = self.network(q=q, x=x[: len(self.changes)], extra=extra, threads=1)
-        return result["pose"], result["twist"]
+        x = x[: len(self.changes)]
+        if len(q) > _WORTH_COMPILING:
+            result = self.network(q=q, x=x, extra=extra, threads=1)
+            return result["pose"], result["twist"]
+        poses, twists = (m.full().T for m in self.network.function(q.T, x, extra.T))
+        return poses.reshape(-1, 4, 4), twists.reshape(len(q), 6, -1)
 
     def in_order(self) -> np.ndarray:
         """The placements' changes. Of several that do the same, the earliest is the one fitted."""
@@ -138,27 +146,20 @@ class Geometry:
 
         return np.array(sorted(range(self.tool + 6), key=rank))
 
-    def distinct(
-        self,
-        twists: np.ndarray,
-        order: np.ndarray,
-        tolerance: float,
-        known: np.ndarray | None = None,
-    ) -> np.ndarray:
+    def distinct(self, twists: np.ndarray, order: np.ndarray, *tolerances: float) -> np.ndarray:
         """Those in `order` whose effect (rows, 3 or 6, changes) no earlier ones can copy.
 
-        `known` (rows, 3, k) holds effects that come before them all.
+        There is a pass for each of the falling `tolerances`. So a change with a clear effect of its
+        own is taken before one that would have to be huge to do the same.
         """
         rows = np.r_[1, 1, 1, np.full(3, self.length)][: twists.shape[1], None]
         columns = (twists * rows).reshape(-1, twists.shape[2]) / np.sqrt(len(twists))
         basis, kept = np.empty((len(columns), 0)), []
-        if known is not None:
-            basis = np.linalg.qr(known.reshape(len(columns), -1))[0]
-        for k in order:
+        for tolerance, k in product(tolerances, order):
             left = columns[:, k] / (self.length if self.changes[k].unit == "rad" else 1)
             for _ in range(2):
                 left = left - basis @ (basis.T @ left)
-            if (size := np.linalg.norm(left)) > tolerance:
+            if (size := np.linalg.norm(left)) > (tolerance if k >= 6 else tolerances[-1]):
                 basis = np.column_stack([basis, left / size])
                 kept.append(k)
         return np.array(kept, int)
