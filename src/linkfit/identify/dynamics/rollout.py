@@ -12,7 +12,13 @@ from linkfit.identify.dynamics.motion import Stretch, stretches
 from linkfit.identify.dynamics.result import DynamicsFit, Trace
 from linkfit.identify.dynamics.rollout_evidence import evidence
 from linkfit.identify.dynamics.shooting import Shooter
-from linkfit.identify.dynamics.unknowns import FRICTION, Unknowns, arm_unknowns, payload_unknowns
+from linkfit.identify.dynamics.unknowns import (
+    FRICTION,
+    Chart,
+    Unknowns,
+    arm_unknowns,
+    payload_unknowns,
+)
 from linkfit.identify.dynamics.windows import FINE, Windows, cut, window_length
 from linkfit.identify.log import Log
 from linkfit.robot.robot import Robot
@@ -21,6 +27,7 @@ from linkfit.robot.simulation import simulate
 # Seconds. A driven arm is often unstable without its controller, so its windows are shorter.
 _LONGEST_FREE, _LONGEST_DRIVEN = 1.0, 0.5
 _FOLDS, _FEWEST_WINDOWS = 5, 10
+_ROUNDS, _SETTLED = 8, 0.9
 _WORTH = 4  # Independent samples in one joint's errors over a window, to weigh the prior against.
 _UNEXPLAINED = 0.25  # Of the motion within windows.
 
@@ -115,7 +122,7 @@ class _Trainer:
         """A fit on `train`, with the friction terms without which `check` is clearly worse."""
         x, terms = self.unknowns.start, tuple(t for t in FRICTION if t in self.unknowns.scales)
         # Over a short window, even a poor model's error is nearly linear in the weights.
-        for parts in (8, 8, 3, 1):
+        for parts in (8, 3, 1):
             x = self.improve(x, terms, train.split(parts))
         error = self.error(x, check)
         for term in reversed(terms):
@@ -130,27 +137,35 @@ class _Trainer:
         return np.nan_to_num(np.sqrt(np.mean(misses[..., 0] ** 2, axis=(0, 1))), nan=np.inf)
 
     def improve(self, x: np.ndarray, terms: Collection[str], windows: Windows) -> np.ndarray:
-        unknowns, free = self.unknowns, self.unknowns.free(terms)
-        x, pull = x * free, unknowns.pull[free]
-        misses, starts = self.shooter.misses(unknowns.at(x)[0], windows, windows.starts)
-        if not np.isfinite(misses).all():
-            return x
-        weight = np.sqrt(_WORTH / len(windows.time)) / max(engine.rms(misses[..., 0]), 1e-9)
+        """Rounds of least squares until the error settles. Each renews the start states."""
+        free, starts, last = self.unknowns.free(terms), windows.starts, np.inf
+        x = x * free
+        for _ in range(_ROUNDS):
+            misses, starts = self.shooter.misses(self.unknowns.at(x)[0], windows, starts)
+            if not (error := engine.rms(misses[..., 0])) < _SETTLED * last:
+                break
+            weight = np.sqrt(_WORTH / len(windows.time)) / max(error, 1e-9)
+            chart = Chart.about(self.unknowns, x, weight * misses[..., 1:])
+            x, last = self._round(chart, free, windows, starts, weight), error
+        return x
 
-        def whole(values: np.ndarray) -> np.ndarray:
-            vector = np.zeros(len(x))
-            vector[free] = values
-            return vector
+    def _round(
+        self, chart: Chart, free: np.ndarray, windows: Windows, starts: np.ndarray, weight: float
+    ) -> np.ndarray:
+        unknowns, embed = self.unknowns, np.eye(len(free))[:, free]
 
         def model(values: np.ndarray) -> Iterator[engine.Block]:
-            weights, slopes = unknowns.at(whole(values))
-            table = weight * self.shooter.misses(weights, windows, starts)[0]
-            table = table.reshape(-1, table.shape[-1])
-            yield table[:, 0], table[:, 1:] @ slopes[:, free]
-            yield pull * values, np.diag(pull)
+            x, turn = chart.at(embed @ values)
+            yield unknowns.pull * x, unknowns.pull[:, None] * turn @ embed
+            if np.isfinite(x).all():
+                weights, slopes = unknowns.at(x)
+                table = weight * self.shooter.misses(weights, windows, starts)[0]
+                table = table.reshape(-1, table.shape[-1])
+                yield table[:, 0], table[:, 1:] @ (slopes @ turn @ embed)
 
         lower, upper = (bound[free] for bound in unknowns.bounds)
-        return whole(engine.minimise(model, x[free], lower, upper, 15, 2e-3).x)
+        found = engine.minimise(model, chart.origin[free], lower, upper, 15, 5e-3)
+        return chart.at(embed @ found.x)[0]
 
     def weights(self, x: np.ndarray) -> dict[str, np.ndarray]:
         """A free swing is the same at any scale of mass and friction, so it keeps the prior's."""

@@ -29,7 +29,7 @@ def evidence(
 
     Unless `weighed`, the errors take the scale of the masses as given.
     """
-    anywhere = _anywhere(chain, windows)
+    anywhere, pushes = _anywhere(chain, windows)
     columns = (10 * unknowns.varied[:, None] + np.arange(10)).ravel()
     base = list(_base_parameters(anywhere[..., columns]))
     leads = columns[[lead for lead, _ in base]]
@@ -62,18 +62,30 @@ def evidence(
         usual = _DOUBT * unknowns.scales[term][m]
         parameters.append(doubt.parameter(name, weights[term][m], unit, k, usual))
 
+    rows = np.pad(anywhere[:40][..., leads], ((0, 0), (0, 0), (0, free.sum())))
+    if unknowns.drive and "rotor" in unknowns.scales:
+        # A first joint's rotor and link cannot be told apart, but their sum can be known.
+        gearing, labels = unknowns.drive.gearing, unknowns.labels[unknowns.space.size :][free]
+        rotors = len(base) + np.flatnonzero(labels == "rotor")
+        rows[..., rotors] = (pushes[:40] @ gearing.T)[:, None] * gearing.T
+    doubts = np.median(np.apply_along_axis(doubt.error, 2, rows), axis=0) / effort
+    return tuple(parameters), _shortcomings(chain, windows, doubts, bool(unknowns.scales))
+
+
+def _shortcomings(
+    chain: Chain, windows: Windows, doubts: np.ndarray, whole_arm: bool
+) -> dict[str, str]:
     reasons, pace = {}, np.abs(windows.v).max(axis=(0, 1))
     for j, name in enumerate(chain.joint_names):
-        rows = np.pad(anywhere[:40, j][:, leads], ((0, 0), (0, free.sum())))
-        if unknowns.scales and pace[j] < 0.02 * pace.max():
+        if whole_arm and pace[j] < 0.02 * pace.max():
             reasons[name] = "it hardly moves"
-        elif np.median([doubt.error(row) for row in rows]) > _DOUBT * effort[j]:
+        elif doubts[j] > _DOUBT:
             reasons[name] = "its effort in postures that the logs do not visit is uncertain"
-    return tuple(parameters), reasons
+    return reasons
 
 
-def _anywhere(chain: Chain, windows: Windows) -> np.ndarray:
-    """The regressor (states, joints, inertias) all over the limits, at the logs' briskest pace."""
+def _anywhere(chain: Chain, windows: Windows) -> tuple[np.ndarray, np.ndarray]:
+    """The regressor (states, joints, inertias) all over the limits, and its accelerations."""
     rng, q = np.random.default_rng(0), workspace.random_configurations(chain, 300, 0)
     v, a = (rng.normal(size=q.shape) * x.std(axis=(0, 1)).max() for x in (windows.v, windows.a))
-    return regressor_network(chain)(q=q, v=v, a=a)["regressor"]
+    return regressor_network(chain)(q=q, v=v, a=a)["regressor"], a

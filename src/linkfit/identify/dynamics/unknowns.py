@@ -14,6 +14,7 @@ from linkfit.robot.dynamics import inverse_dynamics_network, mass_matrix_network
 from linkfit.robot.robot import Robot
 
 FRICTION = ("viscous", "sigmoid", "power")
+_WELL_MEASURED = 30.0  # How much better than by the prior.
 _SHARPEST = 3.0  # The natural logarithm of how far sharpness may rise from its start.
 
 
@@ -75,6 +76,52 @@ class Unknowns:
         return weights, linalg.block_diag(*blocks)
 
 
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """Coordinates near `origin` in which the well-measured sums of inertias are linear.
+
+    Those sums are curved in `space`, so precise data leave a narrow, bent valley in which least
+    squares stalls. `sums` (k, inertias) picks them out. They equal `level` + `tilt` times the
+    coordinates, and are brought to that value by a move along `normals` (inertias, k).
+    """
+
+    space: InertiaSpace
+    origin: np.ndarray
+    sums: np.ndarray
+    level: np.ndarray
+    tilt: np.ndarray
+    normals: np.ndarray
+
+    @classmethod
+    def about(cls, unknowns: Unknowns, x: np.ndarray, jacobian: np.ndarray) -> "Chart":
+        """`jacobian` (..., weights) is that of the residuals, in units of their noise."""
+        space, columns = unknowns.space, (10 * unknowns.varied[:, None] + np.arange(10)).ravel()
+        inertias, slopes = space.at(x[: space.size])
+        seen = jacobian.reshape(-1, jacobian.shape[-1])[:, columns]
+        left, sizes, right = np.linalg.svd(seen @ slopes, full_matrices=False)
+        well = sizes > _WELL_MEASURED
+        sums = (left[:, well] / sizes[well]).T @ seen
+        tilt = sums @ slopes
+        return cls(
+            space, x, sums, sums @ inertias.ravel() - tilt @ x[: space.size], tilt, right[well].T
+        )
+
+    def at(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The vector at coordinates `y`, and its derivatives. NaN if no possible body is there."""
+        size, x, turn = self.space.size, y.copy(), np.eye(len(y))
+        for _ in range(12):
+            inertias, slopes = self.space.at(x[:size])
+            miss = self.sums @ inertias.ravel() - self.level - self.tilt @ y[:size]
+            if not np.abs(miss).max(initial=0.0) < 1e6:
+                break
+            back = self.normals @ np.linalg.pinv(self.sums @ slopes @ self.normals)
+            if np.abs(miss).max(initial=0.0) < 1e-9:
+                turn[:size, :size] += back @ (self.tilt - self.sums @ slopes)
+                return x, turn
+            x[:size] -= back @ miss
+        return np.full(len(y), np.nan), turn
+
+
 def payload_unknowns(robot: Robot) -> Unknowns:
     """One more body at the tool. The arm and its drive stay as they are."""
     chain = robot.chain
@@ -88,7 +135,7 @@ def payload_unknowns(robot: Robot) -> Unknowns:
 
 def arm_unknowns(robot: Robot, windows: Windows, coupling: np.ndarray, driven: bool) -> Unknowns:
     """All inertias and friction; and rotor inertias and offsets if the arm is `driven`."""
-    prior = inertia.priors(robot.chain)
+    prior = inertia.priors(robot.chain) if robot.has_inertias else _guesses(robot)
     drive = Drive.idle(robot.joint_names, coupling)
     rigid = _rigid(robot, prior, windows)
     if driven and not robot.has_inertias:
@@ -118,6 +165,13 @@ def arm_unknowns(robot: Robot, windows: Windows, coupling: np.ndarray, driven: b
         scales,
         1.0 if robot.has_inertias else 3.0,
     )
+
+
+def _guesses(robot: Robot) -> np.ndarray:
+    """Wide bodies, since the last link's length is often not in the file at all."""
+    spans = inertia.link_spans(robot.chain)
+    radius = max(np.linalg.norm(spans, axis=1).max() / 3, 0.05)
+    return np.array([inertia.blob(0.7**k, span / 2, radius) for k, span in enumerate(spans)])
 
 
 def _sizes(values: np.ndarray) -> np.ndarray:
