@@ -40,7 +40,7 @@ def relative(angles: np.ndarray) -> np.ndarray:
 
 
 def authors_run(parameters: np.ndarray, start: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Absolute angles (times, 2) of two rigid links with viscous joints, by Lagrange's equations."""
+    """Absolute angles (times, 2) of two rigid links with viscous joints, after Lagrange."""
     m1, m2, a1, a2, length, i1, i2, k1, k2, g = parameters
 
     def slope(_: float, x: np.ndarray) -> np.ndarray:

@@ -19,8 +19,8 @@ Weights = Mapping[str, np.ndarray]
 class Shooter:
     """Runs all windows at once, one in each lane, with the weights `names` left free.
 
-    Only the acceleration and its slopes are compiled. A whole step with its tangent would be a graph
-    of some hundred thousand operations for six joints, so the steps chain them as matrix products.
+    Only the acceleration and its slopes are compiled. A whole step with its tangent would take
+    some hundred thousand operations for six joints, so the steps chain them as matrix products.
     """
 
     def __init__(self, chain: Chain, drive: Drive | None, names: Sequence[str]) -> None:
@@ -30,7 +30,7 @@ class Shooter:
 
         def slopes(state: ca.SX, tau: ca.SX, **given: ca.SX) -> dict[str, ca.SX]:
             arm, q, v = Dynamics.of(chain, drive, fixed | given), state[:n], state[n:]
-            # The efforts stay equal to tau, so da = -M⁻¹ d(efforts): cheaper than through the solve.
+            # The efforts stay equal to tau, so da = -M⁻¹ d(efforts): cheaper than via the solve.
             held, a = ca.SX.sym("a", n), arm.accelerations(q, v, tau)
             causes = ca.vertcat(state, *(ca.vec(given[name].T) for name in names))
             pulls = ca.substitute(ca.jacobian(arm.efforts(q, v, held), causes), held, a)
@@ -47,8 +47,8 @@ class Shooter:
         self.rate = Network("rate", rate, {"q": (n,)}, free)
 
     def run(self, weights: Weights, windows: Windows, starts: np.ndarray) -> np.ndarray:
-        """(windows, samples, joints, 1 + 2 joints + size): each position, then its derivatives by the
-        start state and the weights. All are NaN if friction is too stiff for the shortest step.
+        """(windows, samples, joints, 1 + 2 joints + size): each position, then its derivatives by
+        the start state and weights. All are NaN if friction is too stiff for the shortest step.
         """
         n = self.joints
         state = np.zeros((len(windows), 2 * n, 1 + 2 * n + self.size))

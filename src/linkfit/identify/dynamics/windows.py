@@ -68,7 +68,7 @@ class Windows:
 
 
 def window_length(parts: Sequence[Stretch], longest: float) -> float:
-    """About one period of the motion, in seconds, if the logs hold enough windows of that length."""
+    """About one period of the motion, in seconds, if the logs hold enough such windows."""
     cutoff = motion_cutoff(parts)
     motions = [smoothed(part, cutoff) for part in parts]
     travel = sum(np.sum((m.q - m.q.mean(0)) ** 2) for m in motions)
