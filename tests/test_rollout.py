@@ -112,3 +112,8 @@ def test_a_short_log_is_refused():
     robot = pendulum([1])
     with pytest.raises(linkfit.LinkfitError, match="too short"):
         fit_dynamics(robot, swing(robot).part(0, 0.3))
+
+
+def test_a_robot_that_cannot_be_simulated_is_still_fitted():
+    fit = fit_dynamics(pendulum([1, 0]), swing(pendulum([1, 0.5], viscous=0.004)))
+    assert fit.better and fit.after.max() < 5e-3

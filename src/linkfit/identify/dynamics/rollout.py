@@ -184,13 +184,18 @@ class _Trainer:
         return result.fitted_robot(self.robot, inertias, new)
 
 
-def _traces(old: Robot, new: Robot, windows: Windows, held_out: bool) -> Iterator[Trace]:
+def _free_runs(robot: Robot, windows: Windows) -> np.ndarray:
     efforts, start = windows.effort[:, :: FINE // 8], (windows.q[:, 0], windows.v[:, 0])
     time = np.linspace(0, windows.time[-1], efforts.shape[1])
-    before, after = (
-        simulate(robot, time, *start, efforts=efforts, tolerance=1e-2).q[:, ::8]
-        for robot in (old, new)
-    )
+    return simulate(robot, time, *start, efforts=efforts, tolerance=1e-2).q[:, ::8]
+
+
+def _traces(old: Robot, new: Robot, windows: Windows, held_out: bool) -> Iterator[Trace]:
+    after = _free_runs(new, windows)
+    try:
+        before = _free_runs(old, windows)
+    except LinkfitError:  # A massless link, or a runaway: the fit must then beat standing still.
+        before = np.broadcast_to(windows.q[:, :1], after.shape)
     flags = np.full(len(windows.time), held_out)
     for k, begin in enumerate(windows.begins):
         yield Trace(begin + windows.time, windows.q[k], before[k], after[k], flags, windows.v[k])

@@ -38,6 +38,7 @@ def evidence(
     own = (weights["inertias"] - unknowns.fixed).ravel()[columns]
     values = np.array([shares @ own for _, shares in base])
     effort = np.sqrt(np.mean((anywhere @ weights["inertias"].ravel()) ** 2, axis=0))
+    effort = np.maximum(effort, np.sqrt(np.mean(windows.effort**2, axis=(0, 1))))
     pulls = np.sqrt(np.mean((anywhere[..., leads] / effort[:, None]) ** 2, axis=0)).max(axis=0)
 
     varied = {name: weights[name] for name in unknowns.names}
