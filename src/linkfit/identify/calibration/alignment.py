@@ -117,7 +117,7 @@ def checked_alignment(
             angle = np.degrees(Rotation.from_matrix(T[:3, :3]).magnitude())
             raise LinkfitError(
                 f"The measurements are not in the base frame: they miss by "
-                f"{found.typical * 1e3:.0f} mm there, and by {free.typical * 1e3:.1f} mm in a frame "
+                f"{found.typical * 1e3:.0f} mm there, but {free.typical * 1e3:.1f} mm in a frame "
                 f"{np.linalg.norm(T[:3, 3]):.3f} m away and turned {angle:.1f}°. Give "
                 "--frame unknown to fit the instrument's frame, or name the right link with --base."
             )

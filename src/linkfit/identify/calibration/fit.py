@@ -297,7 +297,7 @@ def _notes(robot: Robot, data: Measurements, tool_move: np.ndarray, distances: b
     angle = np.degrees(np.arccos(np.clip((np.trace(tool_move) - 2) / 2, -1, 1)))
     if shift > 0.01 or angle > 2:
         notes.append(
-            f"The measured frame is {shift * 1e3:.1f} mm and {angle:.1f}° from the starting tool on "
+            f"The measured frame is {shift * 1e3:.1f} mm and {angle:.1f}° from the old tool on "
             f"{robot.tip}. The calibrated model's poses are those of the measured frame."
         )
     if data.kind == "points" and not distances:
