@@ -9,8 +9,8 @@ from linkfit.identify.regions import clusters
 from linkfit.network.compensation import Compensation
 
 MAX_NETS = 5
-_UNITS, _BALLS, _SHRINK = 12, 16, 0.7
-_GAIN = 0.03  # Of the held-out mean square, that a net must win to be kept.
+_UNITS, _BALLS, _SHRINK = 12, 24, 0.7
+_GAIN = 0.08  # Of the held-out mean square, that a net must win to be kept.
 _MAX_ROWS = 6000
 
 
@@ -75,7 +75,7 @@ def _train(
 ) -> tuple[np.ndarray, np.ndarray]:
     """One net by back-propagation and L-BFGS, with a weight decay that keeps it smooth."""
     inputs, outputs, total = z.shape[1], gains.shape[2], np.sum(wanted**2) + 1e-300
-    decay = 3e-3
+    decay = 1e-3
 
     def unpacked(w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return w[: inputs * _UNITS].reshape(inputs, -1), w[inputs * _UNITS :].reshape(-1, outputs)

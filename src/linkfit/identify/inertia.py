@@ -32,10 +32,20 @@ class InertiaSpace:
     def size(self) -> int:
         return 10 * len(self.roots)
 
+    def coordinates(self, inertias: np.ndarray) -> np.ndarray:
+        """The inverse of `at`. It is NaN unless all the inertias are strictly possible."""
+        try:
+            factor = np.linalg.solve(self.roots, InertiaSpace.about(inertias.reshape(-1, 10)).roots)
+        except np.linalg.LinAlgError:
+            return np.full(self.size, np.nan)
+        entries = factor[:, _ROWS, _COLUMNS]
+        entries[:, _DIAGONAL] = 2 * np.log(entries[:, _DIAGONAL])
+        return entries.ravel()
+
     def at(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The inertias (bodies, 10), and their derivatives (size, size) by `x` (size,)."""
         bodies, changes = len(self.roots), x.reshape(-1, 10)
-        entries = np.where(_DIAGONAL, np.exp(changes.clip(-8, 8) / 2), changes)
+        entries = np.where(_DIAGONAL, np.exp(changes.clip(-40, 20) / 2), changes)
         factor, moves = np.zeros((bodies, 4, 4)), np.zeros((bodies, 10, 4, 4))
         factor[:, _ROWS, _COLUMNS] = entries
         moves[:, np.arange(10), _ROWS, _COLUMNS] = np.where(_DIAGONAL, entries / 2, 1.0)

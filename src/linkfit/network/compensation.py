@@ -32,7 +32,7 @@ class Compensation:
         """Nearly 1 inside the region, falling smoothly to 0 by twice a radius from it."""
         z = (x - self.mean) / self.spread
         balls = zip(self.centres, self.radii.tolist(), strict=True)
-        return ca.tanh(sum(6 * ca.exp(-ca.sumsqr(z - c) / r**2) for c, r in balls))
+        return ca.tanh(sum(6 * ca.exp(-1.5 * ca.sumsqr(z - c) / r**2) for c, r in balls))
 
     def apply(self, x: ca.SX) -> ca.SX:
         """The correction, as an expression."""

@@ -20,6 +20,7 @@ Arrays = dict[str, np.ndarray]
 
 # CasADi's expressions share unguarded reference counts, so graphs are built one at a time.
 GRAPH_LOCK = threading.RLock()
+_ANY_NAMES = {"allow_duplicate_io_names": True}
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +73,8 @@ class Network:
         self.name = name
         self.inputs = dict(inputs)
         self.weights = dict(weights or {})
+        if both := self.inputs.keys() & self.weights.keys():
+            raise LinkfitError(f"{name}: {min(both)!r} is both an input and a weight. Rename one.")
         self.ports = self.inputs | {key: np.shape(w.value) for key, w in self.weights.items()}
         with GRAPH_LOCK:
             symbols = {key: ca.SX.sym(key, prod(shape)) for key, shape in self.ports.items()}
@@ -84,7 +87,7 @@ class Network:
                     raise LinkfitError(f"{name}: {key} has {value.numel()} values, not {shape}.")
             #: The graph, from flat row-major inputs and weights to flat row-major outputs.
             self.function = ca.Function(
-                name, list(symbols.values()), flat, list(symbols), list(results)
+                name, [*symbols.values()], flat, [*symbols], [*results], _ANY_NAMES
             )
         self.size: int = self.function.n_instructions()
         self._kernels: dict[tuple[int, int | None], jit.Kernel] = {}

@@ -56,8 +56,8 @@ class Drive:
 
     `coupling` (motors, joints) gives the motors' speeds in their joints' units: the identity, unless
     a wrist is coupled. `weights` has one value a motor for each of `LINEAR` and `SHAPES`.
-    `compensation` maps positions and velocities to further efforts. `cutoff` (Hz) is the filter
-    through which logs' accelerations predicted best.
+    `compensation` maps positions and velocities to further efforts. `cutoffs` (Hz) smooth a log's
+    positions as they were in the fit, and its accelerations as predicted best.
 
     `placement` (joints, chain's joints) and `held` (joints,) give these joints from a chain's, which
     may have locked some since the fit.
@@ -67,7 +67,7 @@ class Drive:
     coupling: np.ndarray
     weights: Mapping[str, np.ndarray]
     compensation: Compensation | None = None
-    cutoff: float = 10.0
+    cutoffs: tuple[float, float] = (20.0, 10.0)
     placement: np.ndarray | None = field(default=None, repr=False)
     held: np.ndarray | float = field(default=0.0, repr=False)
 
@@ -128,7 +128,7 @@ class Drive:
 
     def to_section(self) -> Section:
         nets = self.compensation.to_arrays() if self.compensation else {}
-        facts = {"joints": list(self.joint_names), "cutoff": self.cutoff}
+        facts = {"joints": list(self.joint_names), "cutoffs": list(self.cutoffs)}
         return Section(facts, {"coupling": self.coupling, **self.weights, **nets})
 
     @classmethod
@@ -136,4 +136,6 @@ class Drive:
         arrays, facts = section.arrays, section.facts
         weights = {name: arrays[name] for name in LINEAR | SHAPES}
         nets = Compensation.from_arrays(arrays)
-        return cls(tuple(facts["joints"]), arrays["coupling"], weights, nets, facts["cutoff"])
+        return cls(
+            tuple(facts["joints"]), arrays["coupling"], weights, nets, tuple(facts["cutoffs"])
+        )

@@ -22,7 +22,9 @@ _ROWS_AT_A_TIME = 20_000
 
 @cache
 def _terms_network() -> Network:
-    def formula(speed: ca.SX, push: ca.SX, memory: ca.SX, load: ca.SX, **w: ca.SX) -> dict[str, ca.SX]:
+    def formula(
+        speed: ca.SX, push: ca.SX, memory: ca.SX, load: ca.SX, **w: ca.SX
+    ) -> dict[str, ca.SX]:
         return drive.terms(speed, push, memory, load, w)
 
     inputs = ("speed", "push", "memory", "load", "sharpness", "creep", "ease")
@@ -35,7 +37,9 @@ def regressor_network(chain: Chain) -> Network:
 
     def formula(q: ca.SX, v: ca.SX, a: ca.SX) -> dict[str, ca.SX]:
         inertias = ca.SX.sym("inertias", size)
-        bodies = RigidBodies(chain, fixed_placements(chain), ca.reshape(inertias, 10, -1).T, ca.SX(chain.gravity))
+        bodies = RigidBodies(
+            chain, fixed_placements(chain), ca.reshape(inertias, 10, -1).T, ca.SX(chain.gravity)
+        )
         return {"regressor": ca.jtimes(bodies.efforts(q, v, a), inertias, ca.SX.eye(*n), True).T}
 
     return Network("regressor", formula, {"q": n, "v": n, "a": n}, shapes={"regressor": (*n, size)})
@@ -60,12 +64,16 @@ class Design:
             chosen = np.arange(edge, rows - edge, max(1, int(motion.rate / self.cutoff / 4)))
             moves = np.r_[0, np.cumsum(np.abs(motion.v).max(axis=1) > 0.01 * top)]
             reach = int(_IDLE * motion.rate)
-            picks.append(chosen[moves[(chosen + reach).clip(max=rows)] > moves[(chosen - reach).clip(0)]])
+            picks.append(
+                chosen[moves[(chosen + reach).clip(max=rows)] > moves[(chosen - reach).clip(0)]]
+            )
         return picks
 
     def picked(self, name: str) -> np.ndarray:
         """A motion's field at the rows that count."""
-        return np.concatenate([getattr(m, name)[p] for m, p in zip(self.motions, self.picks, strict=True)])
+        return np.concatenate(
+            [getattr(m, name)[p] for m, p in zip(self.motions, self.picks, strict=True)]
+        )
 
     def filtered(self, signal: Callable[[Motion], np.ndarray]) -> np.ndarray:
         """Any signal along the motions, filtered, at the rows that count."""
@@ -93,12 +101,17 @@ class Design:
     def gravity(self, motion: Motion, inertias: np.ndarray) -> np.ndarray:
         rest = np.zeros(motion.q.shape[1])
         parts = np.array_split(motion.q, 1 + len(motion.q) // _ROWS_AT_A_TIME)
-        return np.concatenate([self.regressor(q=q, v=rest, a=rest)["regressor"] @ inertias.ravel() for q in parts])
+        return np.concatenate(
+            [self.regressor(q=q, v=rest, a=rest)["regressor"] @ inertias.ravel() for q in parts]
+        )
 
     def drive_terms(self, shaped: Drive, loads: Sequence[np.ndarray]) -> np.ndarray:
         """(rows, motors, LINEAR) for a drive's shapes, given each motion's gravity efforts."""
         gearing, w = shaped.gearing.T, shaped.weights
         load_of = dict(zip(self.motions, loads, strict=True))
+
+        # A load that hardly varies cannot be told from plain friction.
+        loaded = np.abs(np.concatenate(loads) @ shaped.loading.T).std(axis=0) > 3 * w["ease"]
 
         def signal(m: Motion) -> np.ndarray:
             values = _terms_network()(
@@ -108,6 +121,8 @@ class Design:
                 load=load_of[m] @ shaped.loading.T,
                 **{name: w[name] for name in ("sharpness", "creep", "ease")},
             )
+            for name in ("sigmoid_load", "memory_load"):
+                values[name] *= loaded
             return np.stack([values[name] for name in LINEAR], axis=-1)
 
         return self.filtered(signal)

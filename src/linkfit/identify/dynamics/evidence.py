@@ -13,19 +13,19 @@ from linkfit.parameter import Parameter
 from linkfit.robot import workspace
 from linkfit.robot.drive import LINEAR
 
-_INERTIA = ("mass", "mx", "my", "mz", "Ixx", "Ixy", "Iyy", "Ixz", "Iyz", "Izz")
-_UNITS = ("kg", *["kg·m"] * 3, *["kg·m²"] * 6)
-_DOUBT = 0.1  # Of a joint's effort: a prediction less certain than this is poorly excited.
+INERTIA_NAMES = ("mass", "mx", "my", "mz", "Ixx", "Ixy", "Iyy", "Ixz", "Iyz", "Izz")
+INERTIA_UNITS = ("kg", *["kg·m"] * 3, *["kg·m²"] * 6)
+DOUBT = 0.1  # Of a joint's effort: a prediction less certain than this is poorly excited.
 
 
-def _anywhere(design: Design) -> np.ndarray:
-    """The regressor (states, joints, inertias) all over the limits, at the logs' briskest pace."""
+def _anywhere(design: Design) -> tuple[np.ndarray, np.ndarray]:
+    """The regressor (states, joints, inertias) all over the limits, and those accelerations."""
     rng, q = np.random.default_rng(0), workspace.random_configurations(design.chain, 300, 0)
-    v, a = (rng.normal(size=q.shape) * design.picked(k).std(axis=0).max() for k in "va")
-    return design.regressor(q=q, v=v, a=a)["regressor"]
+    v, a = (rng.normal(size=q.shape) * design.picked(k).std(axis=0).mean() for k in "va")
+    return design.regressor(q=q, v=v, a=a)["regressor"], a
 
 
-def _base_parameters(regressor: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+def base_parameters(regressor: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """The sums of inertias that any motion could show: each one's leading column and its shares."""
     table = regressor.reshape(-1, regressor.shape[2])
     sizes = np.linalg.norm(table, axis=0)
@@ -48,13 +48,18 @@ class Evidence:
         regression, chain = plan.regression, design.chain
         self.bodies = [body.joint for body in chain.bodies] if plan.shapes else ["payload"]
         first = 0 if plan.shapes else 10 * (chain.depth - 1)
-        self.anywhere = _anywhere(design)[..., first:][..., : estimate.inertias.size]
-        self.base = list(_base_parameters(self.anywhere))
+        regressor, self.accelerations = _anywhere(design)
+        self.anywhere = regressor[..., first:][..., : estimate.inertias.size]
+        self.base = list(base_parameters(self.anywhere))
         self.leads = [lead for lead, _ in self.base]
         everything = np.ones(len(design.measured), bool)
-        blocks = zip(regression.blocks(plan.choice, estimate, everything), regression.weights, strict=True)
+        blocks = zip(
+            regression.blocks(plan.choice, estimate, everything), regression.weights, strict=True
+        )
         size = estimate.inertias.size
-        self.doubt = engine.uncertainty((w * r, w * np.c_[J[:, self.leads], J[:, size:]]) for (r, J), w in blocks)
+        self.doubt = engine.uncertainty(
+            (w * r, w * np.c_[J[:, self.leads], J[:, size:]]) for (r, J), w in blocks
+        )
         self.efforts = np.sqrt(np.mean(design.measured**2, axis=0))
 
     def parameters(self) -> Iterator[Parameter]:
@@ -62,8 +67,12 @@ class Evidence:
         values = self.estimate.inertias.ravel()
         pulls = np.sqrt(np.mean(self.anywhere**2, axis=0)) / (self.efforts[:, None] + 1e-12)
         for k, (lead, shares) in enumerate(self.base):
-            name = f"{self.bodies[lead // 10]}/{_INERTIA[lead % 10]}" + "*" * (np.count_nonzero(shares) > 1)
-            yield self.doubt.parameter(name, shares @ values, _UNITS[lead % 10], k, _DOUBT / pulls[:, lead].max())
+            name = f"{self.bodies[lead // 10]}/{INERTIA_NAMES[lead % 10]}" + "*" * int(
+                np.count_nonzero(shares) > 1
+            )
+            yield self.doubt.parameter(
+                name, shares @ values, INERTIA_UNITS[lead % 10], k, DOUBT / pulls[:, lead].max()
+            )
         chain, column = self.design.chain, len(self.base)
         for m, motor in enumerate(self.plan.choice.motors):
             joint = chain.joint_names[m]
@@ -72,24 +81,38 @@ class Evidence:
                 if term in motor.terms:
                     size = engine.rms(self.plan.regression.terms[motor.shape_of(term), :, m, k])
                     value, unit = self.estimate.drive[m, k], LINEAR[term].format(**units)
-                    yield self.doubt.parameter(f"{joint}/{term}", value, unit, column, _DOUBT * self.efforts[m] / (size + 1e-300))
+                    yield self.doubt.parameter(
+                        f"{joint}/{term}",
+                        value,
+                        unit,
+                        column,
+                        DOUBT * self.efforts[m] / (size + 1e-300),
+                    )
                     column += 1
 
     def shortcomings(self) -> dict[str, str]:
         """For each joint that needs more motion, why."""
         v, names = self.design.picked("v"), self.design.chain.joint_names
-        padding = np.zeros(len(self.doubt.sizes) - len(self.leads))
+        # Rotors count too: on an inner joint, only their sum with the link's inertia shows.
+        gearing = self.plan.regression.gearing
+        rotors = np.nonzero(self.plan.choice.mask)[1] == TERMS.index("rotor")
+        drive = np.zeros((40, len(rotors)))
         reasons, top = {}, np.abs(v).max()
         for j, name in enumerate(names):
             rows = self.anywhere[:40, j]
-            doubt = np.median([self.doubt.error(np.r_[row[self.leads], padding]) for row in rows])
+            drive[:, rotors] = self.accelerations[:40] @ gearing.T * gearing[:, j]
+            doubt = np.median(
+                [self.doubt.error(slope) for slope in np.c_[rows[:, self.leads], drive]]
+            )
             usual = max(self.efforts[j], engine.rms(rows @ self.estimate.inertias.ravel()))
             fastest = np.abs(v[:, j]).max()
             if self.plan.shapes and fastest < 0.02 * top:
                 reasons[name] = "it hardly moves"
             elif self.plan.shapes and min(v[:, j].max(), -v[:, j].min()) < 0.1 * fastest:
-                reasons[name] = "it moves in one direction only, so friction and offset are confused"
-            elif doubt > _DOUBT * usual:
+                reasons[name] = (
+                    "it moves in one direction only, so friction and offset are confused"
+                )
+            elif doubt > DOUBT * usual:
                 amount = f"uncertain by {doubt / usual:.0%}" if doubt < usual else "unknown"
                 reasons[name] = f"its effort in postures that the logs do not visit is {amount}"
         return reasons

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from linkfit.errors import LinkfitError, unknown_name
 from linkfit.identify import regions
 from linkfit.identify.dynamics import result, training
+from linkfit.identify.dynamics.bandwidth import usable_cutoff
 from linkfit.identify.dynamics.design import Design, regressor_network
 from linkfit.identify.dynamics.evidence import Evidence
 from linkfit.identify.dynamics.motion import Stretch, low_pass, motion_cutoff, smoothed, stretches
@@ -40,8 +41,8 @@ def fit_dynamics(
 
     The old and new models are compared on `test`, or else on regions of the logs that are held out.
     `coupling` (motors, joints) gives the motors' speeds where a wrist is coupled. `payload` fits
-    only what was added to the tool. `cutoff` (Hz) is the filter's, by default four times the
-    motion's band. The method "simulation", which logs with no efforts always take, trains on the
+    only what was added to the tool. `cutoff` (Hz) is the filter's, by default chosen from the
+    logs. The method "simulation", which logs with no efforts always take, trains on the
     error of short free runs instead.
     """
     logs, tests = _listed(logs), _listed(test)
@@ -51,10 +52,14 @@ def fit_dynamics(
     if method == "simulation" or all(log.effort is None for log in logs):
         from linkfit.identify.dynamics.rollout import fit_by_simulation
 
-        return fit_by_simulation(robot, logs, test=tests or None, coupling=gearing, payload=payload, seed=seed)
+        return fit_by_simulation(
+            robot, logs, test=tests or None, coupling=gearing, payload=payload, seed=seed
+        )
     parts, regressor = _stretches(logs), regressor_network(robot.chain)
-    cutoff = cutoff or motion_cutoff(parts)
-    design = _design(robot, regressor, parts, cutoff, logs)
+    design = _design(robot, regressor, parts, cutoff or motion_cutoff(parts), logs)
+    if not cutoff and (usable := usable_cutoff(design, gearing)) < design.cutoff:
+        design = _design(robot, regressor, parts, usable, logs)
+    cutoff = design.cutoff
     state = [x / (x.std(axis=0) + 0.1 * x.std(axis=0).max()) for x in map(design.picked, "qv")]
     fold = regions.folds(np.column_stack(state), _FOLDS, np.random.default_rng(seed))
     every = np.unique(fold).tolist()
@@ -69,13 +74,16 @@ def fit_dynamics(
         unseen = _design(robot, regressor, _stretches(tests), cutoff, tests)
         traces += _traces(robot, fitted, unseen, np.ones(len(unseen.measured), bool))
     else:
+        plan = replace(plan, choice=plan.regression.choose(plan.choice, every, plan.change))
         fitted, estimate = training.realise(robot, design, plan, every, seed)
     before, after = (result.errors(traces, model, True) for model in ("before", "after"))
     evidence = Evidence(design, plan, estimate)
     lacking = evidence.shortcomings()
     nets = fitted.drive.compensation if fitted.drive and not payload else None
     return DynamicsFit(
-        (fitted if payload else _with_best_cutoff(fitted, parts, cutoff)) if result.is_better(before, after) else robot,
+        (fitted if payload else _with_best_cutoff(fitted, parts, cutoff))
+        if result.is_better(before, after)
+        else robot,
         before,
         after,
         result.errors(traces, "after", False),
@@ -94,7 +102,13 @@ def _listed(logs: Log | Sequence[Log] | None) -> list[Log]:
     return [logs] if isinstance(logs, Log) else list(logs or ())
 
 
-def _checked(robot: Robot, logs: Sequence[Log], coupling: ArrayLike | None, payload: bool, cutoff: float | None) -> np.ndarray:
+def _checked(
+    robot: Robot,
+    logs: Sequence[Log],
+    coupling: ArrayLike | None,
+    payload: bool,
+    cutoff: float | None,
+) -> np.ndarray:
     """The coupling, once all the arguments make sense."""
     n = len(robot.joint_names)
     if n > MAX_JOINTS or not 0 < sum(len(log.time) for log in logs) <= MAX_ROWS:
@@ -103,7 +117,9 @@ def _checked(robot: Robot, logs: Sequence[Log], coupling: ArrayLike | None, payl
         if log.position.shape[1] != n:
             raise LinkfitError(f"{log.name} has {log.position.shape[1]} joints, and the robot {n}.")
     if payload and not robot.has_inertias:
-        raise LinkfitError(f"{robot.name} has no inertias to add a payload to. Fit the bare arm first.")
+        raise LinkfitError(
+            f"{robot.name} has no inertias to add a payload to. Fit the bare arm first."
+        )
     if cutoff is not None and not 0 < cutoff < np.inf:
         raise LinkfitError(f"The cutoff must be a positive number of Hz, not {cutoff}.")
     if coupling is None:
@@ -130,8 +146,12 @@ def _stretches(logs: Sequence[Log]) -> list[Stretch]:
     return parts
 
 
-def _design(robot: Robot, regressor: Network, parts: Sequence[Stretch], cutoff: float, logs: Sequence[Log]) -> Design:
-    motions = [smoothed(part, HEADROOM * cutoff) for part in parts if np.ptp(part.time) * cutoff > 3]
+def _design(
+    robot: Robot, regressor: Network, parts: Sequence[Stretch], cutoff: float, logs: Sequence[Log]
+) -> Design:
+    motions = [
+        smoothed(part, HEADROOM * cutoff) for part in parts if np.ptp(part.time) * cutoff > 3
+    ]
     design = Design(robot.chain, regressor, motions, cutoff)
     if not motions or sum(map(len, design.picks)) < _MIN_ROWS:
         raise LinkfitError(
@@ -139,7 +159,9 @@ def _design(robot: Robot, regressor: Network, parts: Sequence[Stretch], cutoff: 
             f"{(_MIN_ROWS / 4 + 2) / cutoff:.2g} s of motion with no gap. Record for longer."
         )
     if np.ptp(design.measured, axis=0).max() < 1e-12:
-        raise LinkfitError(f"{logs[0].name}: the efforts are constant. Check that they were logged.")
+        raise LinkfitError(
+            f"{logs[0].name}: the efforts are constant. Check that they were logged."
+        )
     return design
 
 
@@ -149,7 +171,15 @@ def _traces(old: Robot, new: Robot, design: Design, held_out: np.ndarray) -> Ite
         rotors = drive.gearing.T @ np.diag(drive.weights["rotor"]) @ drive.gearing
         rigid = rigid + design.filtered(lambda motion: motion.a @ rotors)
     before, after = (training.modelled(robot, design) for robot in (old, new))
-    fields = (design.picked("time"), design.measured, before, after, held_out, design.picked("v"), design.measured - rigid)
+    fields = (
+        design.picked("time"),
+        design.measured,
+        before,
+        after,
+        held_out,
+        design.picked("v"),
+        design.measured - rigid,
+    )
     ends = np.cumsum([len(picks) for picks in design.picks])[:-1]
     for part in zip(*(np.split(field, ends) for field in fields), strict=True):
         if len(part[0]):
@@ -162,14 +192,20 @@ def _with_best_cutoff(robot: Robot, parts: Sequence[Stretch], cutoff: float) -> 
     predictor, part = Predictor(robot), max(parts, key=lambda part: len(part.time))
     rows = slice(int(60 * part.rate))
     part = Stretch(part.time[rows], part.q[rows], part.effort[rows])
-    measured = low_pass(part.effort, 6 * cutoff, part.rate)
 
     def miss(trial: float) -> float:
-        m = smoothed(part, trial)
-        efforts = np.column_stack([np.interp(part.time, m.time, y) for y in predictor(m.q, m.v, m.a).T])
+        m = smoothed(part, HEADROOM * cutoff, trial)
+        efforts = np.column_stack(
+            [np.interp(part.time, m.time, y) for y in predictor(m.q, m.v, m.a).T]
+        )
         edge = len(efforts) // 20
-        return float(np.mean((efforts - measured)[edge : len(efforts) - edge] ** 2))
+        return float(
+            np.mean(
+                low_pass(efforts - part.effort, 2 * cutoff, part.rate)[edge : len(efforts) - edge]
+                ** 2
+            )
+        )
 
-    best = min((cutoff * 1.5 ** np.arange(-1, 5)).tolist(), key=miss)
-    drive = replace(robot.drive, cutoff=best)
+    best = min((cutoff * np.geomspace(0.6, HEADROOM, 5)).tolist(), key=miss)
+    drive = replace(robot.drive, cutoffs=(HEADROOM * cutoff, best))
     return replace(robot, learned={**robot.learned, "drive": drive.to_section()})

@@ -53,7 +53,9 @@ def stretches(log: Log, with_effort: bool) -> Iterator[Stretch]:
         stop = min(stop, end)
         if stop - start >= 1.5 * step:
             time = np.linspace(start, stop, round((stop - start) / step) + 1)
-            around = (slice(*np.searchsorted(t, [start - longest, stop + longest])) for t, _ in known)
+            around = (
+                slice(*np.searchsorted(t, [start - longest, stop + longest])) for t, _ in known
+            )
             values = [np.interp(time, t[s], y[s]) for (t, y), s in zip(known, around, strict=True)]
             yield Stretch(time, *np.hsplit(np.column_stack(values), [joints]))
         start = max(start, resume)
@@ -69,13 +71,18 @@ def low_pass(values: np.ndarray, cutoff: float, rate: float) -> np.ndarray:
 def _continued(q: np.ndarray, rows: int, window: int) -> np.ndarray:
     """`rows` samples to stand before `q`, that keep its first speed and acceleration."""
     count = min(max(window, 5), len(q))
-    start, _, bend, *_ = np.polynomial.polynomial.polyfit(np.arange(count), q[:count], min(3, count - 1))
+    start, _, bend, *_ = np.polynomial.polynomial.polyfit(
+        np.arange(count), q[:count], min(3, count - 1)
+    )
     back = np.arange(rows, 0, -1)
     return 2 * start - q[back] + 2 * bend * back[:, None] ** 2
 
 
-def smoothed(stretch: Stretch, cutoff: float) -> Motion:
-    """The motion below `cutoff` Hz, at no more than about ten samples for each cycle of that."""
+def smoothed(stretch: Stretch, cutoff: float, softer: float | None = None) -> Motion:
+    """The motion below `cutoff` Hz, at no more than about ten samples for each cycle of that.
+
+    Accelerations, which are the noisiest, may have a `softer` cutoff.
+    """
     rate, q = stretch.rate, stretch.q
     window = int(rate / cutoff)
     pad, stride = min(4 * window + 8, len(q) - 1), max(1, int(rate / cutoff / 10))
@@ -85,6 +92,9 @@ def smoothed(stretch: Stretch, cutoff: float) -> Motion:
     before, at, after = (smooth[pad + kept + k] for k in (-1, 0, 1))
     effort = low_pass(stretch.effort, cutoff, rate) if stretch.effort.size else stretch.effort
     v, a = (after - before) * rate / 2, (after - 2 * at + before) * rate**2
+    if softer and softer < cutoff:
+        soft = smoothed(stretch, softer)
+        a = np.column_stack([np.interp(stretch.time[kept], soft.time, y) for y in soft.a.T])
     return Motion(stretch.time[kept], at, effort[kept], v, a)
 
 
@@ -102,4 +112,4 @@ def motion_cutoff(parts: Sequence[Stretch]) -> float:
     if not below[-1].max() > 1e-12:
         raise LinkfitError("No joint moves in the logs. Record the arm while it moves.")
     band = np.median(lines[(below[:, moving] >= 0.99 * below[-1, moving]).argmax(axis=0)])
-    return float(min(max(4 * band, 3.0), min(part.rate for part in parts) / 8))
+    return float(min(max(7 * band, 4.0), min(part.rate for part in parts) / 8))

@@ -28,7 +28,9 @@ def _memory_step() -> Network:
 def memory_along(position: np.ndarray, presliding: np.ndarray) -> np.ndarray:
     """Friction's state (..., rows, motors) from none, for positions (rows, motors)."""
     travel = np.diff(position, axis=0, prepend=position[:1]).T
-    return _memory_step().scan({"travel": travel}, memory=0.0, presliding=presliding)["next_memory"].mT
+    return (
+        _memory_step().scan({"travel": travel}, memory=0.0, presliding=presliding)["next_memory"].mT
+    )
 
 
 class Predictor:
@@ -37,11 +39,11 @@ class Predictor:
     def __init__(self, robot: Robot) -> None:
         chain, drive = robot.chain, robot.drive
 
-        def formula(q: ca.SX, v: ca.SX, a: ca.SX, memory: ca.SX, **w: ca.SX) -> dict[str, ca.SX]:
-            return {"tau": Dynamics.of(chain, drive, w).efforts(q, v, a, memory)}
+        def formula(q: ca.SX, v: ca.SX, a: ca.SX, state: ca.SX, **w: ca.SX) -> dict[str, ca.SX]:
+            return {"tau": Dynamics.of(chain, drive, w).efforts(q, v, a, state)}
 
         n, self._drive = chain.lower.shape, drive
-        inputs = {"q": n, "v": n, "a": n, "memory": (len(drive.coupling) if drive else 1,)}
+        inputs = {"q": n, "v": n, "a": n, "state": (len(drive.coupling) if drive else 1,)}
         weights = dynamics_weights(chain, drive)
         self._network = Network("efforts", formula, inputs, weights, {"tau": n}).bind()
 
@@ -49,7 +51,7 @@ class Predictor:
         """(rows, joints), for rows in order of time."""
         drive = self._drive
         memory = memory_along(q @ drive.gearing.T, drive.weights["presliding"]) if drive else [0.0]
-        return self._network(q=q, v=v, a=a, memory=memory)["tau"]
+        return self._network(q=q, v=v, a=a, state=memory)["tau"]
 
 
 def predict_efforts(robot: Robot, log: Log) -> np.ndarray:
@@ -68,11 +70,14 @@ def predict_efforts(robot: Robot, log: Log) -> np.ndarray:
             "joint's position, or velocities and accelerations."
         )
     if robot.drive:
-        cutoff = robot.drive.cutoff
+        cutoffs = robot.drive.cutoffs
     else:
-        lively = [part for part in parts if len(part.time) > 30 and np.ptp(part.q, axis=0).max() > 1e-4]
-        cutoff = 1.5 * motion_cutoff(lively) if lively else 10.0
-    motions: list[Motion] = [smoothed(part, cutoff) for part in parts]
+        lively = [
+            part for part in parts if len(part.time) > 30 and np.ptp(part.q, axis=0).max() > 1e-4
+        ]
+        cutoff = motion_cutoff(lively) if lively else 10.0
+        cutoffs = (HEADROOM * cutoff, cutoff)
+    motions: list[Motion] = [smoothed(part, *cutoffs) for part in parts]
     time, q, v, a = (np.concatenate([getattr(m, k) for m in motions]) for k in ("time", *"qva"))
     # Back on the log's own rows before friction is applied, so that its edges stay sharp.
     q, v, a = (np.column_stack([np.interp(log.time, time, y) for y in x.T]) for x in (q, v, a))

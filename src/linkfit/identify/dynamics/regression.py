@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, optimize
 
 from linkfit.identify import engine
 from linkfit.identify.inertia import InertiaSpace
@@ -19,6 +19,8 @@ TERMS = list(LINEAR)
 BASIC = frozenset({"rotor", "offset", "viscous", "sigmoid"})
 STRENGTHS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 _GAIN = 0.02  # Of a joint's held-out mean square, that a further term must win.
+_LOAD_PULL = 30.0  # At the usual strength, a gear is expected to lose a tenth of its load.
+_TOLL = 0.1  # The same, for one motor to differ from the others.
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,31 @@ class Motor:
     def size(self) -> int:
         return len(self.terms) + ("memory" in self.terms)
 
-    def variants(self, shapes: int) -> Iterator["Motor"]:
-        yield from (replace(self, sharpness=k) for k in range(shapes))
-        yield from (replace(self, terms=self.terms | {"memory"}, presliding=k) for k in range(shapes))
-        yield replace(self, terms=self.terms - {"memory", "memory_load"})
-        for term in ("power", "sigmoid_load", *["memory_load"] * ("memory" in self.terms)):
-            yield replace(self, terms=self.terms ^ {term})
+    def moved(self, move: tuple[str, int]) -> "Motor":
+        """With a shape set to an index, or a term put in (1) or taken out (0)."""
+        name, value = move
+        if name == "sharpness":
+            return replace(self, sharpness=value)
+        if name == "presliding":
+            return replace(self, terms=self.terms | {"memory"}, presliding=value)
+        terms = self.terms | {name} if value else self.terms - {name}
+        return replace(self, terms=terms if "memory" in terms else terms - {"memory_load"})
 
 
 @dataclass(frozen=True)
 class Choice:
     motors: tuple[Motor, ...]
     strength: float = 0.3
+
+    @property
+    def size(self) -> int:
+        return sum(motor.size for motor in self.motors)
+
+    @property
+    def mask(self) -> np.ndarray:
+        """(motors, LINEAR): the terms that are in."""
+        chosen = [term in motor.terms for motor in self.motors for term in TERMS]
+        return np.array(chosen, bool).reshape(-1, len(TERMS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +96,9 @@ class Regression:
         # A drive weight is expected to explain no more than all of its joint's effort.
         sizes = np.sqrt(np.mean(terms**2, axis=1)).transpose(1, 0, 2)
         efforts = np.sqrt(np.mean(measured**2, axis=0))[:motors, None, None] + 1e-12
+        sizes[..., TERMS.index("offset")] *= 5  # Else it trades with gravity over a short range.
+        for term in ("sigmoid_load", "memory_load"):
+            sizes[..., TERMS.index(term)] = _LOAD_PULL * efforts[..., 0]
         self._pulls = np.r_[np.ones(self._first), (sizes / efforts).ravel() + 1e-6]
         self.weights = np.ones(measured.shape[1])
         self._products: dict[int, np.ndarray] = {}
@@ -98,8 +116,14 @@ class Regression:
     def table(self, joint: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The columns that can act on a joint, with `measured` last: their indices and values."""
         motors, each = np.flatnonzero(self.gearing[:, joint]), len(self.terms) * len(TERMS)
-        own = [self.terms[:, rows, m].transpose(1, 0, 2).reshape(-1, each) * self.gearing[m, joint] for m in motors]
-        indices = [np.arange(self._first), *(self._first + m * each + np.arange(each) for m in motors)]
+        own = [
+            self.terms[:, rows, m].transpose(1, 0, 2).reshape(-1, each) * self.gearing[m, joint]
+            for m in motors
+        ]
+        indices = [
+            np.arange(self._first),
+            *(self._first + m * each + np.arange(each) for m in motors),
+        ]
         values = np.column_stack([self.rigid[rows, joint], *own, self.measured[rows, joint]])
         return np.concatenate([*indices, [self._width - 1]]), values
 
@@ -118,7 +142,9 @@ class Regression:
 
     def _signed(self, columns: np.ndarray) -> np.ndarray:
         """The weights that cannot be negative: inertia and friction, but not the offset."""
-        return (columns >= self._first) & ((columns - self._first) % len(TERMS) != TERMS.index("offset"))
+        return (columns >= self._first) & (
+            (columns - self._first) % len(TERMS) != TERMS.index("offset")
+        )
 
     def held_out_cost(self, choice: Choice, folds: Sequence[int], about: np.ndarray) -> float:
         """The weighted squares that each fold is missed by, with inertias linear `about` a change."""
@@ -136,7 +162,7 @@ class Regression:
         return cost
 
     def choose(self, choice: Choice, folds: Sequence[int], about: np.ndarray) -> Choice:
-        """Improve each motor's terms and shapes in turn, and then the prior's strength."""
+        """Improve the terms and shapes of all motors together, then of each alone."""
         costs: dict[Choice, float] = {}
 
         def cost(choice: Choice) -> float:
@@ -144,46 +170,109 @@ class Regression:
                 costs[choice] = self.held_out_cost(choice, folds, about)
             return costs[choice]
 
-        for _ in range(3):
-            start = choice
-            price = _GAIN * cost(choice) / len(self.weights)
-            for m in range(len(choice.motors)):
-                motors = choice.motors
-                options = [
-                    replace(choice, motors=(*motors[:m], motor, *motors[m + 1 :]))
-                    for motor in (motors[m], *motors[m].variants(len(self.terms)))
-                ]
-                choice = min(options, key=lambda c: cost(c) + price * c.motors[m].size)
-            # Of strengths that do about as well, the strongest strays least where data are silent.
-            options = [replace(choice, strength=strength) for strength in STRENGTHS]
-            choice = [c for c in options if cost(c) <= SLACK * min(map(cost, options))][-1]
-            if choice == start:
-                break
-        return choice
+        shapes, everyone = range(len(self.terms)), range(len(choice.motors))
+        moves = [(name, k) for name in ("sharpness", "presliding") for k in shapes]
+        moves += [(term, k) for term in ("power", "sigmoid_load", "memory_load") for k in (0, 1)]
 
-    def estimate(self, choice: Choice, folds: Sequence[int], start: np.ndarray) -> Estimate:
-        """The most probable weights, from the inertias' coordinates `start`."""
+        def best_move(choice: Choice, group: Sequence[int], toll: float) -> Choice:
+            """Each motor's further terms have a price, and any change but a simpler one a toll."""
+            options = [
+                replace(
+                    choice,
+                    motors=tuple(
+                        m.moved(move) if k in group else m for k, m in enumerate(choice.motors)
+                    ),
+                )
+                for move in [*moves, ("memory", 0)]
+            ]
+            each = cost(choice) / len(self.weights)
+
+            def merit(c: Choice) -> float:
+                simpler = c == choice or c.size < choice.size
+                return cost(c) + each * (_GAIN * c.size + (0 if simpler else toll))
+
+            return min([choice, *options], key=merit)
+
+        def best_strength(choice: Choice) -> Choice:
+            """Of those that do about as well, the strongest strays least where data are silent."""
+            options = [replace(choice, strength=strength) for strength in STRENGTHS]
+            return [c for c in options if cost(c) <= (1 + _GAIN) * min(map(cost, options))][-1]
+
+        # An arm's joints are built alike, and one joint's few data are easily overfitted.
+        choice = best_strength(choice)
+        for _ in range(8):
+            before, choice = choice, best_move(choice, everyone, 0.0)
+            if choice == before:
+                break
+        for motor in [*everyone, *everyone]:
+            choice = best_move(choice, [motor], _TOLL)
+        return best_strength(choice)
+
+    def estimate(self, choice: Choice, folds: Sequence[int]) -> Estimate:
+        """The most probable weights.
+
+        Steps are straight in the inertias themselves, in which the data are linear, and are cut
+        short of impossible ones. The prior starts strong, to keep early steps away from that edge.
+        """
         columns, first = self.columns(choice), self._first
         target, design = engine.condensed(sum(self._gathered(choice, fold) for fold in folds))
-        pulls = choice.strength * self._pulls[columns]
+        x = np.r_[self.space.at(np.zeros(first))[0].ravel(), np.zeros(len(columns) - first)]
+        for extra in 3.0 ** np.arange(7, -1, -1):
+            pulls = choice.strength * self._pulls[columns] * np.where(columns < first, extra, 1)
+            x = self._descend(
+                x, design, target, pulls, self._signed(columns), 40 if extra == 1 else 4
+            )
+        drive = np.zeros(choice.mask.shape)
+        drive[choice.mask] = x[first:]
+        return Estimate(self.space.coordinates(x[:first]), x[:first].reshape(-1, 10), drive)
 
-        def blocks(x: np.ndarray) -> list[engine.Block]:
-            inertias, slopes = self.space.at(x[:first])
-            residuals = design @ np.r_[inertias.ravel(), x[first:]] - target
-            return [(residuals, np.c_[design[:, :first] @ slopes, design[:, first:]]), (pulls * x, np.diag(pulls))]
+    def _descend(
+        self,
+        x: np.ndarray,
+        design: np.ndarray,
+        target: np.ndarray,
+        pulls: np.ndarray,
+        signed: np.ndarray,
+        steps: int,
+    ) -> np.ndarray:
+        first = self._first
 
-        lower = np.where(self._signed(columns), 0.0, -np.inf)
-        origin = np.r_[start, 0.01 / self._pulls[columns[first:]].clip(1e-2)]
-        x = engine.minimise(blocks, origin, lower, evaluations=150, tolerance=1e-6).x
-        drive = np.zeros((len(choice.motors), len(TERMS)))
-        drive[[[term in motor.terms for term in TERMS] for motor in choice.motors]] = x[first:]
-        return Estimate(x[:first], self.space.at(x[:first])[0], drive)
+        def cost(x: np.ndarray) -> float:
+            strayed = pulls * np.r_[self.space.coordinates(x[:first]), x[first:]]
+            return float(np.sum((design @ x - target) ** 2) + strayed @ strayed)
 
-    def blocks(self, choice: Choice, estimate: Estimate, rows: np.ndarray) -> Iterator[engine.Block]:
+        for _ in range(steps):
+            change, now = self.space.coordinates(x[:first]), cost(x)
+            lift = linalg.block_diag(self.space.at(change)[1], np.eye(len(x) - first))
+            origin = x - lift @ np.r_[change, x[first:]]
+            table = np.r_[design @ lift, np.diag(pulls)]
+            sizes, wanted = (
+                np.linalg.norm(table, axis=0),
+                np.r_[target - design @ origin, 0 * pulls],
+            )
+            bounds = (np.where(signed, 0.0, -np.inf), np.inf)
+            step = (
+                origin
+                + lift @ (optimize.lsq_linear(table / sizes, wanted, bounds, "bvls").x / sizes)
+                - x
+            )
+            # Half as far again must be possible too, so that no step lands on the very edge.
+            trials = (
+                x + share * step
+                for share in 0.5 ** np.arange(20)
+                if np.isfinite(cost(x + 1.5 * share * step))
+            )
+            x = next((trial for trial in trials if cost(trial) < now), x)
+            if cost(x) > now * (1 - 1e-5):
+                break
+        return x
+
+    def blocks(
+        self, choice: Choice, estimate: Estimate, rows: np.ndarray
+    ) -> Iterator[engine.Block]:
         """Each joint's residuals, and their slopes by the inertias and the chosen drive weights."""
         columns = self.columns(choice)
-        chosen = [[term in motor.terms for term in TERMS] for motor in choice.motors]
-        x = np.r_[estimate.inertias.ravel(), estimate.drive[chosen].ravel()]
+        x = np.r_[estimate.inertias.ravel(), estimate.drive[choice.mask]]
         for joint in range(len(self.weights)):
             indices, values = self.table(joint, rows)
             design = np.zeros((len(values), len(columns)))
@@ -191,14 +280,13 @@ class Regression:
             yield design @ x - values[:, -1], design
 
 
-SLACK = 1.02
-
-
 def _solve_signed(normal: np.ndarray, right: np.ndarray, signed: np.ndarray) -> np.ndarray:
     """Solve, leaving out signed weights for as long as any comes out negative."""
     free, x = np.ones(len(right), bool), np.zeros(len(right))
     while True:
-        factor = linalg.cho_factor(normal[np.ix_(free, free)] + np.diag(1e-11 * np.diag(normal)[free]), check_finite=False)
+        factor = linalg.cho_factor(
+            normal[np.ix_(free, free)] + np.diag(1e-11 * np.diag(normal)[free]), check_finite=False
+        )
         x[free], x[~free] = linalg.cho_solve(factor, right[free], check_finite=False), 0.0
         if not (negative := signed & (x < 0)).any():
             return x

@@ -6,7 +6,7 @@ import numpy as np
 
 from linkfit.identify import engine
 from linkfit.identify.dynamics.design import regressor_network
-from linkfit.identify.dynamics.evidence import _DOUBT, _INERTIA, _UNITS, _base_parameters
+from linkfit.identify.dynamics.evidence import DOUBT, INERTIA_NAMES, INERTIA_UNITS, base_parameters
 from linkfit.identify.dynamics.shooting import Shooter, Weights
 from linkfit.identify.dynamics.unknowns import Unknowns
 from linkfit.identify.dynamics.windows import Windows
@@ -31,7 +31,7 @@ def evidence(
     """
     anywhere, pushes = _anywhere(chain, windows)
     columns = (10 * unknowns.varied[:, None] + np.arange(10)).ravel()
-    base = list(_base_parameters(anywhere[..., columns]))
+    base = list(base_parameters(anywhere[..., columns]))
     leads = columns[[lead for lead, _ in base]]
     free = unknowns.free(terms)[unknowns.space.size :]
     used = np.r_[leads, unknowns.fixed.size + np.flatnonzero(free)]
@@ -53,14 +53,16 @@ def evidence(
     parameters = []
     for k, (lead, shares) in enumerate(base):
         owner = chain.bodies[lead // 10].joint if unknowns.scales else "payload"
-        name = f"{owner}/{_INERTIA[lead % 10]}" + "*" * int(np.count_nonzero(shares) > 1)
-        parameters.append(doubt.parameter(name, values[k], _UNITS[lead % 10], k, _DOUBT / pulls[k]))
+        name = f"{owner}/{INERTIA_NAMES[lead % 10]}" + "*" * int(np.count_nonzero(shares) > 1)
+        parameters.append(
+            doubt.parameter(name, values[k], INERTIA_UNITS[lead % 10], k, DOUBT / pulls[k])
+        )
     motors = [(term, m) for term in unknowns.scales for m in range(len(effort))]
     for k, index in enumerate(np.flatnonzero(free), len(base)):
         term, m = motors[index]
         units = {"e": "N", "q": "m"} if chain.prismatic[m] else {"e": "N·m", "q": "rad"}
         name, unit = f"{chain.joint_names[m]}/{term}", (LINEAR | SHAPES)[term].format(**units)
-        usual = _DOUBT * unknowns.scales[term][m]
+        usual = DOUBT * unknowns.scales[term][m]
         parameters.append(doubt.parameter(name, weights[term][m], unit, k, usual))
 
     rows = np.pad(anywhere[:40][..., leads], ((0, 0), (0, 0), (0, free.sum())))
@@ -80,7 +82,7 @@ def _shortcomings(
     for j, name in enumerate(chain.joint_names):
         if whole_arm and pace[j] < 0.02 * pace.max():
             reasons[name] = "it hardly moves"
-        elif doubts[j] > _DOUBT:
+        elif doubts[j] > DOUBT:
             reasons[name] = "its effort in postures that the logs do not visit is uncertain"
     return reasons
 

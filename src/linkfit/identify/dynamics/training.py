@@ -37,24 +37,28 @@ def modelled(robot: Robot, design: Design) -> np.ndarray:
     return design.filtered(lambda m: predictor(m.q, m.v, m.a))
 
 
-def _weighed(regression: Regression, choice: Choice, folds: Sequence[int], change: np.ndarray) -> Estimate:
+def _weighed(regression: Regression, choice: Choice, folds: Sequence[int]) -> Estimate:
     """Weigh each joint by its residuals' size and by how few of them are independent, and fit."""
     rows = np.isin(regression.fold, folds)
     noise = np.sqrt(np.mean(regression.measured[rows] ** 2, axis=0)) + 1e-9
     floor = 1e-4 * noise + 1e-6 * noise.max()
     regression.weigh(3 / noise)
-    estimate = regression.estimate(replace(choice, strength=0.1), folds, change)
+    estimate = regression.estimate(replace(choice, strength=0.1), folds)
     misses = [residuals for residuals, _ in regression.blocks(choice, estimate, rows)]
     worth = np.median([engine.independent_rows([miss]) / len(miss) for miss in misses])
     regression.weigh(np.sqrt(worth) / np.maximum([engine.rms(miss) for miss in misses], floor))
     return estimate
 
 
-def plan_arm(robot: Robot, design: Design, coupling: np.ndarray, fold: np.ndarray, folds: Sequence[int]) -> Plan:
+def plan_arm(
+    robot: Robot, design: Design, coupling: np.ndarray, fold: np.ndarray, folds: Sequence[int]
+) -> Plan:
     """Choose terms and shapes on `folds`, twice: the loads and the finer shapes need a first fit."""
     prior = inertia.priors(robot.chain)
     if not robot.has_inertias:
-        prior *= 0.7 * engine.rms(design.measured) / (engine.rms(design.rigid @ prior.ravel()) + 1e-12)
+        prior *= (
+            0.7 * engine.rms(design.measured) / (engine.rms(design.rigid @ prior.ravel()) + 1e-12)
+        )
     space, idle = InertiaSpace.about(prior), Drive.idle(robot.joint_names, coupling)
     top = np.abs(design.picked("v") @ coupling.T).max(axis=0)
     top = np.maximum(top, 0.05 * top.max())
@@ -65,55 +69,89 @@ def plan_arm(robot: Robot, design: Design, coupling: np.ndarray, fold: np.ndarra
     estimate = Estimate(np.zeros(space.size), prior, np.empty(0))
     for finer in (False, True):
         if finer:
-            sharpness = np.outer(_FINER, [sharpness[m.sharpness, k] for k, m in enumerate(choice.motors)])
-            presliding = np.outer(_FINER, [presliding[m.presliding if "memory" in m.terms else 3, k] for k, m in enumerate(choice.motors)])
+            sharpness = np.outer(
+                _FINER, [sharpness[m.sharpness, k] for k, m in enumerate(choice.motors)]
+            )
+            presliding = np.outer(
+                _FINER,
+                [
+                    presliding[m.presliding if "memory" in m.terms else 3, k]
+                    for k, m in enumerate(choice.motors)
+                ],
+            )
             choice = replace(choice, motors=tuple(Motor(m.terms, 2, 2) for m in choice.motors))
         shapes = [
-            replace(idle, weights={**idle.weights, "sharpness": s, "presliding": p, "creep": 0.01 * top, "ease": ease})
+            replace(
+                idle,
+                weights={
+                    **idle.weights,
+                    "sharpness": s,
+                    "presliding": p,
+                    "creep": 0.01 * top,
+                    "ease": ease,
+                },
+            )
             for s, p in zip(sharpness, presliding, strict=True)
         ]
         loads = [design.gravity(motion, estimate.inertias) for motion in design.motions]
         terms = np.array([design.drive_terms(shaped, loads) for shaped in shapes])
         regression = Regression(space, design.rigid, terms, coupling, design.measured, fold)
-        estimate = _weighed(regression, choice, folds, estimate.change)
+        estimate = _weighed(regression, choice, folds)
         choice = regression.choose(choice, folds, estimate.change)
-        estimate = regression.estimate(choice, folds, estimate.change)
+        estimate = regression.estimate(choice, folds)
     return Plan(regression, choice, shapes, estimate.change)
 
 
 def plan_payload(robot: Robot, design: Design, fold: np.ndarray, folds: Sequence[int]) -> Plan:
     """One more body, fixed to the last, to explain what the robot does not."""
     chain, last = robot.chain, robot.chain.depth - 1
-    columns, size = design.rigid[..., 10 * last :][..., :10], max(robot.reach / 15, 0.01) if np.isfinite(robot.reach) else 0.05
+    columns, size = (
+        design.rigid[..., 10 * last :][..., :10],
+        max(robot.reach / 15, 0.01) if np.isfinite(robot.reach) else 0.05,
+    )
     unit = inertia.blob(1.0, chain.T_last_tool[:3, 3], size)
     loaded, added = robot, np.zeros(10)
     for _ in range(2):  # Friction that depends on load changes with the payload.
         leftover = design.measured - modelled(loaded, design) + columns @ added
         mass = max(np.sum(leftover * (columns @ unit)) / np.sum((columns @ unit) ** 2), 1e-3)
-        space, none = InertiaSpace.about(mass * unit[None]), np.empty((1, len(leftover), 0, len(TERMS)))
-        regression = Regression(space, columns, none, np.empty((0, leftover.shape[1])), leftover, fold)
-        change = _weighed(regression, Choice(()), folds, np.zeros(10)).change
+        space, none = (
+            InertiaSpace.about(mass * unit[None]),
+            np.empty((1, len(leftover), 0, len(TERMS))),
+        )
+        regression = Regression(
+            space, columns, none, np.empty((0, leftover.shape[1])), leftover, fold
+        )
+        change = _weighed(regression, Choice(()), folds).change
         plan = Plan(regression, regression.choose(Choice(()), folds, change), (), change)
         loaded, estimate = realise(robot, design, plan, folds, 0)
         added = estimate.inertias[0]
     return plan
 
 
-def realise(robot: Robot, design: Design, plan: Plan, folds: Sequence[int], seed: int) -> tuple[Robot, Estimate]:
+def realise(
+    robot: Robot, design: Design, plan: Plan, folds: Sequence[int], seed: int
+) -> tuple[Robot, Estimate]:
     """The robot that a plan gives on `folds`."""
     regression, motors = plan.regression, plan.choice.motors
-    estimate = regression.estimate(plan.choice, folds, plan.change)
+    estimate = regression.estimate(plan.choice, folds)
     if not plan.shapes:
         inertias = np.array([body.inertia for body in robot.chain.bodies])
         inertias[robot.chain.depth - 1] += estimate.inertias[0]
         return fitted_robot(robot, inertias, None), estimate
     weights = dict(plan.shapes[0].weights) | dict(zip(TERMS, estimate.drive.T, strict=True))
     for name in ("sharpness", "presliding"):
-        weights[name] = np.array([plan.shapes[getattr(m, name)].weights[name][k] for k, m in enumerate(motors)])
+        weights[name] = np.array(
+            [plan.shapes[getattr(m, name)].weights[name][k] for k, m in enumerate(motors)]
+        )
     drive = replace(plan.shapes[0], weights=weights)
     rows = np.isin(regression.fold, folds)
     leftover = design.measured - modelled(fitted_robot(robot, estimate.inertias, drive), design)
     x = np.column_stack([design.picked("q"), design.picked("v")])[rows]
     effect = np.broadcast_to(np.diag(regression.weights), (len(x), *drive.coupling.shape))
-    nets = compensate(x, leftover[rows] * regression.weights, regression.fold[rows] == folds[-1], effect, seed)
+    nets = None
+    # Nets fade away from what they saw, so the test is whether they help when the arm comes back.
+    late = engine.held_out_rows(len(x), 24)
+    for held_out in (late[::-1], late):  # One split may agree by chance.
+        if not (nets := compensate(x, leftover[rows] * regression.weights, held_out, effect, seed)):
+            break
     return fitted_robot(robot, estimate.inertias, replace(drive, compensation=nets)), estimate

@@ -12,7 +12,6 @@ from linkfit.vibration.free_run import COLUMNS, Grid, free_run, make_grid
 from linkfit.vibration.oscillator import ABSENT, Hold, Measured
 
 MAX_DELAY = 6  # In samples.
-_PHASE_A_STEP = 0.2  # Radians of the fastest motion. The frequency then errs by about 1e-5.
 _MAX_SPLIT = 16  # Steps in one sample.
 _PASSIVE = ("viscous", "sigmoid", "dry", "drag", "sine")
 
@@ -49,12 +48,15 @@ class Rig:
     """The records, and what the user knows of them.
 
     `motion` holds rough estimates of the largest |x|, |v| and |a|, which set the scales.
+    `phase` is how many radians of the fastest motion one step may span. The frequency errs by its
+    fourth power over 120.
     """
 
     records: Sequence[Signals]
     measured: Measured
     fixed: Mapping[str, float]
     motion: tuple[float, float, float]
+    phase: float = 0.25
     _grids: dict[tuple[Hold, int], list[Grid]] = field(default_factory=dict, init=False)
 
     @property
@@ -93,7 +95,7 @@ class Rig:
         stiffness = abs(w["spring"] + w["sine"]) + x * abs(w["quadratic"]) + x * x * abs(w["cubic"])
         rate = stiffness ** (1 / candidate.order) + abs(w["viscous"]) + w["drag"] * v
         # A sigmoid is steep only briefly, so it needs stability more than accuracy.
-        steps = max(rate / _PHASE_A_STEP, w["sigmoid"] * w["sharpness"] / 2) * self.interval
+        steps = max(rate / self.phase, w["sigmoid"] * w["sharpness"] / 2) * self.interval
         return int(np.clip(np.ceil(steps), 1 + self.forced, _MAX_SPLIT))
 
     def grids(self, hold: Hold, split: int) -> list[Grid]:

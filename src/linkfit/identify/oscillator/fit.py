@@ -72,6 +72,7 @@ def fit_oscillator(
             engine.rms(np.concatenate(rig.residuals(chosen, rows)))
             for rows in (rig.training, rig.held_out)
         ]
+        rig = replace(rig, phase=0.1)
         final, _ = rig.train(chosen, rig.usable)
         everything = [np.ones(len(record.time), bool) for record in records]
         simulated = tuple(run[:, 0] for run in rig.runs(final, everything, rig.split(final), False))
