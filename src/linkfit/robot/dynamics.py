@@ -10,7 +10,13 @@ from linkfit.network import Network, Weight
 from linkfit.network.algebra import Cholesky
 from linkfit.robot.description import Chain
 from linkfit.robot.drive import Drive
-from linkfit.robot.kinematics import Pose, geometry_weights, joint_motion, placements
+from linkfit.robot.kinematics import (
+    Pose,
+    fixed_placements,
+    geometry_weights,
+    joint_motion,
+    placements,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,3 +162,17 @@ def forward_dynamics_network(chain: Chain, drive: Drive | None = None) -> Networ
 
     n, weights = chain.lower.shape, dynamics_weights(chain, drive)
     return Network("forward_dynamics", formula, {"q": n, "v": n, "tau": n}, weights, {"a": n})
+
+
+def regressor_network(chain: Chain) -> Network:
+    """Efforts are linear in the inertias, so their derivative is the regressor."""
+    n, size = chain.lower.shape, 10 * len(chain.bodies)
+
+    def formula(q: ca.SX, v: ca.SX, a: ca.SX) -> dict[str, ca.SX]:
+        inertias = ca.SX.sym("inertias", size)
+        bodies = RigidBodies(
+            chain, fixed_placements(chain), ca.reshape(inertias, 10, -1).T, ca.SX(chain.gravity)
+        )
+        return {"regressor": ca.jtimes(bodies.efforts(q, v, a), inertias, ca.SX.eye(*n), True).T}
+
+    return Network("regressor", formula, {"q": n, "v": n, "a": n}, shapes={"regressor": (*n, size)})

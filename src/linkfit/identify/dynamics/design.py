@@ -13,8 +13,6 @@ from linkfit.network import Network
 from linkfit.robot import drive
 from linkfit.robot.description import Chain
 from linkfit.robot.drive import LINEAR, Drive
-from linkfit.robot.dynamics import RigidBodies
-from linkfit.robot.kinematics import fixed_placements
 
 _IDLE = 0.5  # Seconds after which an arm that stands wholly still teaches nothing, or has braked.
 _ROWS_AT_A_TIME = 20_000
@@ -29,20 +27,6 @@ def _terms_network() -> Network:
 
     inputs = ("speed", "push", "memory", "load", "sharpness", "creep", "ease")
     return Network("drive_terms", formula, dict.fromkeys(inputs, ()))
-
-
-def regressor_network(chain: Chain) -> Network:
-    """Efforts are linear in the inertias, so their derivative is the regressor."""
-    n, size = chain.lower.shape, 10 * len(chain.bodies)
-
-    def formula(q: ca.SX, v: ca.SX, a: ca.SX) -> dict[str, ca.SX]:
-        inertias = ca.SX.sym("inertias", size)
-        bodies = RigidBodies(
-            chain, fixed_placements(chain), ca.reshape(inertias, 10, -1).T, ca.SX(chain.gravity)
-        )
-        return {"regressor": ca.jtimes(bodies.efforts(q, v, a), inertias, ca.SX.eye(*n), True).T}
-
-    return Network("regressor", formula, {"q": n, "v": n, "a": n}, shapes={"regressor": (*n, size)})
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from linkfit.errors import LinkfitError, unknown_name
 from linkfit.identify import regions
 from linkfit.identify.dynamics import result, training
 from linkfit.identify.dynamics.bandwidth import usable_cutoff
-from linkfit.identify.dynamics.design import Design, regressor_network
+from linkfit.identify.dynamics.design import Design
 from linkfit.identify.dynamics.evidence import Evidence
 from linkfit.identify.dynamics.motion import Stretch, low_pass, motion_cutoff, smoothed, stretches
 from linkfit.identify.dynamics.predict import HEADROOM, Predictor
@@ -20,6 +20,7 @@ from linkfit.identify.dynamics.result import DynamicsFit, Trace
 from linkfit.identify.log import Log
 from linkfit.network import Network
 from linkfit.network.arrays import as_floats
+from linkfit.robot.dynamics import regressor_network
 from linkfit.robot.robot import Robot
 
 MAX_JOINTS, MAX_ROWS = 12, 20_000_000

@@ -5,7 +5,6 @@ from collections.abc import Collection
 import numpy as np
 
 from linkfit.identify import engine
-from linkfit.identify.dynamics.design import regressor_network
 from linkfit.identify.dynamics.evidence import DOUBT, INERTIA_NAMES, INERTIA_UNITS, base_parameters
 from linkfit.identify.dynamics.shooting import Shooter, Weights
 from linkfit.identify.dynamics.unknowns import Unknowns
@@ -14,6 +13,7 @@ from linkfit.parameter import Parameter
 from linkfit.robot import workspace
 from linkfit.robot.description import Chain
 from linkfit.robot.drive import LINEAR, SHAPES
+from linkfit.robot.dynamics import regressor_network
 
 
 def evidence(

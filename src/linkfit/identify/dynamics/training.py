@@ -16,9 +16,9 @@ from linkfit.robot.drive import Drive
 from linkfit.robot.robot import Robot
 
 #: Coarse candidates: the sigmoid's half-way speed as a share of the top speed, and the presliding
-#: as a share of the range. A second pass tries these multiples of the best.
+#: as a share of the range. Later passes try these multiples of the best.
 _SPEEDS, _TRAVELS = np.geomspace(0.15, 0.003, 6), np.geomspace(0.02, 4e-5, 6)
-_FINER = 1.3 ** np.arange(-2, 3)
+_FINER = [ratio ** np.arange(-2, 3) for ratio in (1.3, 1.1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ def _weighed(regression: Regression, choice: Choice, folds: Sequence[int]) -> Es
 def plan_arm(
     robot: Robot, design: Design, coupling: np.ndarray, fold: np.ndarray, folds: Sequence[int]
 ) -> Plan:
-    """Choose terms and shapes on `folds`, twice: the loads and the finer shapes need a first fit."""
+    """Choose terms and shapes on `folds`, in passes: the loads and the finer shapes need a first fit."""
     prior = inertia.priors(robot.chain)
     if not robot.has_inertias:
         prior *= (
@@ -67,13 +67,13 @@ def plan_arm(
     ease = 0.01 * np.sqrt(np.mean(design.measured**2, axis=0)) + 1e-9
     choice = Choice((Motor(sharpness=3),) * len(top))
     estimate = Estimate(np.zeros(space.size), prior, np.empty(0))
-    for finer in (False, True):
-        if finer:
+    for finer in (None, *_FINER):
+        if finer is not None:
             sharpness = np.outer(
-                _FINER, [sharpness[m.sharpness, k] for k, m in enumerate(choice.motors)]
+                finer, [sharpness[m.sharpness, k] for k, m in enumerate(choice.motors)]
             )
             presliding = np.outer(
-                _FINER,
+                finer,
                 [
                     presliding[m.presliding if "memory" in m.terms else 3, k]
                     for k, m in enumerate(choice.motors)

@@ -1,0 +1,1 @@
+"""Motions that take the least effort or time, through the model."""

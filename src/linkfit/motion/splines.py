@@ -1,0 +1,83 @@
+"""The shape of a motion: cubic B-splines, so that acceleration and effort are continuous."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.interpolate import BSpline
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Splines over a phase from 0 to 1, with pieces that meet at `breaks`."""
+
+    breaks: np.ndarray
+
+    @classmethod
+    def crowded(cls, pieces: int) -> "Basis":
+        """With short pieces at both ends, where a quick motion changes its effort most abruptly."""
+        return cls((1 - np.cos(np.linspace(0, np.pi, pieces + 1))) / 2)
+
+    @property
+    def size(self) -> int:
+        """The number of control points."""
+        return len(self.breaks) + 2
+
+    @cached_property
+    def _unit(self) -> BSpline:
+        return BSpline(np.r_[0, 0, 0, self.breaks, 1, 1, 1], np.eye(self.size), 3)
+
+    def at(self, phases: np.ndarray, derivative: int = 0) -> np.ndarray:
+        """The matrix (phases, size) from control points to values."""
+        return self._unit(phases, derivative)
+
+    def hull(self, derivative: int) -> np.ndarray:
+        """The matrix to a derivative's own control points, between which it always stays."""
+        return self._unit.derivative(derivative).c[: self.size - derivative]
+
+    def phases(self, each: int) -> np.ndarray:
+        """`each` evenly spaced phases in every piece, and the end."""
+        return np.r_[
+            np.linspace(self.breaks[:-1], self.breaks[1:], each, endpoint=False).T.ravel(), 1.0
+        ]
+
+    def quadrature(self) -> tuple[np.ndarray, np.ndarray]:
+        """Simpson's phases and weights."""
+        widths, weights = np.diff(self.breaks) / 6, np.zeros(2 * len(self.breaks) - 1)
+        weights[1::2] = 4 * widths
+        weights[:-1:2] += widths
+        weights[2::2] += widths
+        return self.phases(2), weights
+
+    def through(self, shape: np.ndarray) -> np.ndarray:
+        """The control points (size, joints) nearest to values at `phases(2)`."""
+        return np.linalg.lstsq(self.at(self.phases(2)), shape)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Legs one after another, each with its control `points` (size, joints) and duration."""
+
+    basis: Basis
+    points: Sequence[np.ndarray]
+    durations: np.ndarray
+
+    def on_leg(self, leg: int, phases: np.ndarray) -> list[np.ndarray]:
+        """Position, velocity, acceleration and jerk, each (phases, joints)."""
+        spline = BSpline(np.r_[0, 0, 0, self.basis.breaks, 1, 1, 1], self.points[leg], 3)
+        return [spline(phases, k) / self.durations[leg] ** k for k in range(4)]
+
+    def locate(self, time: np.ndarray) -> list[np.ndarray]:
+        """For each leg, the phases of the sorted times that fall in it. A joint goes to the earlier."""
+        ends = np.cumsum(self.durations)
+        parts = np.split(time, np.searchsorted(time, ends[:-1] + 1e-9))
+        return [
+            (1 - (end - part) / length).clip(0, 1)
+            for part, end, length in zip(parts, ends, self.durations, strict=True)
+        ]
+
+
+def smooth_step(phases: np.ndarray) -> np.ndarray:
+    """The quintic from 0 to 1, at rest at both ends."""
+    return phases**3 * (10 - 15 * phases + 6 * phases**2)
