@@ -4,7 +4,7 @@ All text is escaped. Matplotlib is loaded with the first figure, and no global s
 """
 
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from io import BytesIO
 from typing import TYPE_CHECKING
@@ -65,7 +65,27 @@ class Page:
         """Embed `figure` as a picture, so that the page's size does not grow with the data."""
         picture = BytesIO()
         figure.savefig(picture, format="png", dpi=120, metadata={"Software": None})
-        source = f"data:image/png;base64,{b64encode(picture.getvalue()).decode()}"
+        self._image(picture, "png", caption)
+
+    def animation(
+        self, figure: "Figure", draw: Callable[[int], object], frames: int, caption: str
+    ) -> None:
+        """Embed a looping GIF of 20 frames a second. `draw(i)` updates `figure` for frame i."""
+        from PIL import Image
+
+        stills = []
+        for index in range(frames):
+            draw(index)
+            still = BytesIO()
+            figure.savefig(still, format="tiff", dpi=80)
+            figure.set_layout_engine("none")  # The axes keep the first frame's place.
+            stills.append(Image.open(still).convert("RGB").quantize(64, Image.Quantize.FASTOCTREE))
+        picture = BytesIO()
+        stills[0].save(picture, "gif", save_all=True, append_images=stills[1:], duration=50, loop=0)
+        self._image(picture, "gif", caption)
+
+    def _image(self, picture: BytesIO, kind: str, caption: str) -> None:
+        source = f"data:image/{kind};base64,{b64encode(picture.getvalue()).decode()}"
         text = escape(caption)
         self._parts.append(
             f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'
