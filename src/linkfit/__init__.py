@@ -17,6 +17,11 @@ from linkfit.robot.robot import Robot
 
 # These load SciPy or compiled loops, so each is imported when it is first used.
 _LATE = {
+    "Limits": "motion.limits",
+    "ImpossibleMotion": "motion.limits",
+    "plan": "motion.plan",
+    "throw": "motion.throw",
+    "excite": "motion.excite",
     "Log": "identify.log",
     "calibrate": "api.calibration",
     "simulate": "robot.simulation",
@@ -45,6 +50,10 @@ if TYPE_CHECKING:
     from linkfit.identify.modes import fit_modes
     from linkfit.identify.oscillator.fit import fit_oscillator
     from linkfit.identify.signals import Signals
+    from linkfit.motion.excite import excite
+    from linkfit.motion.limits import ImpossibleMotion, Limits
+    from linkfit.motion.plan import plan
+    from linkfit.motion.throw import throw
     from linkfit.robot.simulation import simulate
     from linkfit.vibration.modes import Modes
     from linkfit.vibration.oscillator import Oscillator
@@ -61,7 +70,9 @@ else:
 
 __all__ = [
     "Branches",
+    "ImpossibleMotion",
     "InverseKinematics",
+    "Limits",
     "JointPath",
     "LinkfitError",
     "LinkfitWarning",
@@ -77,6 +88,7 @@ __all__ = [
     "Weight",
     "calibrate",
     "dh_mechanism",
+    "excite",
     "export",
     "fit_dynamics",
     "fit_dynamics_logs",
@@ -88,8 +100,10 @@ __all__ = [
     "learn_ik",
     "load",
     "load_robot",
+    "plan",
     "predict",
     "read_log",
     "save",
     "simulate",
+    "throw",
 ]

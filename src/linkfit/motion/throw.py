@@ -20,6 +20,7 @@ from linkfit.robot.description import Inertia
 from linkfit.robot.robot import Robot
 
 MAX_MISS = 1e-3  # Metres, in the replay.
+_SERVO = 20.0  # rad/s, critically damped: far softer than a real one.
 _POSTURES, _STARTS = 20_000, 3
 _FLIGHTS = (0.7, 1.0, 1.4)  # Multiples of the time of flight that takes the least speed.
 _ROBOT_LIMITS = Limits()
@@ -198,19 +199,23 @@ def _starts(
 
 
 def _replayed(loaded: Robot, curve: Curve) -> tuple[np.ndarray, np.ndarray]:
-    """The state at release, by SciPy's integration of the efforts alone."""
+    """The state at release, by SciPy's integration of the efforts under a soft servo.
+
+    With no servo at all, an arm that balances a link upright would topple from rounding alone.
+    """
     phases, duration = curve.basis.phases(100), curve.durations[0]
-    efforts = interpolate.Akima1DInterpolator(
-        phases * duration, loaded.inverse_dynamics(*curve.on_leg(0, phases)[:3]), extrapolate=True
-    )
+    q, v, a, _ = curve.on_leg(0, phases)
+    rows = np.stack([q, v, loaded.inverse_dynamics(q, v, a)], axis=1)
+    planned = interpolate.CubicSpline(phases * duration, rows)
 
     def rate(time: float, state: np.ndarray) -> np.ndarray:
-        q, v = state.reshape(2, -1)
-        return np.r_[v, loaded.forward_dynamics(q, v, efforts(time))]
+        (q, v), (q_planned, v_planned, effort) = state.reshape(2, -1), planned(time)
+        servo = _SERVO**2 * (q_planned - q) + 2 * _SERVO * (v_planned - v)
+        return np.r_[v, loaded.forward_dynamics(q, v, effort) + servo]
 
     first = curve.points[0][0]
     run = integrate.solve_ivp(
-        rate, (0, duration), np.r_[first, 0 * first], "LSODA", rtol=1e-10, atol=1e-11
+        rate, (0, duration), np.r_[first, 0 * first], "LSODA", rtol=1e-9, atol=1e-10
     )
     q, v = run.y[:, -1].reshape(2, -1)
     return q, v

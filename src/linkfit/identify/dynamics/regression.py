@@ -38,9 +38,8 @@ class Motor:
     def size(self) -> int:
         return len(self.terms) + ("memory" in self.terms)
 
-    def moved(self, move: tuple[str, int]) -> "Motor":
+    def moved(self, name: str, value: int) -> "Motor":
         """With a shape set to an index, or a term put in (1) or taken out (0)."""
-        name, value = move
         if name == "sharpness":
             return replace(self, sharpness=value)
         if name == "presliding":
@@ -53,6 +52,13 @@ class Motor:
 class Choice:
     motors: tuple[Motor, ...]
     strength: float = 0.3
+
+    def moved(self, changes: Sequence[tuple[str, int]], group: Sequence[int]) -> "Choice":
+        motors = list(self.motors)
+        for m in group:
+            for change in changes:
+                motors[m] = motors[m].moved(*change)
+        return replace(self, motors=tuple(motors))
 
     @property
     def size(self) -> int:
@@ -171,20 +177,14 @@ class Regression:
             return costs[choice]
 
         shapes, everyone = range(len(self.terms)), range(len(choice.motors))
-        moves = [(name, k) for name in ("sharpness", "presliding") for k in shapes]
-        moves += [(term, k) for term in ("power", "sigmoid_load", "memory_load") for k in (0, 1)]
+        moves = [[(name, k)] for name in ("sharpness", "presliding") for k in shapes]
+        moves += [[(term, k)] for term in ("power", "sigmoid_load", "memory_load") for k in (0, 1)]
+        # A term may only be making up for the wrong sharpness.
+        moves += [[(term, 0), ("sharpness", k)] for term in ("power", "memory") for k in shapes]
 
         def best_move(choice: Choice, group: Sequence[int], toll: float) -> Choice:
-            """Each motor's further terms have a price, and any change but a simpler one a toll."""
-            options = [
-                replace(
-                    choice,
-                    motors=tuple(
-                        m.moved(move) if k in group else m for k, m in enumerate(choice.motors)
-                    ),
-                )
-                for move in [*moves, ("memory", 0)]
-            ]
+            """Each further term has a price, and any change but a simpler one a toll."""
+            options = [choice.moved(move, group) for move in moves]
             each = cost(choice) / len(self.weights)
 
             def merit(c: Choice) -> float:
