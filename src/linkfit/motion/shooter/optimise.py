@@ -1,0 +1,74 @@
+"""The basket of least effort, from no special start."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkfit.motion.shooter.freedom import freedom
+from linkfit.motion.shooter.model import Shooter
+from linkfit.motion.shooter.polish import polish
+from linkfit.motion.shooter.results import Throw
+from linkfit.motion.shooter.search import search
+
+BASKET = 1e-3  # m
+_POLISHED = 3
+_APART = 0.05  # Of the cube. Starts that are nearer than this would end in the same place.
+
+
+@dataclass(frozen=True, eq=False)
+class BestThrow:
+    """The `shooter` with its free parameters optimised, its `throw`, and the `rollouts` spent."""
+
+    shooter: Shooter
+    throw: Throw
+    rollouts: int
+
+    @property
+    def met(self) -> bool:
+        """Whether it misses by less than a millimetre, with no more friction than is allowed."""
+        return self.throw.miss < BASKET and self.throw.friction <= self.shooter.friction_limit
+
+    def summary(self) -> dict[str, object]:
+        """For JSON output."""
+        settings = ("midpoints", "end_angles", "slopes", "gains")
+        figures = ("effort", "miss", "release_time", "velocity", "friction")
+        return {
+            **{name: list(getattr(self.shooter, name)) for name in settings},
+            **{name: getattr(self.throw, name) for name in figures},
+            "release": self.throw.way,
+            "rollouts": self.rollouts,
+            "met": self.met,
+        }
+
+
+def optimise(
+    shooter: Shooter | None = None,
+    free: str = "all",
+    *,
+    gains: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+) -> BestThrow:
+    """The cheapest basket found or, if there is none, the nearest throw. Look at its `met`.
+
+    `free` is `timing` or `all`, and `gains` frees the two feedback gains too. The values that
+    `shooter` has for the free midpoints, end angles and slopes play no part.
+    """
+    space = freedom(shooter or Shooter(), free, gains)
+    points, _, spent = search(space, seed, threads)
+    starts: list[np.ndarray] = []
+    for point in points:
+        if all(np.abs(point - start).max() > _APART for start in starts):
+            starts.append(point)
+    polished = [polish(space, start) for start in starts[:_POLISHED]]
+    spent += sum(throws for _, throws in polished)
+    shooters = [space.at(point) for point in (points[0], *(point for point, _ in polished))]
+    return min((BestThrow(s, s.throw(), spent) for s in shooters), key=_rank)
+
+
+def _rank(best: BestThrow) -> tuple[float, ...]:
+    throw = best.throw
+    if best.met:
+        # An unpolished throw must not win by falling a fraction of a millimetre short.
+        return 0, np.log1p(throw.effort) + throw.miss
+    return 1, throw.friction > best.shooter.friction_limit, throw.miss
