@@ -11,8 +11,9 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from linkfit.cli.outcome import BAD_INPUT, Outcome, print_json
+from linkfit.cli.outcome import BAD_INPUT, NOT_MET, Outcome, print_json
 from linkfit.errors import LinkfitError, LinkfitWarning
+from linkfit.motion.limits import ImpossibleMotion
 
 # Import paths, so that only the command that runs is loaded.
 COMMANDS = {
@@ -24,7 +25,11 @@ COMMANDS = {
     "fit": ("linkfit.cli.fit:fit", "Fit an arm's dynamics, an oscillator or modes to logs."),
     "calibrate": ("linkfit.cli.calibrate:calibrate", "Fit an arm's geometry to measurements."),
     "predict": ("linkfit.cli.predict:predict", "Run a model along a new log."),
+    "excite": ("linkfit.cli.excite:excite", "Design the motion to record for a fit."),
+    "plan": ("linkfit.cli.plan:plan", "Plan a motion with the least time or effort."),
+    "throw": ("linkfit.cli.throw:throw", "Find the throw that takes the least effort."),
     "export": ("linkfit.cli.export:export", "Write a robot or a model for other programs."),
+    "reproduce": ("linkfit.cli.reproduce:reproduce", "Recompute the two papers into one report."),
 }
 
 _INTERRUPTED, _PIPE_CLOSED, _OWN_FAULT = 130, 141, 70
@@ -50,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status = outcome.show(as_json, notes) if isinstance(outcome, Outcome) else 0
         sys.stdout.flush()
         return status
+    except ImpossibleMotion as error:
+        return _fail(f"{error} No trajectory was written.", NOT_MET, as_json)
     except LinkfitError as error:
         return _fail(str(error), BAD_INPUT, as_json)
     except CycloptsError as error:

@@ -1,0 +1,107 @@
+"""Motions and files: the waypoints that go in, and the trajectory that comes out."""
+
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from linkfit.errors import LinkfitError, LinkfitWarning
+from linkfit.files.joints import JointTable, joint_columns, read_joints
+from linkfit.files.pose_columns import find_pose_columns
+from linkfit.files.poses import PoseTable, read_poses
+from linkfit.files.table import Table, read_table, write_table
+from linkfit.robot.robot import Robot
+from linkfit.storage import PathLike
+
+if TYPE_CHECKING:
+    from linkfit.motion.trajectory import Trajectory
+
+_SIGNALS = ("position", "velocity", "acceleration", "effort")
+
+
+def trajectory_columns(
+    trajectory: "Trajectory", release_time: float | None = None
+) -> dict[str, np.ndarray]:
+    """`time`, then `<joint>/position`, `/velocity`, `/acceleration` and `/effort`, in SI units.
+
+    With a `release_time`, the column `released` is 1 from the row at which the gripper opens.
+    """
+    columns = {"time": trajectory.time}
+    for signal in _SIGNALS:
+        if (values := getattr(trajectory, signal)) is not None:
+            names = (f"{joint}/{signal}" for joint in trajectory.joint_names)
+            columns |= dict(zip(names, values.T, strict=True))
+    if release_time is not None:
+        release = np.abs(trajectory.time - release_time).argmin()
+        columns["released"] = (np.arange(len(trajectory.time)) >= release).astype(int)
+    return columns
+
+
+def write_trajectory(
+    path: PathLike, trajectory: "Trajectory", release_time: float | None = None
+) -> None:
+    """Write `trajectory_columns` as CSV."""
+    write_table(path, trajectory_columns(trajectory, release_time))
+
+
+def read_waypoints(
+    robot: Robot,
+    path: PathLike,
+    *,
+    length_unit: str | None = None,
+    angle_unit: str | None = None,
+    columns: Sequence[str] | None = None,
+) -> list[np.ndarray]:
+    """A table's rows, as joint values (joints,) or else as poses (4, 4), in radians and metres.
+
+    The units are those of the input where its header has none, and `columns` renames its columns.
+    """
+    table = read_table(path, robot.joint_names)
+    table = table if columns is None else table.renamed(columns)
+    read: JointTable | PoseTable
+    if _holds_joints(table, robot):
+        read = read_joints(table, robot, length_unit=length_unit, angle_unit=angle_unit)
+        points = read.q
+    else:
+        read = read_poses(table, extent(robot), length_unit=length_unit, angle_unit=angle_unit)
+        points = read.targets
+        if points.ndim == 2:
+            raise LinkfitError(
+                f"{path} has no whole orientation, and a waypoint needs one. Add qx,qy,qz,qw or "
+                "roll,pitch,yaw, or turn the table into joint values with 'linkfit ik --path'."
+            )
+    gaps = np.isnan(points).reshape(len(points), -1).any(axis=1)
+    if gaps.any():
+        raise LinkfitError(
+            f"{path}, line {read.lines[gaps.argmax()]}: the waypoint has a gap, or an orientation "
+            "that is no rotation. Complete the row or remove it."
+        )
+    unused = ", ".join(map(repr, read.labels))
+    order = f"{path}: the rows are passed in their order, and {unused} had no say in the timing."
+    for note in [*read.notes, *([order] if read.labels else [])]:
+        warnings.warn(note, LinkfitWarning, stacklevel=2)
+    return list(points)
+
+
+def extent(robot: Robot) -> float:
+    """A bound on the tool's distance from the base's origin, in metres."""
+    return robot.reach + float(np.linalg.norm(robot.chain.bodies[0].T_parent_body[:3, 3]))
+
+
+def _holds_joints(table: Table, robot: Robot) -> bool:
+    if not table.named:
+        raise LinkfitError(
+            f"{table.path} has no header, so its rows could be joint values or poses. Name the "
+            f"columns in a header or with --columns: {','.join(robot.joint_names)}, or "
+            "x,y,z,roll,pitch,yaw."
+        )
+    try:
+        joint_columns(table, robot.joint_names)
+    except LinkfitError as no_joints:
+        try:
+            find_pose_columns(table, position_only=True)
+        except LinkfitError:
+            raise LinkfitError(f"{no_joints} For poses, it needs x, y and z.") from None
+        return False
+    return True

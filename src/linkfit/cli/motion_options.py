@@ -1,0 +1,201 @@
+"""What `plan`, `throw` and `excite` share: limits, typed points, and the account of a motion."""
+
+import warnings
+from dataclasses import dataclass
+from math import pi, tau
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from cyclopts import Parameter, validators
+
+from linkfit.api.motion import extent, trajectory_columns, write_trajectory
+from linkfit.cli.options import Numbers, numbers
+from linkfit.cli.outcome import Outcome
+from linkfit.errors import LinkfitError, LinkfitWarning
+from linkfit.motion.limits import RATINGS, Limits
+from linkfit.robot.frames import pose_from_xyz_rpy
+from linkfit.robot.robot import Robot
+
+if TYPE_CHECKING:
+    from linkfit.motion.throw import Throw
+    from linkfit.motion.trajectory import Trajectory
+
+SearchSeed = Annotated[
+    int, Parameter(help="Seed of the search.", validator=validators.Number(gte=0, lt=2**32))
+]
+Payload = Annotated[float, Parameter(help="A further mass at the tool, in kg.")]
+NO_COLLISIONS = "Collisions are not checked, not even of the arm with itself."
+DEFAULT_RATE = 1000.0
+_FASTEST = 25.0  # Radians a second, which is beyond any geared arm.
+
+
+@Parameter(name="*", group="Limits")
+@dataclass(frozen=True, kw_only=True)
+class LimitOptions:
+    """What the motion must stay within.
+
+    Attributes
+    ----------
+    max_velocity:
+        In rad/s or m/s. One number caps every joint; one for each joint replaces the robot's.
+    max_effort:
+        In N·m or N. One number caps every joint; one for each joint replaces the robot's.
+    max_acceleration:
+        In rad/s² or m/s²: one number, or one for each joint.
+    max_jerk:
+        In rad/s³ or m/s³: one number, or one for each joint.
+    floor:
+        The z in the base frame, in m, that the joints' origins and the tool stay above.
+    box:
+        XMIN,YMIN,ZMIN,XMAX,YMAX,ZMAX in m, that they stay inside. inf leaves a side open.
+    """
+
+    max_velocity: Numbers = None
+    max_effort: Numbers = None
+    max_acceleration: Numbers = None
+    max_jerk: Numbers = None
+    floor: float | None = None
+    box: Numbers = None
+
+    def on(self, robot: Robot) -> Limits:
+        box = numbers(self.box, "--box")
+        _check_metres(robot, "--box", box or [])
+        _check_metres(robot, "--floor", [] if self.floor is None else [self.floor])
+        return Limits(
+            velocity=_rating(robot, "velocity", self.max_velocity, robot.velocity_limit),
+            effort=_rating(robot, "effort", self.max_effort, robot.effort_limit),
+            acceleration=numbers(self.max_acceleration, "--max-acceleration"),
+            jerk=numbers(self.max_jerk, "--max-jerk"),
+            floor=self.floor,
+            box=box,
+        )
+
+
+ROBOT_LIMITS = LimitOptions()
+
+
+def note(text: str) -> None:
+    warnings.warn(text, LinkfitWarning, stacklevel=2)
+
+
+def _rating(robot: Robot, name: str, text: str | None, own: np.ndarray) -> Any:
+    """One number never raises a limit: what suits the shoulder would overload the wrist."""
+    option = f"--max-{name}"
+    given = numbers(text, option)
+    if given is None or len(given) not in (1, len(own)):
+        return given
+    values = np.broadcast_to(given, len(own))
+    fast = (values > _FASTEST) & np.isfinite(values) & ~robot.prismatic & (name == "velocity")
+    if (fast & (values > 5 * own)).any():
+        raise LinkfitError(f"{option} {text} looks like degrees a second. Give it in rad/s.")
+    if (fast & np.isinf(own)).any():
+        note(f"{option} {text} was read as rad/s, not as degrees a second.")
+    above = ", ".join(np.array(robot.joint_names)[values > own])
+    if len(given) < len(own):
+        if above:
+            note(f"The robot's own {name} limit is lower than {option}, and holds, for {above}.")
+        return np.minimum(values, own)
+    if above:
+        note(f"{option} is above the robot's own limit for {above}.")
+    return values
+
+
+def _check_metres(robot: Robot, option: str, values: list[float]) -> None:
+    sizes = [abs(value) for value in values if 0 < abs(value) < np.inf]
+    if sizes and np.median(sizes) > 15 * extent(robot):
+        raise LinkfitError(
+            f"{option} looks like millimetres: it has {max(sizes):g}, and the arm reaches at most "
+            f"{extent(robot):.3g} m. Give it in metres."
+        )
+
+
+def posture(robot: Robot, text: str, option: str) -> np.ndarray:
+    """The joint values (joints,) in an option."""
+    q, names = np.array(numbers(text, option)), robot.joint_names
+    if len(q) != len(names) or not np.isfinite(q).all():
+        raise LinkfitError(
+            f"{option} takes {len(names)} finite values, for {', '.join(names)}; not {text!r}."
+        )
+    span = np.maximum(np.abs(robot.lower), np.abs(robot.upper))
+    beyond = np.abs(q) > np.where(robot.prismatic, 5 * span, np.maximum(span, pi) + 0.75)
+    # An endless joint may have wound up, but hardly to a whole number of radians.
+    beyond |= np.isinf(span) & ~robot.prismatic & (np.abs(q) > tau) & (q == np.rint(q))
+    for j in np.flatnonzero(beyond):
+        word, unit = ("millimetres", "metres") if robot.prismatic[j] else ("degrees", "radians")
+        raise LinkfitError(
+            f"{option}: {q[j]:g} for {names[j]} looks like {word}. Give it in {unit}."
+        )
+    return q
+
+
+def pose(robot: Robot, text: str, option: str) -> np.ndarray:
+    """The pose (4, 4) in an option."""
+    values = numbers(text, option) or []
+    if len(values) != 6 or not np.isfinite(values).all():
+        raise LinkfitError(f"{option} takes X,Y,Z,ROLL,PITCH,YAW in m and rad, not {text!r}.")
+    _check_metres(robot, option, values[:3])
+    if abs(angle := max(values[3:], key=abs)) > tau + 0.02:
+        raise LinkfitError(f"{option}: {angle:g} looks like degrees. Give the angles in radians.")
+    return pose_from_xyz_rpy(values[:3], values[3:])
+
+
+def with_payload(robot: Robot, mass: float) -> Robot:
+    from linkfit.motion.throw import carrying
+
+    return carrying(robot, mass) if mass else robot
+
+
+def listed(values: np.ndarray) -> str:
+    """Numbers as an option takes them."""
+    return ",".join(f"{value + 0.0:.6g}" for value in values.round(9))
+
+
+def delivered(
+    robot: Robot,
+    motion: "Trajectory",
+    text: list[str],
+    output: Path | None,
+    report: Path | None,
+    summary: dict[str, Any],
+    thrown: "Throw | None" = None,
+) -> Outcome:
+    """Write the motion and its report, and add what is said of every motion to `text`."""
+    release = None if thrown is None else thrown.release_time
+    text = [*text, f"It starts at {listed(motion.position[0])}."]
+    text += [f"It ends at {listed(motion.position[-1])}.", *_usage(motion)]
+    if motion.effort is None:
+        text.append("The arm has no inertias, so its efforts are neither checked nor written.")
+    else:
+        text.append(f"The effort, the integral of the squared torques, is {motion.cost:.6g}.")
+    text.append(NO_COLLISIONS)
+    if report:
+        from linkfit.report.motion import motion_page
+
+        motion_page(robot, motion, text, thrown).write(report)
+    if output:
+        write_trajectory(output, motion, release)
+    text += [f"Wrote {written}." for written in (output, report) if written]
+    summary = summary | {
+        "duration": motion.duration,
+        "rows": len(motion.time),
+        "effort": None if motion.effort is None else motion.cost,
+        "start": motion.position[0],
+        "end": motion.position[-1],
+        "joints": motion.joint_names,
+        "usage": motion.usage,
+        "collisions_checked": False,
+        "output": output,
+        "report": report,
+    }
+    printed = None if output or thrown else trajectory_columns(motion)
+    return Outcome(text, summary, table=printed)
+
+
+def _usage(motion: "Trajectory") -> list[str]:
+    lines = []
+    for rating in RATINGS:
+        if names := [name for name in motion.usage if name.startswith(rating)]:
+            nearest = max(names, key=motion.usage.__getitem__)
+            lines.append(f"It uses up to {motion.usage[nearest]:.1%} of the {nearest}.")
+    return lines

@@ -1,0 +1,116 @@
+"""`linkfit plan`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from cyclopts import Parameter
+
+from linkfit.api.motion import read_waypoints
+from linkfit.cli import motion_options as motion
+from linkfit.cli import options
+from linkfit.cli.outcome import Outcome
+from linkfit.errors import LinkfitError
+from linkfit.robot.robot import Robot
+
+
+def plan(
+    robot: options.Source,
+    /,
+    *,
+    start: options.Numbers = None,
+    goal: options.Numbers = None,
+    start_pose: options.Numbers = None,
+    goal_pose: options.Numbers = None,
+    via: Annotated[options.Repeated, Parameter(allow_leading_hyphen=True)] = None,
+    waypoints: Path | None = None,
+    duration: float | None = None,
+    payload: motion.Payload = 0.0,
+    rate: float = motion.DEFAULT_RATE,
+    output: options.TableOutput = None,
+    limits: motion.LimitOptions = motion.ROBOT_LIMITS,
+    setup: options.RobotOptions = options.WHOLE_ROBOT,
+    table: options.TableOptions = options.PLAIN_TABLE,
+    seed: motion.SearchSeed = 0,
+    report: options.Report = None,
+    json: options.Json = False,
+) -> Outcome:
+    """Plan a motion from rest to rest, in the least time or with the least effort.
+
+    Collisions are not checked.
+
+    Parameters
+    ----------
+    start:
+        Q1,Q2,... in rad and m.
+    goal:
+        Q1,Q2,... in rad and m.
+    start_pose:
+        The tool's X,Y,Z,ROLL,PITCH,YAW in m and rad, in place of --start.
+    goal_pose:
+        The same in place of --goal. It is reached on the branch nearest to the point before it.
+    via:
+        Q1,Q2,... to pass on the way. May be repeated.
+    waypoints:
+        A table of joint values or poses to pass. Its first and last rows stand in for a start or a
+        goal that is not given.
+    duration:
+        Take this many seconds, with the least effort. Without it, take the least time.
+    rate:
+        Rows a second.
+    """
+    if via and waypoints:
+        raise LinkfitError("--via and --waypoints both give the points between. Give only one.")
+    if table != options.PLAIN_TABLE and not waypoints:
+        raise LinkfitError(
+            "--length-unit, --angle-unit and --columns describe the table of --waypoints. "
+            "Values in options are always in metres and radians."
+        )
+    options.check_outputs([output, report], [robot, *([waypoints] if waypoints else [])])
+    arm = setup.load(robot)
+    between = [motion.posture(arm, text, "--via") for text in via or []]
+    if waypoints:
+        between = read_waypoints(
+            arm,
+            waypoints,
+            length_unit=table.length_unit,
+            angle_unit=table.angle_unit,
+            columns=table.names,
+        )
+    spare = between if waypoints else []
+    first = _end(arm, "start", start, start_pose, spare, 0)
+    last = _end(arm, "goal", goal, goal_pose, spare, -1)
+
+    from linkfit.motion.plan import plan as planned
+
+    arm = motion.with_payload(arm, payload)
+    found = planned(
+        arm,
+        first,
+        last,
+        waypoints=between,
+        duration=duration,
+        limits=limits.on(arm),
+        rate=rate,
+        seed=seed,
+    )
+    aim = "time" if duration is None else "effort"
+    text = [f"Planned {found.duration:.6g} s in {len(found.time):,} rows, for the least {aim}."]
+    return motion.delivered(arm, found, text, output, report, {"minimised": aim})
+
+
+def _end(
+    arm: Robot, name: str, joints: str | None, pose: str | None, rows: list[np.ndarray], row: int
+) -> np.ndarray:
+    """The start or the goal. If no option gives it, it is taken out of `rows`."""
+    if joints is not None and pose is not None:
+        raise LinkfitError(f"--{name} and --{name}-pose both give the {name}. Give only one.")
+    if joints is not None:
+        return motion.posture(arm, joints, f"--{name}")
+    if pose is not None:
+        return motion.pose(arm, pose, f"--{name}-pose")
+    if not rows:
+        raise LinkfitError(
+            f"Give the {name}: --{name}=Q1,Q2,... or --{name}-pose=X,Y,Z,ROLL,PITCH,YAW."
+        )
+    return rows.pop(row)

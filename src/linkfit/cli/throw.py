@@ -1,0 +1,104 @@
+"""`linkfit throw`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from cyclopts import Parameter
+
+from linkfit.cli import motion_options as motion
+from linkfit.cli import options
+from linkfit.cli.outcome import Outcome
+from linkfit.errors import LinkfitError
+
+_DEFAULT_MASS = 0.1
+_FARTHEST = 100.0  # Metres. Drag, which the flight leaves out, rules long before.
+
+
+def throw(
+    robot: options.Source | None = None,
+    /,
+    *,
+    free: Annotated[Literal["timing", "all"] | None, Parameter(group="With no robot")] = None,
+    target: options.Numbers = None,
+    mass: float | None = None,
+    start: options.Numbers = None,
+    rate: float | None = None,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    limits: motion.LimitOptions = motion.ROBOT_LIMITS,
+    setup: options.RobotOptions = options.WHOLE_ROBOT,
+    seed: motion.SearchSeed = 0,
+    report: options.Report = None,
+    json: options.Json = False,
+) -> Outcome:
+    """Find the throw that takes the least effort: a robot's, or else a basketball player's.
+
+    Collisions are not checked.
+
+    Parameters
+    ----------
+    free:
+        What the search may change: the timing alone, or all of the desired motion.
+    target:
+        X,Y,Z in the base frame, in m, that the robot's throw comes down on.
+    mass:
+        What is thrown, in kg; 0.1 by default.
+    start:
+        Q1,Q2,... in rad and m. By default zero, or mid-range for a joint with no room there.
+    rate:
+        Rows a second; 1000 by default.
+    output:
+        The CSV file to write the robot's trajectory to.
+    """
+    if robot is None:
+        own = {"target": target, "mass": mass, "start": start, "rate": rate, "output": output}
+        _refuse(own | asdict(limits) | asdict(setup), "needs a robot: linkfit throw ROBOT ...")
+        from linkfit.cli.throw_ball import throw_ball
+
+        return throw_ball(free=free, seed=seed, report=report)
+    _refuse({"free": free}, "is for the basketball throw. Leave out either it or the robot.")
+    point = _target(target)
+    options.check_outputs([output, report], [robot])
+    arm = setup.load(robot)
+    if mass is None:
+        mass = _DEFAULT_MASS
+        motion.note(f"The thrown mass was taken as {mass} kg. Give it with --mass.")
+
+    from linkfit.motion.throw import throw as planned
+
+    thrown = planned(
+        arm,
+        point,
+        mass,
+        start=None if start is None else motion.posture(arm, start, "--start"),
+        limits=limits.on(arm),
+        rate=motion.DEFAULT_RATE if rate is None else rate,
+        seed=seed,
+    )
+    text = [
+        f"Release {mass:g} kg at {thrown.release_time:.6g} s, moving at "
+        f"{np.linalg.norm(thrown.release_velocity):.3g} m/s. It flies for "
+        f"{thrown.flight_time:.3g} s, with no drag, and the arm is at rest at "
+        f"{thrown.trajectory.duration:.6g} s.",
+        f"Replayed, it misses by {thrown.miss * 1e3:.3f} mm. Each millisecond of error in the "
+        f"release moves that by {thrown.miss_per_millisecond * 1e3:.3g} mm.",
+    ]
+    summary = {name: value for name, value in vars(thrown).items() if name != "trajectory"}
+    summary["mass"] = mass
+    return motion.delivered(arm, thrown.trajectory, text, output, report, summary, thrown)
+
+
+def _refuse(values: dict[str, Any], reason: str) -> None:
+    for name, value in values.items():
+        if value is not None:
+            raise LinkfitError(f"--{name.replace('_', '-')} {reason}")
+
+
+def _target(text: str | None) -> list[float]:
+    point = options.numbers(text, "--target")
+    if point is None or len(point) != 3:
+        raise LinkfitError("Give the point to hit: --target X,Y,Z in the base frame, in metres.")
+    if _FARTHEST < np.linalg.norm(point) < np.inf:
+        raise LinkfitError(f"--target {text} looks like millimetres. Give it in metres.")
+    return point

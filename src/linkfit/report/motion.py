@@ -1,0 +1,157 @@
+"""A planned motion or a throw in pictures."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from linkfit.motion.limits import RATINGS
+from linkfit.report.page import Page, literal, new_figure
+from linkfit.report.robot import BLUE, GREY, MOST_POINTS, ORANGE, robot_facts
+from linkfit.robot.robot import Robot
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from linkfit.motion.throw import Throw
+    from linkfit.motion.trajectory import Trajectory
+
+_FLASHES, _FRAMES, _FRAME_RATE = 14, 50, 20
+_UNITS = {
+    "position": ("rad", "m"),
+    "velocity": ("rad/s", "m/s"),
+    "acceleration": ("rad/s²", "m/s²"),
+    "effort": ("N·m", "N"),
+}
+
+
+def motion_page(
+    robot: Robot, motion: "Trajectory", account: Sequence[str], thrown: "Throw | None" = None
+) -> Page:
+    """`account` is what the command said of the motion."""
+    page = Page(f"A {'throw' if thrown else 'motion'} of {robot.name}")
+    page.paragraph(" ".join(account))
+    page.heading("The motion")
+    scene = Scene(robot, motion, thrown)
+    page.figure(
+        scene.strobe_figure(),
+        f"The arm every {scene.end / (_FLASHES - 1):.3g} s, from pale to dark, and the path of "
+        f"{'the ball' if thrown else 'the tool'}. Dashes mark a floor or a box.",
+    )
+    speed = scene.end / (_FRAMES - 1) * _FRAME_RATE
+    page.animation(*scene.animation(), _FRAMES, f"The same, at {speed:.2g} times its real speed.")
+    page.heading("Against the limits")
+    page.figure(
+        limits_figure(robot, motion, thrown),
+        "Dashed lines are limits." + " The dotted line is the release." * bool(thrown),
+    )
+    page.table(_usage_rows(motion))
+    page.heading("The arm")
+    page.table(robot_facts(robot), header=False)
+    return page
+
+
+def _usage_rows(motion: "Trajectory") -> list[list[str]]:
+    rows = [["Share of the limit used", *(rating.capitalize() for rating in RATINGS)]]
+    for joint in motion.joint_names:
+        shares = (motion.usage.get(f"{rating} limit of {joint}") for rating in RATINGS)
+        rows.append([joint, *("no limit" if s is None else f"{s:.1%}" for s in shares)])
+    return rows
+
+
+class Scene:
+    """Arm and ball, seen from above and from the side, until both have arrived."""
+
+    def __init__(self, robot: Robot, motion: "Trajectory", thrown: "Throw | None") -> None:
+        self._robot, self._motion, self._thrown = robot, motion, thrown
+        self.end = max(motion.duration, thrown.release_time + thrown.flight_time if thrown else 0)
+        self._arms, self._path = self.at(np.linspace(0, self.end, 1500))
+        # The side view looks along the horizontal axis on which there is less to see.
+        self._across = int(np.ptp(self._path[:, :2], axis=0).argmax())
+
+    def at(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The skeleton (times, points, 3), and the ball or else the tool (times, 3)."""
+        motion, thrown = self._motion, self._thrown
+        q = np.column_stack([np.interp(times, motion.time, joint) for joint in motion.position.T])
+        arms = self._robot.skeleton(q)
+        if thrown is None:
+            return arms, arms[:, -1]
+        t = (times[:, None] - thrown.release_time).clip(max=thrown.flight_time)
+        fall = self._robot.gravity * t**2 / 2
+        flight = thrown.release_position + thrown.release_velocity * t + fall
+        return arms, np.where(t > 0, flight, arms[:, -1])
+
+    def _views(self, figure: "Figure") -> list[tuple[Any, list[int]]]:
+        """Each view's axes with all that stands still, and the two coordinates that it shows."""
+        views = list(zip(figure.subplots(1, 2), ([0, 1], [self._across, 2]), strict=True))
+        for (axes, shown), title in zip(views, ("From above", "From the side"), strict=True):
+            across, up = shown
+            axes.set(title=title, xlabel=f"{'xyz'[across]} (m)", ylabel=f"{'xyz'[up]} (m)")
+            axes.update_datalim(self._arms[..., shown].reshape(-1, 2))
+            axes.plot(*self._path[:, shown].T, color=ORANGE, linewidth=0.8, alpha=0.7)
+            axes.plot(0, 0, "s", color="black", zorder=3)
+            for face, wall in enumerate(self._motion.bounds.box):
+                if np.isfinite(wall) and face % 3 in shown:
+                    line = axes.axvline if face % 3 == across else axes.axhline
+                    line(wall, color=GREY, linestyle="--")
+            if self._thrown:
+                release, target = self._thrown.release_position, self._thrown.target
+                axes.plot(*release[shown], "k^", fillstyle="none", label="release", zorder=4)
+                axes.plot(*target[shown], "k+", markersize=14, label="target", zorder=4)
+            axes.set_aspect("equal", adjustable="datalim")
+        if self._thrown:
+            views[1][0].legend(frameon=False)
+        return views
+
+    def strobe_figure(self) -> "Figure":
+        figure = new_figure(4.8)
+        arms, balls = self.at(np.linspace(0, self.end, _FLASHES))
+        for axes, shown in self._views(figure):
+            for arm, ball, shade in zip(arms, balls, np.linspace(0.15, 1, _FLASHES), strict=True):
+                axes.plot(*arm[:, shown].T, "o-", color=BLUE, markersize=3, alpha=shade)
+                axes.plot(*ball[shown], "o", color=ORANGE, alpha=shade, zorder=3)
+        return figure
+
+    def animation(self) -> tuple["Figure", Callable[[int], None]]:
+        """A figure, and the function that moves it to a frame."""
+        figure, times = new_figure(4.4), np.linspace(0, self.end, _FRAMES)
+        (arms, balls), clock = self.at(times), figure.suptitle("")
+        moving = [
+            (
+                shown,
+                axes.plot([], [], "o-", color=BLUE, linewidth=3, markerfacecolor="white")[0],
+                axes.plot([], [], "o", color=ORANGE, markersize=8)[0],
+            )
+            for axes, shown in self._views(figure)
+        ]
+
+        def draw(frame: int) -> None:
+            clock.set_text(f"{times[frame]:.2f} s")
+            for shown, arm, ball in moving:
+                arm.set_data(*arms[frame][:, shown].T)
+                ball.set_data(*balls[frame][shown, None])
+
+        return figure, draw
+
+
+def limits_figure(robot: Robot, motion: "Trajectory", thrown: "Throw | None" = None) -> "Figure":
+    """A row of plots for each joint: its position, velocity and effort, against their limits."""
+    bounds, signals = motion.bounds, ["position", "velocity"]
+    signals += ["acceleration"] * bool(np.isfinite(bounds.acceleration).any())
+    signals += ["effort"] * (motion.effort is not None)
+    figure = new_figure(0.6 + 1.3 * len(motion.joint_names))
+    grid = figure.subplots(len(motion.joint_names), len(signals), sharex=True, squeeze=False)
+    rows = slice(None, None, len(motion.time) // MOST_POINTS + 1)
+    for column, signal in zip(grid.T, signals, strict=True):
+        upper = bounds.upper if signal == "position" else getattr(bounds, signal)
+        lower = bounds.lower if signal == "position" else -upper
+        for j, axes in enumerate(column):
+            axes.plot(motion.time[rows], getattr(motion, signal)[rows, j], color=BLUE)
+            for limit in filter(np.isfinite, (lower[j], upper[j])):
+                axes.axhline(limit, color=ORANGE, linestyle="--", linewidth=1)
+            if thrown:
+                axes.axvline(thrown.release_time, color="black", linestyle=":", linewidth=1)
+            axes.set_title(f"{literal(motion.joint_names[j])}: {signal}", fontsize="small")
+            axes.set_ylabel(_UNITS[signal][int(robot.prismatic[j])])
+        column[-1].set_xlabel("time (s)")
+    return figure

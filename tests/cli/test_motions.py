@@ -1,0 +1,181 @@
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import linkfit
+from linkfit.api.motion import read_waypoints
+from linkfit.cli import main
+from linkfit.cli.motion_options import LimitOptions
+from linkfit.files.poses import pose_columns
+from linkfit.files.table import write_table
+
+UR5E = linkfit.load("ur5e")
+MOVE = "plan arm.urdf --start=-0.5,0.2 --goal=0.8,-0.4"
+LINK = """
+<link name="{0}"><inertial><origin xyz="0.25 0 0"/><mass value="1"/>
+  <inertia ixx="0.01" iyy="0.02" izz="0.02" ixy="0" ixz="0" iyz="0"/></inertial></link>
+<joint name="{1}" type="revolute"><parent link="{2}"/><child link="{0}"/><origin xyz="{3}"/>
+  <axis xyz="0 1 0"/><limit lower="-3" upper="3" velocity="6" effort="{4}"/></joint>"""
+ARM = f"""<robot name="two"><link name="base"/><link name="tool0"/>
+{LINK.format("upper", "shoulder", "base", "0 0 1", 40)}
+{LINK.format("fore", "elbow", "upper", "0.5 0 0", 15)}
+<joint name="end" type="fixed"><parent link="fore"/><child link="tool0"/><origin xyz="0.5 0 0"/>
+</joint></robot>"""
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in a folder that holds a two-link arm.urdf."""
+    monkeypatch.chdir(tmp_path)
+    Path("arm.urdf").write_text(ARM)
+
+    def command(line):
+        status = main(line.split())
+        out, err = capsys.readouterr()
+        assert "Traceback" not in err and "Unexpected" not in err
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return command
+
+
+def written(path="out.csv"):
+    """Time, then position, velocity, acceleration and effort, each (rows, 2)."""
+    rows = np.loadtxt(path, delimiter=",", skiprows=1)
+    return rows[:, 0], *np.split(rows[:, 1:9], 4, axis=1)
+
+
+def test_plan_writes_canonical_rows_that_predict_reads(run):
+    done = run(f"{MOVE} --duration 1 --rate 250 -o out.csv --report out.html")
+    assert done.status == 0 and "Collisions are not checked" in done.out
+    header = Path("out.csv").read_text().splitlines()[0].split(",")
+    assert header[:4] == ["time", "shoulder/position", "elbow/position", "shoulder/velocity"]
+    time, q, v, _, tau = written()
+    np.testing.assert_allclose(time, np.arange(251) / 250)
+    assert q[[0, -1]].tolist() == [[-0.5, 0.2], [0.8, -0.4]] and not v[[0, -1]].any()
+    assert Path("out.html").read_text().count("<figure>") == 3
+    assert run("predict arm.urdf out.csv -o again.csv").status == 0
+    np.testing.assert_allclose(np.loadtxt("again.csv", delimiter=",", skiprows=1)[:, 1:], tau)
+
+
+def test_limits_payload_and_via_reach_the_planner(run):
+    more = "--via -0.2,1 --max-velocity 2 --max-acceleration 9,12 --payload 0.5 --json"
+    summary = json.loads(run(f"{MOVE} {more} -o out.csv").out)
+    time, q, v, a, tau = written()
+    assert summary["duration"] == time[-1] and summary["minimised"] == "time"
+    assert 1.9 < np.abs(v).max() <= 2 and (np.abs(a) <= [9, 12]).all()
+    assert np.abs(q - [-0.2, 1]).max(axis=1).min() < 2e-3
+    assert tau[0, 1] == pytest.approx(-9.81 * (0.25 + 0.5 * 0.5) * np.cos(-0.3))
+
+
+def test_a_table_alone_gives_start_and_goal(run):
+    Path("points.csv").write_text("elbow [deg];shoulder [deg]\n10;0\n40;20\n0;45\n")
+    done = run("plan arm.urdf --waypoints points.csv")
+    Path("out.csv").write_text(done.out)
+    np.testing.assert_allclose(np.degrees(written()[1][[0, -1]]), [[0, 10], [45, 0]])
+    assert "Collisions are not checked" in done.err
+
+
+def test_a_goal_pose_is_reached(run):
+    x, z = 0.5 * np.cos(0.6) + 0.5 * np.cos(0.2), 1 - 0.5 * np.sin(0.6) - 0.5 * np.sin(0.2)
+    assert run(f"plan arm.urdf --start=0,0 --goal-pose={x},0,{z},0,0.2,0 -o out.csv").status == 0
+    np.testing.assert_allclose(written()[1][-1], [0.6, -0.4], atol=1e-5)
+
+
+def test_waypoints_may_be_poses(tmp_path):
+    poses = UR5E.forward_kinematics(UR5E.random_configurations(3))
+    write_table(tmp_path / "poses.csv", pose_columns(poses))
+    np.testing.assert_allclose(read_waypoints(UR5E, tmp_path / "poses.csv"), poses, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("more", "limit"),
+    [
+        ("--duration 0.1", "limit of shoulder"),
+        ("--max-effort 3", "effort limit of shoulder"),
+        ("--floor 0.7", "the floor"),
+    ],
+)
+def test_an_impossible_motion_names_its_limit_and_writes_nothing(run, more, limit):
+    done = run(f"{MOVE} {more} -o out.csv --report out.html")
+    assert done.status == 1 and limit in done.err and not done.out
+    assert [path.name for path in Path().iterdir()] == ["arm.urdf"]
+
+
+def test_an_unknown_limit_is_asked_for(run):
+    Path("arm.urdf").write_text(ARM.replace('effort="15"', 'effort="0"'))
+    done = run(MOVE)
+    assert done.status == 2 and "elbow" in done.err and "--max-effort" in done.err
+    assert run(f"{MOVE} --max-effort 20").status == 0
+
+
+def test_one_number_never_raises_a_limit():
+    with pytest.warns(linkfit.LinkfitWarning, match="wrist_1_joint"):
+        assert list(LimitOptions(max_effort="50").on(UR5E).effort) == [50] * 3 + [28] * 3
+    with pytest.warns(linkfit.LinkfitWarning, match="above"):
+        assert list(LimitOptions(max_effort="50," * 5 + "50").on(UR5E).effort) == [50] * 6
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("plan arm.urdf --start=0,0 --goal=45,-30", "looks like degrees"),
+        ("plan arm.urdf --start=0,0 --goal-pose=0.5,0,1,0,90,0", "looks like degrees"),
+        ("plan arm.urdf --start=0,0 --goal-pose=500,0,900,0,0,0", "looks like millimetres"),
+        ("plan arm.urdf --start=0,0,0 --goal=1,1", "shoulder, elbow"),
+        ("plan arm.urdf --start=0,0", "Give the goal"),
+        (f"{MOVE} --goal-pose=1,0,1,0,0,0", "only one"),
+        (f"{MOVE} --max-velocity 90", "degrees a second"),
+        (f"{MOVE} --box=-900,-900,0,900,900,1500", "looks like millimetres"),
+        (f"{MOVE} --angle-unit deg", "always in metres and radians"),
+        (f"{MOVE} -o arm.urdf", "arm.urdf"),
+        ("excite arm.urdf", "--box"),
+        ("throw arm.urdf", "--target"),
+        ("throw arm.urdf --target 2000,0,0", "looks like millimetres"),
+        ("throw arm.urdf --target 2,0,0 --free all", "--free"),
+        ("throw --target 2,0,0", "--target"),
+        ("throw --floor 0", "--floor"),
+    ],
+)
+def test_bad_requests_name_the_cause(run, line, words):
+    done = run(line)
+    assert done.status == 2 and words in done.err
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ("0.1,0.2\n0.3,0.4\n", "no header"),
+        ("shoulder,elbow\n0.1,0.2\n0.3,\n", "line 3"),
+        ("shoulder,elbow\n10,20\n", "looks like degrees"),
+        ("x,y,z\n0.5,0,1\n", "orientation"),
+        ("shoulder,wrist\n0.1,0.2\n", "'elbow'"),
+    ],
+)
+def test_bad_waypoints_name_the_cause(run, table, words):
+    Path("points.csv").write_text(table)
+    done = run(f"{MOVE} --waypoints points.csv")
+    assert done.status == 2 and words in done.err
+
+
+def test_the_written_throw_lands_on_its_target(run):
+    done = run("throw arm.urdf --target 2,0,0 -o out.csv --report out.html --json")
+    summary, arm = json.loads(done.out), linkfit.load("arm.urdf")
+    assert done.status == 0 and "0.1 kg" in done.err
+    time, q, v, _, _ = written()
+    row = np.loadtxt("out.csv", delimiter=",", skiprows=1)[:, -1].argmax()
+    assert time[row] == pytest.approx(summary["release_time"]) and not v[-1].any()
+    t = summary["flight_time"]
+    landing = arm.forward_kinematics(q[row])[:3, 3] + arm.jacobian(q[row])[:3] @ v[row] * t
+    np.testing.assert_allclose(landing + arm.gravity * t**2 / 2, [2, 0, 0], atol=1e-3)
+
+
+def test_excite_keeps_to_its_box_at_half_speed(run):
+    done = run("excite arm.urdf --box=-0.3,-1,0.5,1.1,1,2.1 --duration 4 -o out.csv")
+    assert done.status == 0 and "Collisions are not checked" in done.out
+    time, q, v, _, _ = written()
+    points = linkfit.load("arm.urdf").skeleton(q)[:, 1:]
+    assert time[-1] == 4 and 1.5 < np.abs(v).max() <= 3
+    assert (points >= np.array([-0.3, -1, 0.5]) - 1e-5).all()
