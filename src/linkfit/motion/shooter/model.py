@@ -126,16 +126,16 @@ class Shooter:
             end["next_steps"].astype(int),
         )
 
-    def throw(self, by: Sequence[str] = ()) -> Throw:
+    def throw(self, by: Sequence[str] = (), tolerance: float = 1e-10) -> Throw:
         """This shooter's own throw, with exact derivatives by the weights named in `by`."""
-        end = self.rollouts()
+        end = self.rollouts(tolerance=tolerance)
         way, duration = int(end.way), float(end.state[physics.TIME])
         if not way:
             raise LinkfitError(
                 f"The throw is not over after {MAX_STEPS} steps. Lower the gains or the time "
                 "limit, or raise the smallest mass."
             )
-        count = max(400, 2 * int(end.steps))
+        count = max(200, 2 * int(end.steps))
         values, slopes = self._scan(np.full(count, duration / count), by)
         # The last column stretches time. By the implicit function theorem, each weight stretches
         # it just so far that the condition of release still holds.

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linkfit.motion.shooter.freedom import freedom
+from linkfit.motion.shooter.freedom import Freedom, freedom
 from linkfit.motion.shooter.model import Shooter
 from linkfit.motion.shooter.polish import polish
 from linkfit.motion.shooter.results import Throw
 from linkfit.motion.shooter.search import search
 
 BASKET = 1e-3  # m
-_POLISHED = 3
-_APART = 0.05  # Of the cube. Starts that are nearer than this would end in the same place.
+_POLISHED = 8
+_APART = 0.05  # rad
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +56,27 @@ def optimise(
     """
     space = freedom(shooter or Shooter(), free, gains)
     points, _, spent = search(space, seed, threads)
-    starts: list[np.ndarray] = []
-    for point in points:
-        if all(np.abs(point - start).max() > _APART for start in starts):
-            starts.append(point)
-    polished = [polish(space, start) for start in starts[:_POLISHED]]
-    spent += sum(throws for _, throws in polished)
-    shooters = [space.at(point) for point in (points[0], *(point for point, _ in polished))]
-    return min((BestThrow(s, s.throw(), spent) for s in shooters), key=_rank)
+    rough = [polish(space, start, 1e-6, 30) for start in _distinct(space, points)[:_POLISHED]]
+    reached = [points[0], *(point for point, _ in rough)]
+    leader = min(reached, key=lambda point: _rank(_judged(space, point, 0)))
+    final, throws = polish(space, leader, 1e-10, 60)
+    spent += throws + sum(throws for _, throws in rough)
+    return min((_judged(space, point, spent) for point in (final, leader)), key=_rank)
+
+
+def _distinct(space: Freedom, points: np.ndarray) -> list[np.ndarray]:
+    """The points, less those whose arm ends as an earlier one's does: they share its minimum."""
+    poses = space.shooter.rollouts(tolerance=1e-5, **space.weights(points)).state[:, :3]  # type: ignore[arg-type]
+    kept: list[int] = []
+    for index, pose in enumerate(poses):
+        if all(np.abs(pose - poses[other]).max() > _APART for other in kept):
+            kept.append(index)
+    return list(points[kept])
+
+
+def _judged(space: Freedom, point: np.ndarray, rollouts: int) -> BestThrow:
+    shooter = space.at(point)
+    return BestThrow(shooter, shooter.throw(), rollouts)
 
 
 def _rank(best: BestThrow) -> tuple[float, ...]:

@@ -10,7 +10,9 @@ from linkfit.motion.shooter.results import Throw, crest
 
 _STRETCHES = 8  # Each stretch of the throw has its own bounds, so that no two peaks share one.
 _MARGIN = 1e-5  # Of each bound, so that rounding does not carry the result over it.
-_UNIT = 0.03  # Of the cube. SLSQP's first step is about this long, and cliffs are near.
+# SLSQP first takes the curvature to be 1, so its variables are the cube's in these units. A throw
+# is far more sensitive to its midpoints than to the rest.
+_MIDPOINT_UNIT, _OTHER_UNIT = 0.04, 0.4
 
 
 def _slack(throw: Throw, friction_limit: float, time_limit: float) -> np.ndarray:
@@ -35,18 +37,21 @@ def _slack(throw: Throw, friction_limit: float, time_limit: float) -> np.ndarray
     return np.concatenate([rows, ends - margins])
 
 
-def polish(space: Freedom, start: np.ndarray, iterations: int = 60) -> tuple[np.ndarray, int]:
+def polish(
+    space: Freedom, start: np.ndarray, tolerance: float, iterations: int
+) -> tuple[np.ndarray, int]:
     """The point that SLSQP reaches from `start`, and the number of throws that it took."""
+    unit = np.where(np.arange(space.size) < 3, _MIDPOINT_UNIT, _OTHER_UNIT)
     limits = space.shooter.friction_limit, space.shooter.time_limit
 
     @lru_cache(maxsize=4)
     def terms(key: bytes) -> tuple[np.ndarray, np.ndarray]:
         """The objective, the offset and each slack, and their gradients."""
-        throw = space.at(np.frombuffer(key) * _UNIT).throw(space.names)
+        throw = space.at(np.frombuffer(key) * unit).throw(space.names, tolerance)
         effort = np.r_[np.log1p(throw.effort), throw.gradients["effort"] / (1 + throw.effort)]
         offset = np.r_[throw.offset, throw.gradients["offset"]]
         table = np.nan_to_num(np.vstack([effort, offset, _slack(throw, *limits)]))
-        return table[:, 0].copy(), table[:, 1:] @ space.basis * _UNIT
+        return table[:, 0].copy(), table[:, 1:] @ space.basis * unit
 
     def part(rows: int | slice) -> dict:
         return {
@@ -55,11 +60,11 @@ def polish(space: Freedom, start: np.ndarray, iterations: int = 60) -> tuple[np.
         }
 
     result = minimize(
-        x0=start / _UNIT,
+        x0=start / unit,
         method="SLSQP",
-        bounds=[(0, 1 / _UNIT)] * space.size,
+        bounds=[(0, 1 / each) for each in unit],
         constraints=[{"type": "eq", **part(1)}, {"type": "ineq", **part(slice(2, None))}],
-        options={"maxiter": iterations, "ftol": 1e-9},
+        options={"maxiter": iterations, "ftol": 30 * tolerance},
         **part(0),
     )
-    return np.clip(result.x * _UNIT, 0, 1), terms.cache_info().misses
+    return np.clip(result.x * unit, 0, 1), terms.cache_info().misses
