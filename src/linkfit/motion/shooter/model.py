@@ -16,6 +16,7 @@ from linkfit.network import Network, Weight
 from linkfit.network.arrays import as_floats, batch_axes
 
 MAX_STEPS = 50_000
+_FOLLOWING_STEP = 2e-4  # s
 _POSITIVE = ("masses", "lengths", "radius", "slopes", "gains", "time_limit", "friction_limit")
 _OWNERS = np.repeat(list(WEIGHTS), [np.size(weight.value) for weight in WEIGHTS.values()])
 
@@ -153,8 +154,8 @@ class Shooter:
         time, effort, miss, offset, flight = map(float, figures)
         return Throw(WAYS[way], time, effort, miss, offset, flight, friction, Trace(values, moved))
 
-    def follow(self, times: ArrayLike, by: Sequence[str] = (), step: float = 2e-4) -> Trace:
-        """The motion at rising `times` (s) as if the ball stayed on, in steps of at most `step`."""
+    def follow(self, times: ArrayLike, by: Sequence[str] = ()) -> Trace:
+        """The motion at rising `times` (s) as if the ball stayed on the hand."""
         wanted = as_floats("times", times)
         gaps = np.diff(wanted.ravel(), prepend=0.0)
         if wanted.ndim != 1 or not len(gaps) or not (gaps >= 0).all():
@@ -164,6 +165,8 @@ class Shooter:
                 f"times run to {wanted[-1]:g} s, past the time limit of {self.time_limit:g} s. "
                 "Give seconds from the start of the throw."
             )
+        fastest = np.abs(self.eigenvalues(self._start(self.start_angles)[:4])).max()
+        step = max(min(_FOLLOWING_STEP, 0.25 / fastest), wanted[-1] / MAX_STEPS)
         counts = np.ceil(gaps / step).clip(1).astype(int)
         values, slopes = self._scan(np.repeat(gaps / counts, counts), by)
         rows = np.cumsum(counts)
