@@ -21,6 +21,8 @@ def throw(
     /,
     *,
     free: Annotated[Literal["timing", "all"] | None, Parameter(group="With no robot")] = None,
+    gains: Annotated[bool, Parameter(group="With no robot")] = False,
+    threads: Annotated[options.Threads, Parameter(group="With no robot")] = None,
     target: options.Numbers = None,
     mass: float | None = None,
     start: options.Numbers = None,
@@ -39,7 +41,9 @@ def throw(
     Parameters
     ----------
     free:
-        What the search may change: the timing alone, or all of the desired motion.
+        What the search may change: the timing alone, or all of the desired motion (the default).
+    gains:
+        Optimise the controller's gains too.
     target:
         X,Y,Z in the base frame, in m, that the robot's throw comes down on.
     mass:
@@ -51,13 +55,15 @@ def throw(
     output:
         The CSV file to write the robot's trajectory to.
     """
+    own: dict[str, Any]
     if robot is None:
         own = {"target": target, "mass": mass, "start": start, "rate": rate, "output": output}
         _refuse(own | asdict(limits) | asdict(setup), "needs a robot: linkfit throw ROBOT ...")
         from linkfit.cli.throw_ball import throw_ball
 
-        return throw_ball(free=free, seed=seed, report=report)
-    _refuse({"free": free}, "is for the basketball throw. Leave out either it or the robot.")
+        return throw_ball(free=free, seed=seed, threads=threads, report=report, gains=gains)
+    own = {"free": free, "gains": gains or None, "threads": threads}
+    _refuse(own, "is for the basketball throw. Leave out either it or the robot.")
     point = _target(target)
     options.check_outputs([output, report], [robot])
     arm = setup.load(robot)
