@@ -41,6 +41,7 @@ def test_a_worn_arm_is_recovered_down_to_the_noise(fit):
     assert fit.better and miss(fit.robot, log_of(1, 10)) < 2 * NOISE < miss(UR, log_of(1, 10)) / 10
     assert fit.terms == ("rotor", "offset", "viscous", "sigmoid") and not fit.needs_more
     np.testing.assert_allclose(fit.robot.drive.weights["viscous"], 0.8 * SIZE, rtol=0.03)
+    np.testing.assert_allclose(fit.robot.drive.weights["sharpness"], 40, rtol=0.1)
     found = {parameter.name: parameter for parameter in fit.parameters}
     assert found["elbow_joint/rotor"].value == pytest.approx(ROTOR[2], rel=0.03)
     # On the first joint, only the sum of the rotor's inertia and the links' shows.
@@ -83,6 +84,8 @@ def test_no_inertias_uneven_steps_gaps_and_standstill():
     fit = fit_dynamics(bare, log)
     assert "memory" in fit.terms and miss(fit.robot, test) < 0.12 * rms(SIZE)
     assert np.isfinite(predict_efforts(fit.robot, log)).all()
+    grips = [p for p in fit.parameters if p.name.endswith("/memory")]
+    assert all(p.error < 0.05 * size for p, size in zip(grips, SIZE, strict=True))
 
 
 def test_a_joint_that_stands_still_is_named():

@@ -182,7 +182,7 @@ def test_a_loose_tolerance_accepts_the_nearest_that_five_joints_can_do():
 
 
 def test_each_failure_has_its_cause_and_leaves_other_rows_alone():
-    ik = solver("jack", limit={name: (-0.5, 0.5) for name in linkfit.load("jack").joint_names})
+    ik = solver("jack", limit=dict.fromkeys(linkfit.load("jack").joint_names, (-0.5, 0.5)))
     targets = [[0.99, 0, 0], [0, 0.7, 0], [3, 0, 0], [np.nan, 0, 0], [np.inf, 0, 0]]
     statuses = ["solved", "outside_limits", "out_of_reach", "bad_input", "bad_input"]
     for one in (ik.solve(targets), ik.solve_all(targets), ik.solve(targets, near=[0, 0, 0])):

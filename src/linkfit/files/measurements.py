@@ -62,7 +62,8 @@ def read_measurements(
     """
     if len({Path(path).resolve() for path in paths}) < len(paths):
         raise LinkfitError("A file of measurements is named twice. Give each once.")
-    parts, notes = [], []
+    parts: list[Measurements] = []
+    notes: list[str] = []
     for path, label in zip(paths, _file_labels(paths), strict=True):
         table = read_table(path, robot.joint_names)
         table = table if columns is None else table.renamed(columns)

@@ -1,7 +1,7 @@
 """Link inertias that are possible whatever values an optimiser tries.
 
-A body's pseudo-inertia is (L U)(L U)ᵀ, with L the Cholesky factor of a prior and U triangular with a
-positive diagonal. The ten numbers in U are zero at the prior, and their size measures the change
+A body's pseudo-inertia is (L U)(L U)ᵀ, with L the Cholesky factor of a prior and U triangular with
+a positive diagonal. The ten numbers in U are zero at the prior, and their size measures the change
 from it in proportion: about one for a doubling, whatever the body's size.
 """
 
@@ -18,7 +18,7 @@ _DIAGONAL = _ROWS == _COLUMNS
 
 @dataclass(frozen=True, eq=False)
 class InertiaSpace:
-    """`roots` (bodies, 4, 4) are upper triangular, so U scales, shears and shifts about the centre."""
+    """`roots` (bodies, 4, 4) are upper triangular, so U changes a body about its centre."""
 
     roots: np.ndarray
 

@@ -8,10 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linkfit.ik import steps
-from linkfit.ik.problem import TURN, Arm, Problem
-from linkfit.ik.proposer import Encoding, Proposer
-from linkfit.ik.screen import HEADER, SWIVEL, VERDICT, screen
-from linkfit.ik.status import Status
 from linkfit.ik.plan import (
     BRANCHES,
     FIXED_STARTS,
@@ -23,6 +19,10 @@ from linkfit.ik.plan import (
     schedule_for_all,
     schedule_for_one,
 )
+from linkfit.ik.problem import TURN, Arm, Problem
+from linkfit.ik.proposer import Encoding, Proposer
+from linkfit.ik.screen import HEADER, SWIVEL, VERDICT, screen
+from linkfit.ik.status import Status
 from linkfit.network import Network
 from linkfit.network.backends.simd import batches, dense
 from linkfit.network.backends.simd.jit import Kernel
@@ -174,7 +174,7 @@ class Engine:
     def every(
         self, targets: np.ndarray, near: np.ndarray | None = None
     ) -> tuple[Found, np.ndarray]:
-        """All answers (rows, BRANCHES, joints), each on the turns nearest `near`, and their count."""
+        """All answers (rows, BRANCHES, joints), on the turns nearest `near`, and their count."""
         near = self._no_near if near is None else near
         q, errors, codes, counts, failures = self._search(self._for_all, targets, near, BRANCHES)
         return Found(q, errors, codes, failures), counts

@@ -41,7 +41,7 @@ def _fit_turns(arm: Arm, q: np.ndarray, near: np.ndarray) -> np.ndarray:
 def _paths_through(
     engine: Engine, targets: np.ndarray, row: int, near: np.ndarray, max_step: float
 ) -> Iterator[np.ndarray]:
-    """For each answer at `row` that can be followed back to the start, the path as far as it goes."""
+    """For each answer at `row` that leads back to the start, the path as far as it goes."""
     target, winding = targets[row : row + 1], engine.winding
     found, count = engine.every(target, near[None])
     nearest = solve_near(engine, target, near[None])

@@ -142,15 +142,15 @@ class InverseKinematics:
             joint = (np.abs(q[0] - near) / self._arm.units).argmax()
             message = (
                 f"The branch that follows the path best starts far from near: "
-                f"{self.robot.joint_names[joint]} goes from {near[joint]:.3g} to {q[0, joint]:.3g}. "
-                "Plan a move to the first row before following the path."
+                f"{self.robot.joint_names[joint]} goes from {near[joint]:.3g} to "
+                f"{q[0, joint]:.3g}. Plan a move to the first row before following the path."
             )
             warnings.warn(message, LinkfitWarning, stacklevel=3)
         if (row := path.lurch(self._arm, q)) is not None:
             message = (
-                f"A joint moves {np.abs(q[row] - q[row - 1]).max():.3g} into row {row + 1} (counting "
-                "from 1), over ten times the path's usual step. The path has a gap there, or passes "
-                "close to a singularity."
+                f"A joint moves {np.abs(q[row] - q[row - 1]).max():.3g} into row {row + 1} "
+                "(counting from 1), over ten times the path's usual step. The path has a gap "
+                "there, or passes close to a singularity."
             )
             warnings.warn(message, LinkfitWarning, stacklevel=3)
 

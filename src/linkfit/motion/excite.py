@@ -45,7 +45,8 @@ def excite(
         )
     if not MIN_DURATION <= duration <= MAX_DURATION:
         raise LinkfitError(
-            f"The duration must be {MIN_DURATION:g} to {MAX_DURATION:g} s. For more, use several seeds."
+            f"The duration must be {MIN_DURATION:g} to {MAX_DURATION:g} s. "
+            "For more, use several seeds."
         )
     bounds = limits.resolved(
         robot, ("velocity", "effort" if robot.has_inertias else "acceleration")

@@ -1,8 +1,8 @@
 """A motion as a program: its variables, and the groups that keep its limits.
 
 The variables are each leg's control points, then the legs' durations, then any extras. Speed,
-acceleration and jerk are bounded through their control points, which holds at every instant. Efforts
-and the box are bounded at nodes, with a margin, and checked between them afterwards.
+acceleration and jerk are bounded through their control points, which holds at every instant.
+Efforts and the box are bounded at nodes, with a margin, and checked between them afterwards.
 """
 
 from collections.abc import Callable, Sequence
@@ -183,7 +183,7 @@ class Layout:
         return Group(Local(1, lambda z: (0.0, z)), matrix, np.zeros(matrix.shape[0]), value, value)
 
     def groups(self, watched: Sequence[np.ndarray]) -> list[Group]:
-        """All but the junctions. `watched` has each leg's further phases for efforts and the box."""
+        """All but the junctions. `watched` has each leg's further nodes."""
         bounds, groups = self.bounds, []
         nodes, weights = self.basis.quadrature()
         for leg, (robot, more) in enumerate(zip(self.robots, watched, strict=True)):

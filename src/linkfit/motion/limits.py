@@ -114,7 +114,8 @@ def checked_posture(
     if excess.max() > 1e-9:
         point, face = divmod(int(excess.argmax()), 6)
         raise ImpossibleMotion(
-            f"At the {name}, {point_names(robot)[point]} is {excess.max():.3g} m beyond {face_name(face)}."
+            f"At the {name}, {point_names(robot)[point]} is {excess.max():.3g} m "
+            f"beyond {face_name(face)}."
         )
     if at_rest and robot.has_inertias:
         holding = np.abs(robot.inverse_dynamics(q, 0 * q, 0 * q))

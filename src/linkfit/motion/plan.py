@@ -96,7 +96,7 @@ def _reached(robot: Robot, bounds: Bounds, name: str, pose: Any, near: np.ndarra
     one = ik.solve(pose, near=near)
     if not one.solved:
         kind = LinkfitError if one.status == Status.BAD_INPUT else ImpossibleMotion
-        raise kind(f"The {name}'s pose is {one.status}. {Status(one.status).remedy}")
+        raise kind(f"The {name}'s pose is {one.status}. {Status(str(one.status)).remedy}")
     every = ik.solve_all(pose)
     options = np.array([one.q, *ik.encoding.arm.nearest_turns(every.q[: every.count], near)])
     outside = bounds.box_excess(robot.skeleton(options)[:, 1:]).max(axis=(1, 2)) > 0
@@ -148,7 +148,7 @@ def _starts(layout: Layout, duration: float | None, seed: int) -> list[Curve]:
 def _detour(
     layout: Layout, points: np.ndarray, duration: float, rng: np.random.Generator, frugal: bool
 ) -> np.ndarray:
-    """Of random bends of one leg, the one that best keeps the limits and, if `frugal`, saves most."""
+    """Of random bends of one leg, the best at keeping limits and, if `frugal`, at saving."""
     basis, bounds, robot = layout.basis, layout.bounds, layout.robots[0]
     (phases, weights), span = basis.quadrature(), np.minimum(bounds.upper - bounds.lower, 6.0)
     bump = 64 * (phases * (1 - phases)) ** 3

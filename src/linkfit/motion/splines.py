@@ -63,13 +63,16 @@ class Curve:
     points: Sequence[np.ndarray]
     durations: np.ndarray
 
-    def on_leg(self, leg: int, phases: np.ndarray) -> list[np.ndarray]:
+    def on_leg(
+        self, leg: int, phases: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Position, velocity, acceleration and jerk, each (phases, joints)."""
         spline = BSpline(np.r_[0, 0, 0, self.basis.breaks, 1, 1, 1], self.points[leg], 3)
-        return [spline(phases, k) / self.durations[leg] ** k for k in range(4)]
+        q, v, a, jerk = (spline(phases, k) / self.durations[leg] ** k for k in range(4))
+        return q, v, a, jerk
 
     def locate(self, time: np.ndarray) -> list[np.ndarray]:
-        """For each leg, the phases of the sorted times that fall in it. A joint goes to the earlier."""
+        """Each leg's phases, for sorted times. A time between two legs goes to the earlier."""
         ends = np.cumsum(self.durations)
         parts = np.split(time, np.searchsorted(time, ends[:-1] + 1e-9))
         return [

@@ -155,7 +155,7 @@ def _release(layout: Layout, target: np.ndarray) -> Group:
 def _starts(
     layout: Layout, first: np.ndarray, target: np.ndarray, seed: int
 ) -> tuple[list[np.ndarray], str | None]:
-    """Swings through the postures from which the throw is easiest; and why not, if from none it is."""
+    """Swings through the postures that make the throw easiest, and why if none is enough."""
     robot, bounds, basis, g = (
         layout.robots[0],
         layout.bounds,

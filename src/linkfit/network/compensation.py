@@ -16,8 +16,8 @@ class Compensation:
     """A sum of nets with one tanh layer each, which fades to zero away from what they saw.
 
     Inputs are standardised by `mean` and `spread` (inputs,). `hidden` is (nets, inputs + 1, units)
-    and `output` (nets, units + 1, outputs), with the biases last. Each net's result is multiplied by
-    its row of `scales` (nets, outputs). The region is the balls of `radii` about `centres`.
+    and `output` (nets, units + 1, outputs), with the biases last. Each net's result is multiplied
+    by its row of `scales` (nets, outputs). The region is the balls of `radii` about `centres`.
     """
 
     mean: np.ndarray

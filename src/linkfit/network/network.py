@@ -185,7 +185,7 @@ class Network:
             steps = self._length(records)
         else:
             records, steps = {}, along
-        batch, rows = self._rows(given | records, {key: (steps,) for key in records})
+        batch, rows = self._rows(given | records, dict.fromkeys(records, (steps,)))
         count = prod(batch)
         arrays = {
             key: row.reshape(count, steps, prod(self.ports[key]))

@@ -54,13 +54,13 @@ def memory_after(memory: ca.SX, travel: ca.SX, presliding: Any) -> ca.SX:
 class Drive:
     """The motors of the joints `joint_names`.
 
-    `coupling` (motors, joints) gives the motors' speeds in their joints' units: the identity, unless
-    a wrist is coupled. `weights` has one value a motor for each of `LINEAR` and `SHAPES`.
+    `coupling` (motors, joints) gives the motors' speeds in their joints' units: the identity,
+    unless a wrist is coupled. `weights` has one value a motor for each of `LINEAR` and `SHAPES`.
     `compensation` maps positions and velocities to further efforts. `cutoffs` (Hz) smooth a log's
     positions as they were in the fit, and its accelerations as predicted best.
 
-    `placement` (joints, chain's joints) and `held` (joints,) give these joints from a chain's, which
-    may have locked some since the fit.
+    `placement` (joints, chain's joints) and `held` (joints,) give these joints from a chain's,
+    which may have locked some since the fit.
     """
 
     joint_names: tuple[str, ...]
@@ -115,7 +115,7 @@ class Drive:
         memory: ca.SX | None,
         w: Mapping[str, Any],
     ) -> ca.SX:
-        """The chain's efforts that the drive takes. With no `memory`, friction is in steady state."""
+        """The chain's efforts that the drive takes. With no `memory`, friction is steady."""
         gearing, placement = ca.DM(self.gearing), ca.DM(self._placement)
         speed = gearing @ v
         memory = ca.tanh(speed / w["creep"]) if memory is None else memory

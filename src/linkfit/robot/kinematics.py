@@ -59,7 +59,8 @@ def _nominal(chain: Chain) -> list[np.ndarray]:
 def geometry_weights(chain: Chain) -> dict[str, Weight]:
     """One row for each body and a last for the tool: where it is fixed to its parent.
 
-    `origins` is in the parent's frame. `tilts` is roll, pitch and yaw on top of the file's rotation.
+    `origins` is in the parent's frame. `tilts` is roll, pitch and yaw on top of the file's
+    rotation.
     """
     origins = np.array([T[:3, 3] for T in _nominal(chain)])
     return {"origins": Weight(origins, "m"), "tilts": Weight(np.zeros_like(origins), "rad")}

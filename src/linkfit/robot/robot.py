@@ -32,7 +32,8 @@ class Robot:
     """An arm from its base to its tool. Make one with `linkfit.load`.
 
     Joints are the independent ones, base to tip, in radians or metres. Every array call takes any
-    leading batch axes. `notes` holds what was assumed in loading, and `learned` all that was trained.
+    leading batch axes. `notes` holds what was assumed in loading, and `learned` all that was
+    trained.
     """
 
     mechanism: Mechanism

@@ -107,7 +107,7 @@ def free_run(
     state = {"state": np.asarray(start, float)}
     if slopes:
         step, sensor = _with_slopes(order, measured)
-        state["tangent"] = np.eye(*step.inputs["tangent"])
+        state["tangent"] = np.eye(2, step.inputs["tangent"][1])
     when = time - weights["delay"]
     before = (np.searchsorted(grid.times, when, side="right") - 1).clip(0)
     readings = np.empty((len(time), 1 + slopes * len(COLUMNS)))

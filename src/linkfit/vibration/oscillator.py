@@ -176,4 +176,5 @@ class Oscillator:
     def from_section(cls, section: Section) -> "Oscillator":
         facts = dict(section.facts)
         facts["parameters"] = tuple(Parameter(*values) for values in facts["parameters"])
-        return cls(**facts | {"amplitude": tuple(facts["amplitude"])})
+        facts["amplitude"] = tuple(facts["amplitude"])
+        return cls(**facts)

@@ -103,7 +103,9 @@ class Design:
                 push=m.a @ gearing,
                 memory=memory_along(m.q @ gearing, w["presliding"]),
                 load=load_of[m] @ shaped.loading.T,
-                **{name: w[name] for name in ("sharpness", "creep", "ease")},
+                sharpness=w["sharpness"],
+                creep=w["creep"],
+                ease=w["ease"],
             )
             for name in ("sigmoid_load", "memory_load"):
                 values[name] *= loaded

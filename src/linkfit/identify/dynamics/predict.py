@@ -15,22 +15,36 @@ from linkfit.robot.robot import Robot
 
 #: Positions are smoothed at this multiple of the cutoff that both sides of the equation share.
 HEADROOM = 2.5
+_PLAY = 0.04  # Of the presliding travel.
 
 
 @cache
 def _memory_step() -> Network:
-    def formula(memory: ca.SX, travel: ca.SX, presliding: ca.SX) -> dict[str, ca.SX]:
-        return {"next_memory": memory_after(memory, travel, presliding)}
+    """An encoder's flicker would slowly erase the memory of a joint that stands still. So memory
+    follows an anchor, which the position drags only once it has taken up a little play.
+    """
 
-    return Network("memory", formula, dict.fromkeys(("memory", "travel", "presliding"), ()))
+    def formula(
+        memory: ca.SX, anchor: ca.SX, position: ca.SX, presliding: ca.SX
+    ) -> dict[str, ca.SX]:
+        play = _PLAY * presliding
+        dragged = ca.fmin(ca.fmax(anchor, position - play), position + play)
+        return {
+            "next_memory": memory_after(memory, dragged - anchor, presliding),
+            "next_anchor": dragged,
+        }
+
+    return Network(
+        "memory", formula, dict.fromkeys(("memory", "anchor", "position", "presliding"), ())
+    )
 
 
 def memory_along(position: np.ndarray, presliding: np.ndarray) -> np.ndarray:
-    """Friction's state (..., rows, motors) from none, for positions (rows, motors)."""
-    travel = np.diff(position, axis=0, prepend=position[:1]).T
-    return (
-        _memory_step().scan({"travel": travel}, memory=0.0, presliding=presliding)["next_memory"].mT
+    """Friction's state (rows, motors) from none, for positions (rows, motors)."""
+    states = _memory_step().scan(
+        {"position": position.T}, memory=0.0, anchor=position[0], presliding=presliding
     )
+    return states["next_memory"].T
 
 
 class Predictor:

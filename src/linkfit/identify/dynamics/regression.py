@@ -1,8 +1,8 @@
 """Least squares on a design: which terms and how strong a prior, by cross-validation, then values.
 
-Each motor has a few candidate shapes (a sharpness and a presliding each), and every term has a column
-for every shape. The products of all columns are kept for each fold, so that trying a choice of
-columns costs only a small solve.
+Each motor has a few candidate shapes (a sharpness and a presliding each), and every term has a
+column for every shape. The products of all columns are kept for each fold, so that trying a choice
+of columns costs only a small solve.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,6 +20,7 @@ BASIC = frozenset({"rotor", "offset", "viscous", "sigmoid"})
 STRENGTHS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 _GAIN = 0.02  # Of a joint's held-out mean square, that a further term must win.
 _LOAD_PULL = 30.0  # At the usual strength, a gear is expected to lose a tenth of its load.
+_STEPS = 100
 _TOLL = 0.1  # The same, for one motor to differ from the others.
 
 
@@ -44,7 +45,9 @@ class Motor:
             return replace(self, sharpness=value)
         if name == "presliding":
             return replace(self, terms=self.terms | {"memory"}, presliding=value)
-        terms = self.terms | {name} if value else self.terms - {name}
+        # The two load terms are too alike to have both.
+        rivals = {"sigmoid_load", "memory_load"} if "load" in name else set()
+        terms = self.terms - rivals | {name} if value else self.terms - {name}
         return replace(self, terms=terms if "memory" in terms else terms - {"memory_load"})
 
 
@@ -153,7 +156,7 @@ class Regression:
         )
 
     def held_out_cost(self, choice: Choice, folds: Sequence[int], about: np.ndarray) -> float:
-        """The weighted squares that each fold is missed by, with inertias linear `about` a change."""
+        """The weighted squares that the folds are missed by, with inertias linear `about`."""
         columns, (inertias, slopes) = self.columns(choice), self.space.at(about)
         lift = np.eye(len(columns) + 1)
         lift[: self._first, : self._first] = slopes
@@ -211,61 +214,40 @@ class Regression:
     def estimate(self, choice: Choice, folds: Sequence[int]) -> Estimate:
         """The most probable weights.
 
-        Steps are straight in the inertias themselves, in which the data are linear, and are cut
-        short of impossible ones. The prior starts strong, to keep early steps away from that edge.
+        Steps are straight in the inertias themselves, in which the data are linear. They are
+        damped in the prior's coordinates, which keeps them short of impossible bodies.
         """
         columns, first = self.columns(choice), self._first
-        target, design = engine.condensed(sum(self._gathered(choice, fold) for fold in folds))
-        x = np.r_[self.space.at(np.zeros(first))[0].ravel(), np.zeros(len(columns) - first)]
-        for extra in 3.0 ** np.arange(7, -1, -1):
-            pulls = choice.strength * self._pulls[columns] * np.where(columns < first, extra, 1)
-            x = self._descend(
-                x, design, target, pulls, self._signed(columns), 40 if extra == 1 else 4
-            )
-        drive = np.zeros(choice.mask.shape)
-        drive[choice.mask] = x[first:]
-        return Estimate(self.space.coordinates(x[:first]), x[:first].reshape(-1, 10), drive)
+        target, design = engine.condensed(np.sum([self._gathered(choice, k) for k in folds], 0))
+        pulls, drives = choice.strength * self._pulls[columns], len(columns) - first
+        bounds = (np.where(self._signed(columns), 0.0, -np.inf), np.inf)
 
-    def _descend(
-        self,
-        x: np.ndarray,
-        design: np.ndarray,
-        target: np.ndarray,
-        pulls: np.ndarray,
-        signed: np.ndarray,
-        steps: int,
-    ) -> np.ndarray:
-        first = self._first
+        def coordinates(x: np.ndarray) -> np.ndarray:
+            return np.r_[self.space.coordinates(x[:first]), x[first:]]
 
         def cost(x: np.ndarray) -> float:
-            strayed = pulls * np.r_[self.space.coordinates(x[:first]), x[first:]]
-            return float(np.sum((design @ x - target) ** 2) + strayed @ strayed)
+            return float(np.sum((design @ x - target) ** 2) + np.sum((pulls * coordinates(x)) ** 2))
 
-        for _ in range(steps):
-            change, now = self.space.coordinates(x[:first]), cost(x)
-            lift = linalg.block_diag(self.space.at(change)[1], np.eye(len(x) - first))
-            origin = x - lift @ np.r_[change, x[first:]]
-            table = np.r_[design @ lift, np.diag(pulls)]
-            sizes, wanted = (
-                np.linalg.norm(table, axis=0),
-                np.r_[target - design @ origin, 0 * pulls],
-            )
-            bounds = (np.where(signed, 0.0, -np.inf), np.inf)
-            step = (
-                origin
-                + lift @ (optimize.lsq_linear(table / sizes, wanted, bounds, "bvls").x / sizes)
-                - x
-            )
-            # Half as far again must be possible too, so that no step lands on the very edge.
-            trials = (
-                x + share * step
-                for share in 0.5 ** np.arange(20)
-                if np.isfinite(cost(x + 1.5 * share * step))
-            )
-            x = next((trial for trial in trials if cost(trial) < now), x)
-            if cost(x) > now * (1 - 1e-5):
+        x, damping = np.r_[self.space.at(np.zeros(first))[0].ravel(), np.zeros(drives)], 100.0
+        for _ in range(_STEPS):
+            here, now = coordinates(x), cost(x)
+            lift = linalg.block_diag(self.space.at(here[:first])[1], np.eye(drives))
+            origin, holds = x - lift @ here, np.r_[np.full(first, damping), np.zeros(drives)]
+            both = np.hypot(pulls, holds)
+            table = np.r_[design @ lift, np.diag(both)]
+            wanted = np.r_[target - design @ origin, holds**2 * here / both]
+            sizes = np.linalg.norm(table, axis=0)
+            there = optimize.lsq_linear(table / sizes, wanted, bounds, "bvls").x / sizes
+            trial = origin + lift @ there
+            if np.abs(there - here)[:first].max() < 1 and cost(trial) < now:
+                x, damping = trial, damping / 2
+                if cost(x) > now * (1 - 1e-5) and damping < 10 * choice.strength:
+                    break
+            elif (damping := 3 * damping) > 1e7:
                 break
-        return x
+        drive = np.zeros(choice.mask.shape)
+        drive[choice.mask] = x[first:]
+        return Estimate(coordinates(x)[:first], x[:first].reshape(-1, 10), drive)
 
     def blocks(
         self, choice: Choice, estimate: Estimate, rows: np.ndarray
@@ -276,7 +258,8 @@ class Regression:
         for joint in range(len(self.weights)):
             indices, values = self.table(joint, rows)
             design = np.zeros((len(values), len(columns)))
-            design[:, np.isin(columns, indices)] = values[:, np.isin(indices, columns)]
+            _, ours, theirs = np.intersect1d(columns, indices, return_indices=True)
+            design[:, ours] = values[:, theirs]
             yield design @ x - values[:, -1], design
 
 

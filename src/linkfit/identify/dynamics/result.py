@@ -33,8 +33,9 @@ class Trace:
 class DynamicsFit:
     """`robot` is the fitted one if it is `better`, and otherwise the one that was given.
 
-    `before` and `after` (joints,) are RMS errors in `unit` on held-out data, of a fit that never saw
-    those data. `advice` tells of the excitation, and `needs_more` names the joints that lack it.
+    `before` and `after` (joints,) are RMS errors in `unit` on held-out data, of a fit that never
+    saw those data. `advice` tells of the excitation, and `needs_more` names the joints that lack
+    it.
     """
 
     robot: Robot

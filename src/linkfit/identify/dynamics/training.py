@@ -53,7 +53,7 @@ def _weighed(regression: Regression, choice: Choice, folds: Sequence[int]) -> Es
 def plan_arm(
     robot: Robot, design: Design, coupling: np.ndarray, fold: np.ndarray, folds: Sequence[int]
 ) -> Plan:
-    """Choose terms and shapes on `folds`, in passes: the loads and the finer shapes need a first fit."""
+    """Choose terms and shapes on `folds`, in passes: loads and finer shapes need a first fit."""
     prior = inertia.priors(robot.chain)
     if not robot.has_inertias:
         prior *= (

@@ -18,7 +18,7 @@ _PASSIVE = ("viscous", "sigmoid", "dry", "drag", "sine")
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """`weights` holds the terms that it has, and `starts` (records, 2) each record's first state."""
+    """`weights` holds its terms, and `starts` (records, 2) each record's first state."""
 
     order: int
     hold: Hold
@@ -146,7 +146,8 @@ class Rig:
     def _bounds(self, candidate: Candidate, name: str, split: int) -> tuple[float, float]:
         own = candidate.weights.keys()
         if name == "viscous" and "drag" in own and own & {"dry", "sigmoid"}:
-            # Between these two, friction may dip with speed (Stribeck's effect) and still be a loss.
+            # Between these two, friction may dip with speed (Stribeck's effect) and still be a
+            # loss.
             return -np.inf, np.inf
         if name == "delay":
             return -self.interval * MAX_DELAY / 2, self.interval * MAX_DELAY

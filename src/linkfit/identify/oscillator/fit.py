@@ -91,7 +91,9 @@ def fit_oscillator(
     failure = _failure(rig, final, errors[1])
     if all(np.isfinite(run).all() for run in simulated):
         model = replace(model, parameters=describe(rig, final, model))
-    return OscillatorFit(model, *errors, failure, records, simulated, tuple(rig.held_out))
+    return OscillatorFit(
+        model, errors[0], errors[1], failure, records, simulated, tuple(rig.held_out)
+    )
 
 
 def _search(rig: Rig, choices: Choices) -> Candidate:

@@ -13,7 +13,7 @@ from linkfit.vibration.oscillator import Hold, sliding_friction
 FRICTION = ("viscous", "sigmoid", "dry", "drag")
 TERMS = ("spring", "quadratic", "cubic", "sine", *FRICTION, "offset", "bias", "delay")
 #: Where the search starts, for each order.
-_FAMILIES = {
+_FAMILIES: dict[int, list[tuple[str, ...]]] = {
     1: [("spring", "offset")],
     2: [
         ("spring", "viscous", "offset"),
