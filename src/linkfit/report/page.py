@@ -71,15 +71,17 @@ class Page:
         self, figure: "Figure", draw: Callable[[int], object], frames: int, caption: str
     ) -> None:
         """Embed a looping GIF of 20 frames a second. `draw(i)` updates `figure` for frame i."""
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
         from PIL import Image
 
-        stills = []
+        figure.set_dpi(80)
+        canvas, stills = FigureCanvasAgg(figure), []
         for index in range(frames):
             draw(index)
-            still = BytesIO()
-            figure.savefig(still, format="tiff", dpi=80)
+            pixels, size = canvas.print_to_buffer()
             figure.set_layout_engine("none")  # The axes keep the first frame's place.
-            stills.append(Image.open(still).convert("RGB").quantize(64, Image.Quantize.FASTOCTREE))
+            still = Image.frombytes("RGBA", size, pixels).convert("RGB")
+            stills.append(still.quantize(64, Image.Quantize.FASTOCTREE))
         picture = BytesIO()
         stills[0].save(picture, "gif", save_all=True, append_images=stills[1:], duration=50, loop=0)
         self._image(picture, "gif", caption)

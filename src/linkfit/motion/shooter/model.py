@@ -11,7 +11,14 @@ from linkfit.errors import LinkfitError, unknown_name
 from linkfit.motion.shooter import physics
 from linkfit.motion.shooter.physics import STATE_SIZE, WEIGHTS
 from linkfit.motion.shooter.results import WAYS, Rollouts, Throw, Trace, crest
-from linkfit.motion.shooter.steps import LIFTED, READINGS, TOO_LATE, release_step, tangent_step
+from linkfit.motion.shooter.steps import (
+    FLIGHT,
+    LIFTED,
+    READINGS,
+    TOO_LATE,
+    release_step,
+    tangent_step,
+)
 from linkfit.network import Network, Weight
 from linkfit.network.arrays import as_floats, batch_axes
 
@@ -120,11 +127,11 @@ class Shooter:
         )
         way = end["done"].astype(int)
         return Rollouts(
-            way,
-            end["next_state"],
-            *(end[key] for key in ("centre", "velocity", "offset", "clearance", "flight_time")),
-            np.where(way == LIFTED, np.inf, end["next_friction"]),
-            end["next_steps"].astype(int),
+            way=way,
+            state=end["next_state"],
+            friction=np.where(way == LIFTED, np.inf, end["next_friction"]),
+            steps=end["next_steps"].astype(int),
+            **{key: end[key] for key in FLIGHT},
         )
 
     def throw(self, by: Sequence[str] = (), tolerance: float = 1e-10) -> Throw:

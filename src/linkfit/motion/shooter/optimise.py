@@ -8,10 +8,10 @@ from linkfit.motion.shooter.freedom import Freedom, freedom
 from linkfit.motion.shooter.model import Shooter
 from linkfit.motion.shooter.polish import polish
 from linkfit.motion.shooter.results import Throw
-from linkfit.motion.shooter.search import search
+from linkfit.motion.shooter.search import costs, search
 
 BASKET = 1e-3  # m
-_POLISHED = 8
+_FINALISTS = 3
 _APART = 0.05  # rad
 
 
@@ -56,12 +56,19 @@ def optimise(
     """
     space = freedom(shooter or Shooter(), free, gains)
     points, _, spent = search(space, seed, threads)
-    rough = [polish(space, start, 1e-6, 30) for start in _distinct(space, points)[:_POLISHED]]
-    reached = [points[0], *(point for point, _ in rough)]
-    leader = min(reached, key=lambda point: _rank(_judged(space, point, 0)))
-    final, throws = polish(space, leader, 1e-10, 60)
-    spent += throws + sum(throws for _, throws in rough)
-    return min((_judged(space, point, spent) for point in (final, leader)), key=_rank)
+    rough = [polish(space, start, 1e-6, 50) for start in _distinct(space, points)]
+    reached = np.array([points[0], *(point for point, _ in rough)])
+    ranked = reached[np.argsort(costs(space, reached, np.inf, threads, tolerance=1e-8))]
+    spent += len(reached) + sum(throws for _, throws in rough)
+    # The cheapest may lie where the polish cannot finish, and then the next has its turn.
+    tried = [ranked[0]]
+    for leader in ranked[:_FINALISTS]:
+        final, throws = polish(space, leader, 1e-10, 60)
+        tried.append(final)
+        spent += throws
+        if _judged(space, final, spent).met:
+            break
+    return min((_judged(space, point, spent) for point in tried), key=_rank)
 
 
 def _distinct(space: Freedom, points: np.ndarray) -> list[np.ndarray]:

@@ -12,17 +12,21 @@ _TOLERANCE = 1e-3  # About a millimetre at the hoop, which is enough to rank thr
 _PER_METRE = 1.0  # More than a metre less of range would save, so the least cost is a basket.
 _FAILED = 1e3
 _MEMBERS = 24
-_ROUNDS = ((64, 8), (24, 8))  # The best islands go on for so many generations a free parameter.
+_ROUNDS = ((64, 7), (24, 4))  # The best islands go on for so many generations a free parameter.
 
 
 def costs(
-    space: Freedom, points: np.ndarray, ceiling: np.ndarray, threads: int | None
+    space: Freedom,
+    points: np.ndarray,
+    ceiling: np.ndarray | float,
+    threads: int | None,
+    tolerance: float = _TOLERANCE,
 ) -> np.ndarray:
     """log(effort), plus penalties for missing and slipping. No need to know it above `ceiling`."""
     limit = space.shooter.friction_limit
-    give_up = np.stack([np.exp(ceiling.clip(max=50)), np.full(ceiling.shape, 30 * limit)], axis=-1)
+    give_up = np.stack(np.broadcast_arrays(np.exp(np.minimum(ceiling, 50)), 30 * limit), axis=-1)
     ends = space.shooter.rollouts(
-        tolerance=_TOLERANCE, give_up=give_up, threads=threads, **space.weights(points)
+        tolerance=tolerance, give_up=give_up, threads=threads, **space.weights(points)
     )
     slipping = np.log(np.maximum(ends.friction / limit, 1))
     cost = np.log1p(ends.effort) + _PER_METRE * ends.distance + 2 * slipping
@@ -59,7 +63,7 @@ def search(space: Freedom, seed: int, threads: int | None) -> tuple[np.ndarray, 
     """The last islands' best points and their costs, best first, and the rollouts spent."""
     random = np.random.default_rng(seed)
     points = _scattered(_ROUNDS[0][0], space.size, random)
-    cost = costs(space, points, np.full(points.shape[:2], np.inf), threads)
+    cost = costs(space, points, np.inf, threads)
     spent = cost.size
     kept = np.arange(len(cost))[:, None], np.argsort(cost, axis=1)[:, :_MEMBERS]
     points, cost = points[kept], cost[kept]

@@ -12,6 +12,8 @@ from linkfit.network.algebra import choose, clip, runge_kutta
 
 #: The values of `done`. The first three follow the order of `holds`.
 LIFTED, OFF_WRIST, OFF_TIP, TOO_LATE, GIVEN_UP = 1, 2, 3, 4, 5
+#: What `release_step` tells of the ball.
+FLIGHT = ("centre", "velocity", "offset", "clearance", "flight_time")
 #: What `tangent_step` reads from a state, each with its derivative.
 READINGS = ("desired", "torques", "holds", "contact", "centre", "velocity", "offset", "clearance")
 
@@ -70,7 +72,7 @@ def _release_step(
         "next_friction": friction,
         "next_steps": steps + 1,
         "done": choose(accepted, done, 0),
-        **{key: ahead[key] for key in ("centre", "velocity", "offset", "clearance", "flight_time")},
+        **{key: ahead[key] for key in FLIGHT},
     }
 
 
