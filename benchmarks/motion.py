@@ -292,7 +292,7 @@ def main() -> None:
         if part == "throw":
             throws(table, min(args.size, 10))
         elif part == "excite":
-            excitation(table, max(args.size // 10, 1))
+            excitation(table, min(args.size, 5))
         else:
             plans(table, part, args.size)
     table.finish()

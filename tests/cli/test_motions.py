@@ -48,14 +48,13 @@ def written(path="out.csv"):
 
 
 def test_plan_writes_canonical_rows_that_predict_reads(run):
-    done = run(f"{MOVE} --duration 1 --rate 250 -o out.csv --report out.html")
+    done = run(f"{MOVE} --duration 1 --rate 250 -o out.csv")
     assert done.status == 0 and "Collisions are not checked" in done.out
     header = Path("out.csv").read_text().splitlines()[0].split(",")
     assert header[:4] == ["time", "shoulder/position", "elbow/position", "shoulder/velocity"]
     time, q, v, _, tau = written()
     np.testing.assert_allclose(time, np.arange(251) / 250)
     assert q[[0, -1]].tolist() == [[-0.5, 0.2], [0.8, -0.4]] and not v[[0, -1]].any()
-    assert Path("out.html").read_text().count("<figure>") == 3
     assert run("predict arm.urdf out.csv -o again.csv").status == 0
     np.testing.assert_allclose(np.loadtxt("again.csv", delimiter=",", skiprows=1)[:, 1:], tau)
 
@@ -150,6 +149,7 @@ def test_bad_requests_name_the_cause(run, line, words):
         ("0.1,0.2\n0.3,0.4\n", "no header"),
         ("shoulder,elbow\n0.1,0.2\n0.3,\n", "line 3"),
         ("shoulder,elbow\n10,20\n", "looks like degrees"),
+        ("name,shoulder,elbow\na,0.1,0.2\nb,0.2,0.2\nTotal,0.3,0.4\n", "summary"),
         ("x,y,z\n0.5,0,1\n", "orientation"),
         ("shoulder,wrist\n0.1,0.2\n", "'elbow'"),
     ],
@@ -164,6 +164,7 @@ def test_the_written_throw_lands_on_its_target(run):
     done = run("throw arm.urdf --target 2,0,0 -o out.csv --report out.html --json")
     summary, arm = json.loads(done.out), linkfit.load("arm.urdf")
     assert done.status == 0 and "0.1 kg" in done.err
+    assert Path("out.html").read_text().count("<figure>") == 3
     time, q, v, _, _ = written()
     row = np.loadtxt("out.csv", delimiter=",", skiprows=1)[:, -1].argmax()
     assert time[row] == pytest.approx(summary["release_time"]) and not v[-1].any()

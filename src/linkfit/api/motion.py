@@ -10,7 +10,7 @@ from linkfit.errors import LinkfitError, LinkfitWarning
 from linkfit.files.joints import JointTable, joint_columns, read_joints
 from linkfit.files.pose_columns import find_pose_columns
 from linkfit.files.poses import PoseTable, read_poses
-from linkfit.files.table import Table, read_table, write_table
+from linkfit.files.table import Table, name_key, read_table, write_table
 from linkfit.robot.robot import Robot
 from linkfit.storage import PathLike
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from linkfit.motion.trajectory import Trajectory
 
 _SIGNALS = ("position", "velocity", "acceleration", "effort")
+_SUMMARIES = {"total", "totals", "grandtotal", "sum", "average", "mean"}
 
 
 def trajectory_columns(
@@ -77,8 +78,9 @@ def read_waypoints(
             f"{path}, line {read.lines[gaps.argmax()]}: the waypoint has a gap, or an orientation "
             "that is no rotation. Complete the row or remove it."
         )
+    _refuse_summary(table)
     unused = ", ".join(map(repr, read.labels))
-    order = f"{path}: the rows are passed in their order, and {unused} had no say in the timing."
+    order = f"{path}: the rows are passed in their order. These columns were not used: {unused}."
     for note in [*read.notes, *([order] if read.labels else [])]:
         warnings.warn(note, LinkfitWarning, stacklevel=2)
     return list(points)
@@ -105,3 +107,13 @@ def _holds_joints(table: Table, robot: Robot) -> bool:
             raise LinkfitError(f"{no_joints} For poses, it needs x, y and z.") from None
         return False
     return True
+
+
+def _refuse_summary(table: Table) -> None:
+    """A spreadsheet's row of sums would otherwise become the goal."""
+    for label in (table.text(column)[-1] for column in table.columns):
+        if name_key(label) in _SUMMARIES:
+            raise LinkfitError(
+                f"{table.place(len(table) - 1)}: the row {label!r} looks like a summary, not a "
+                "waypoint. Remove it, or give it another name."
+            )
