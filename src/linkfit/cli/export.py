@@ -15,15 +15,16 @@ def export(
     /,
     *,
     to: Annotated[str, Parameter(help=f"The format: {', '.join(api.FORMATS)}.")] = "urdf",
-    output: Annotated[Path, Parameter(alias="-o", help="The file to write.")],
+    output: Annotated[Path, Parameter(alias="-o", help="The file, or for c, onnx and casadi the folder.")],
     setup: options.RobotOptions = options.WHOLE_ROBOT,
     json: options.Json = False,
 ) -> Outcome:
     """Write a robot or a fitted model for other programs, and list what the format cannot carry."""
-    options.check_outputs([output], [robot])
+    if not output.is_dir():
+        options.check_outputs([output], [robot])
     result = api.export(setup.load(robot), output, to)
     text = []
-    lists = {"Fitted values:": result.written, f"{to.upper()} cannot carry:": result.uncarried}
+    lists = {"Written:": result.written, f"{to.upper()} cannot carry:": result.uncarried}
     for title, items in lists.items():
         text += [title, *(f"  {item}" for item in items)] if items else []
     summary = {"format": to.lower(), "output": output}
