@@ -75,7 +75,7 @@ class Shooter:
             )
 
     @property
-    def weights(self) -> dict[str, np.ndarray]:
+    def weights(self) -> dict[str, Any]:
         return {name: np.asarray(getattr(self, name)) for name in WEIGHTS}
 
     @property
@@ -110,7 +110,7 @@ class Shooter:
         """
         if not 1e-13 <= tolerance <= 1e-2:
             raise LinkfitError(f"tolerance must be from 1e-13 to 0.01, not {tolerance}.")
-        given = self.weights | weights
+        given: dict[str, Any] = self.weights | weights
         end = release_step().iterate(
             state=self._start(given["start_angles"]),
             rate=np.zeros(STATE_SIZE),
