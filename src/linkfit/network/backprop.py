@@ -1,0 +1,115 @@
+"""A net of one sigmoid layer and sigmoid outputs, trained by online back-propagation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+# About this many rows are trained between two looks at the error.
+_PATTERNS_A_CALL = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class SigmoidNet:
+    """`hidden` is (inputs + 1, units) and `output` (outputs, units + 1), with the biases last."""
+
+    hidden: np.ndarray
+    output: np.ndarray
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        """(..., inputs) to (..., outputs), each between 0 and 1."""
+        units = _logistic(x @ self.hidden[:-1] + self.hidden[-1])
+        return _logistic(units @ self.output[:, :-1].T + self.output[:, -1])
+
+    def without(self, units: np.ndarray) -> "SigmoidNet":
+        """The same net with these hidden units silent."""
+        output = self.output.copy()
+        output[:, units] = 0
+        return SigmoidNet(self.hidden, output)
+
+
+def random_net(
+    shape: tuple[int, int, int], rng: np.random.Generator, biases: tuple[bool, bool] = (True, True)
+) -> SigmoidNet:
+    """Small weights for (inputs, units, outputs). `biases` is for the hidden and output layers."""
+    inputs, units, outputs = shape
+    hidden = rng.uniform(-0.5, 0.5, (inputs + 1, units))
+    output = rng.uniform(-0.5, 0.5, (outputs, units + 1))
+    hidden[-1] *= biases[0]
+    output[:, -1] *= biases[1]
+    return SigmoidNet(hidden, output)
+
+
+def backpropagate(
+    net: SigmoidNet,
+    x: np.ndarray,
+    y: np.ndarray,
+    epochs: int,
+    rate: float,
+    momentum: float,
+    rng: np.random.Generator,
+    biases: tuple[bool, bool] = (True, True),
+) -> SigmoidNet:
+    """`net` after descending ½‖y − net(x)‖², one row at a time and in a new order each epoch.
+
+    Each change is rate × the gradient + momentum × the last change. At a fixed rate the weights
+    never settle, so the best that were seen on `x` are kept. The GIL is released meanwhile.
+    """
+    weights = net.hidden.copy(), net.output.copy()
+    changes = np.zeros_like(net.hidden), np.zeros_like(net.output)
+    fed = np.ascontiguousarray(np.column_stack([x, np.full(len(x), float(biases[0]))]))
+    wanted, block = np.ascontiguousarray(y), max(1, _PATTERNS_A_CALL // len(x))
+    best, least = net, np.inf
+    for done in range(0, epochs, block):
+        rows = np.tile(np.arange(len(x)), (min(block, epochs - done), 1))
+        order = rng.permuted(rows, axis=1).ravel()
+        _descend(*weights, *changes, fed, wanted, order, rate, momentum, float(biases[1]))
+        now = SigmoidNet(weights[0].copy(), weights[1].copy())
+        if (error := np.square(now(x) - y).sum()) < least:
+            best, least = now, error
+    return best
+
+
+def _logistic(x: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(x / 2)
+
+
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+def _descend(
+    hidden: np.ndarray,
+    output: np.ndarray,
+    hidden_change: np.ndarray,
+    output_change: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    order: np.ndarray,
+    rate: float,
+    momentum: float,
+    output_bias: float,
+) -> None:
+    inputs, units = hidden.shape
+    level, blame = np.full(units + 1, output_bias), np.empty(units + 1)
+    for row in order:
+        for j in range(units):
+            level[j] = blame[j] = 0.0
+        for i in range(inputs):
+            for j in range(units):
+                level[j] += x[row, i] * hidden[i, j]
+        for j in range(units):
+            level[j] = 1 / (1 + np.exp(-level[j]))
+        for k in range(len(output)):
+            total = 0.0
+            for j in range(units + 1):
+                total += output[k, j] * level[j]
+            answer = 1 / (1 + np.exp(-total))
+            delta = rate * (y[row, k] - answer) * answer * (1 - answer)
+            for j in range(units + 1):
+                blame[j] += delta * output[k, j]
+                output_change[k, j] = delta * level[j] + momentum * output_change[k, j]
+                output[k, j] += output_change[k, j]
+        for j in range(units):
+            blame[j] *= level[j] * (1 - level[j])
+        for i in range(inputs):
+            for j in range(units):
+                hidden_change[i, j] = blame[j] * x[row, i] + momentum * hidden_change[i, j]
+                hidden[i, j] += hidden_change[i, j]
