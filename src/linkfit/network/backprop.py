@@ -74,7 +74,21 @@ def _logistic(x: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(x / 2)
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+@_compiled
+def _squash(x: float) -> float:
+    """The logistic function to 1e-13, in arithmetic that vectorises where a call to exp cannot."""
+    u = min(max(x, -36.0), 36.0) * (-1 / 128)
+    tail = 1 / 24 + u * (1 / 120 + u * (1 / 720 + u * (1 / 5040 + u * (1 / 40320))))
+    power = 1 + u * (1 + u * (1 / 2 + u * (1 / 6 + u * tail)))
+    for _ in range(7):
+        power *= power
+    return 1 / (1 + power)
+
+
+@_compiled
 def _descend(
     hidden: np.ndarray,
     output: np.ndarray,
@@ -96,7 +110,7 @@ def _descend(
             for j in range(units):
                 level[j] += x[row, i] * hidden[i, j]
         for j in range(units):
-            level[j] = 1 / (1 + np.exp(-level[j]))
+            level[j] = _squash(level[j])
         for k in range(len(output)):
             total = 0.0
             for j in range(units + 1):

@@ -126,7 +126,7 @@ def _workspace(runs: Runs) -> Part:
         ),
         Finding(
             "miss_inside_longer",
-            f"Inside, after {arm.LONGER * runs.epochs} epochs, with three compensation nets, one seed",
+            f"After {arm.LONGER * runs.epochs} epochs (three compensation nets, one seed)",
             _by_region([runs.longer])[0],
             "Under 1",
         ),

@@ -86,7 +86,7 @@ def train_all(epochs: int, repeats: int, seed: int, threads: int | None) -> Runs
     robot, q = load_robot("jack"), elbow_up(training_points())
     paper = Recipe(WIDTHS[1], COMPENSATIONS, epochs, centred=False)
     alone = replace(paper, compensations=0)
-    recipes = {
+    recipes: dict[str | int, Recipe] = {
         "longer": replace(paper, hidden=WIDTHS[-1], compensations=3, epochs=LONGER * epochs),
         **{width: replace(paper, hidden=width) for width in reversed(WIDTHS)},
         "hidden": replace(alone, hidden_bias=False),

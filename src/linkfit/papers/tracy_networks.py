@@ -2,7 +2,7 @@
 
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.integrate import solve_ivp
@@ -96,7 +96,8 @@ def linear_surface() -> Part:
 
 
 def digitisation() -> Part:
-    rows, figure = [], new_figure(3.2)
+    rows: list[list[Any]] = []
+    figure = new_figure(3.2)
     for steps in (_STEPS, 100, 20):
         t = _period(steps)
         target = _decaying(t)
@@ -218,7 +219,7 @@ def two_masses() -> Part:
         ),
     ]
     text = (
-        "Two unit masses between three unit springs, from positions (1, 0.5) and velocities (2, 0), "
+        "Two unit masses and three unit springs, from positions (1, 0.5) and velocities (2, 0), "
         "for 20 s in steps of 0.01 s."
     )
     return Part("Tracy: two masses", text, findings, [], [(figure, "The thesis's Figure 9.")])

@@ -1,7 +1,7 @@
 """The basketball shooter of Tracy's thesis: Table 4, Table 3's throw, and the optimised throws."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def table_4() -> Part:
         what = f"At the {name} of the path, {pose}"
         findings.append(Finding(f"eigenvalues_{name}", what, roots, paper, reason))
     text = (
-        "Eigenvalues in 1/s of the arm and ball under gains of 500 and 20, with two zeros left out. "
+        "Eigenvalues in 1/s of the arm and ball under gains of 500 and 20, without two zeros. "
         "A pose is three angles in rad, and the ball's place along the hand in m."
     )
     return Part("Tracy: Table 4", text, findings)
@@ -88,7 +88,7 @@ def table_3() -> Part:
         ),
         Finding("table_3_friction", "Friction coefficient that rolling needs", throw.friction),
     ]
-    text = "The thesis's optimised parameters, thrown with the full Lagrange equations."
+    text = "The thesis's best parameters, thrown with the full Lagrange equations."
     picture = (
         _throws({"Table 3": shooter}),
         "The ball's path, and the links' angles until release.",
@@ -100,9 +100,8 @@ def flat_and_lofted(seed: int, threads: int | None) -> dict[str, Shooter]:
     """Of random throws that land near the hoop, those that best match `_PEAKS`."""
     space = freedom(Shooter(), "timing")
     points = np.random.default_rng(seed).random((_CANDIDATES, space.size))
-    ends = space.shooter.rollouts(
-        tolerance=1e-6, give_up=(np.inf, np.inf), threads=threads, **space.weights(points)
-    )
+    weights: dict[str, Any] = space.weights(points)
+    ends = space.shooter.rollouts(tolerance=1e-6, threads=threads, **weights)
     near = (ends.miss < _NEAR) & (ends.friction <= space.shooter.friction_limit)
     return {
         name: space.at(points[near][np.abs(ends.clearance[near] - peak).argmin()])
@@ -126,7 +125,8 @@ _COLUMNS = (
 def descended(descents: Mapping[str, tuple[Shooter, Shooter, Descent]]) -> Part:
     """Each of `descents` is the start, the end, and the way between them."""
     theirs = {"flat": ("680", "0.4697 to 0.1519"), "lofted": ("720", "0.2093 to 0.1519")}
-    findings, shown = [], {}
+    findings: list[Finding] = []
+    shown: dict[str, Shooter] = {}
     for name, (start, end, descent) in descents.items():
         shown |= {f"{name.title()} start": start, f"{name.title()}, after descent": end}
         ending = "" if descent.converged else ", when its trials ran out"
