@@ -128,12 +128,17 @@ def polynomial_costs(
 
     coarse, fine, none = motion_at(101), motion_at(2001), np.zeros(4 * len(start))
     quintic, rng, best = fine(none)[0], np.random.default_rng(SEED), np.inf
+
+    def room(weights: np.ndarray) -> np.ndarray:
+        # The worst of each eleven inner nodes, since SLSQP crawls with thousands of constraints.
+        return 0.999 - coarse(weights)[1][1:-1].reshape(9, 11, -1).max(axis=1).ravel()
+
     for guess in (none, *rng.normal(0, 0.3, (2, len(none)))):
         weights = optimize.minimize(
             lambda w: coarse(w)[0] / quintic,
             guess,
             method="SLSQP",
-            constraints={"type": "ineq", "fun": lambda w: 0.999 - coarse(w)[1][1:-1].ravel()},
+            constraints={"type": "ineq", "fun": room},
             options={"maxiter": 150, "ftol": 1e-7},
         ).x
         cost, shares = fine(weights)
