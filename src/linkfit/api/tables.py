@@ -15,6 +15,7 @@ from linkfit.files.table import Table, name_key, read_table, write_table
 from linkfit.ik.learning import learn_ik
 from linkfit.ik.results import Branches, Solution
 from linkfit.ik.solver import InverseKinematics
+from linkfit.network.backends.cuda import Gpu, is_cuda
 from linkfit.robot.robot import Robot
 from linkfit.storage import PathLike, check_output
 
@@ -65,6 +66,7 @@ def fk_table(
     angle_unit: str | None = None,
     columns: Sequence[str] | None = None,
     threads: int | None = None,
+    device: str = "cpu",
 ) -> TableResult:
     """The tool's pose for each row of the file `joints`, written to `output` if one is given.
 
@@ -76,7 +78,7 @@ def fk_table(
     del table  # Its text is as large as the file.
     _warn(read.notes)
     bad = np.isnan(read.q).any(axis=1)
-    poses = robot.forward_kinematics(np.where(bad[:, None], 0.0, read.q), threads=threads)
+    poses = robot.forward_kinematics(np.where(bad[:, None], 0.0, read.q), threads, device)
     poses[bad] = np.nan
     # The slack forgives a limit that was typed, or converted from degrees, with rounding.
     outside = ((read.q < robot.lower - 1e-9) | (read.q > robot.upper + 1e-9)).any(axis=1)
@@ -99,6 +101,7 @@ def ik_table(
     angle_unit: str | None = None,
     columns: Sequence[str] | None = None,
     position_only: bool = False,
+    device: str = "cpu",
     **solver: Any,
 ) -> IkTableResult:
     """Joint values for each row of the file `poses`, written to `output` if one is given.
@@ -109,6 +112,10 @@ def ik_table(
     """
     if mode not in ("one", "all", "path"):
         raise unknown_name("mode", mode, ("one", "all", "path"))
+    if is_cuda(device):
+        if mode == "path":
+            raise LinkfitError("A path is followed row by row, on the CPU. Leave out --device.")
+        Gpu.for_values([])  # Say that there is no GPU before training, not after.
     start = _checked_near(robot, near, mode)
     read = read_poses(
         _open(poses, output, columns),
@@ -121,13 +128,13 @@ def ik_table(
     ik = learn_ik(robot, **solver)
     answer: Solution
     if mode == "all":
-        answer = ik.solve_all(read.targets, direction=read.direction)
+        answer = ik.solve_all(read.targets, read.direction, device)
         result = _branch_columns(robot, ik, read, answer)
     else:
         if mode == "path":
             answer = ik.solve_path(read.targets, start, direction=read.direction, max_step=max_step)
         else:
-            answer = ik.solve(read.targets, start, direction=read.direction)
+            answer = ik.solve(read.targets, start, read.direction, device)
         figures = {name: getattr(answer, name) for name in _FIGURES}
         result = _with_labels(
             read.labels, _answer_columns(robot, answer.q, answer.status, figures, answer.closest)

@@ -21,6 +21,7 @@ def fk(
     setup: options.RobotOptions = options.WHOLE_ROBOT,
     table: options.TableOptions = options.PLAIN_TABLE,
     threads: options.Threads = None,
+    device: options.Device = "cpu",
     json: options.Json = False,
 ) -> Outcome:
     """Turn a table of joint values into tool poses: x, y, z in metres, and qx, qy, qz, qw.
@@ -40,6 +41,7 @@ def fk(
         angle_unit=table.angle_unit,
         columns=table.names,
         threads=threads,
+        device=device,
     )
     counts, rows = result.counts(), len(result.status)
     posed = rows - counts.get("bad_input", 0)

@@ -34,6 +34,7 @@ def ik(
     table: options.TableOptions = options.PLAIN_TABLE,
     seed: options.Seed = None,
     threads: options.Threads = None,
+    device: options.Device = "cpu",
     report: options.Report = None,
     json: options.Json = False,
 ) -> Outcome:
@@ -78,6 +79,7 @@ def ik(
         learn=not no_learn,
         seed=seed,
         threads=threads,
+        device=device,
         position_tolerance=position_tolerance,
         rotation_tolerance=rotation_tolerance,
     )

@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass
 from math import isnan
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
@@ -31,6 +31,7 @@ Threads = Annotated[
     int | None,
     Parameter(help="Threads to use; all cores by default.", validator=validators.Number(gte=1)),
 ]
+Device = Annotated[Literal["cpu", "cuda"], Parameter(help="Where to compute.")]
 TableOutput = Annotated[
     Path | None, Parameter(alias="-o", help="The CSV file to write; standard output by default.")
 ]

@@ -145,10 +145,22 @@ class Engine:
                 plan["heads"][k] = net.widths[-1] // (1 + 2 * self.encoding.joints)
         return plans
 
+    @property
+    def schedule_for_one(self) -> np.ndarray:
+        exact = self.problem.rank == self.problem.task.equations
+        return schedule_for_one(bool(self.proposer), exact)
+
+    @property
+    def schedule_for_all(self) -> np.ndarray:
+        if self.problem.redundant:
+            usual = SPREAD if self.proposer else UNLEARNED_SPREAD
+        else:
+            usual = self.proposer.effort if self.proposer else UNLEARNED
+        return schedule_for_all(self.effort or usual, self.problem.redundant)
+
     @cached_property
     def _for_one(self) -> tuple[np.ndarray, np.ndarray]:
-        exact = self.problem.rank == self.problem.task.equations
-        return self._plan, schedule_for_one(bool(self.proposer), exact)
+        return self._plan, self.schedule_for_one
 
     @cached_property
     def _for_all(self) -> tuple[np.ndarray, np.ndarray]:
@@ -156,11 +168,7 @@ class Engine:
         if not self.problem.redundant:
             plans["paired"] = self.problem.paired
             plans["twin"] = self._held(self.twin.kernel())
-        if self.problem.redundant:
-            usual = SPREAD if self.proposer else UNLEARNED_SPREAD
-        else:
-            usual = self.proposer.effort if self.proposer else UNLEARNED
-        return plans, schedule_for_all(self.effort or usual, self.problem.redundant)
+        return plans, self.schedule_for_all
 
     @cached_property
     def _no_near(self) -> np.ndarray:

@@ -7,6 +7,10 @@ import numpy as np
 MAX_JOINTS = 10
 BRANCHES = 16  # The most that six revolute joints can have.
 MERGE = 1e-4  # Answers this close in every joint are one branch.
+ROOM = 40  # Answers held for one target, before the best spread of them is chosen.
+FOLDED, FRAIL = 0.1, 3e-4  # Volumes below which to look for a twin, and to doubt the net.
+#: A twin is tried if it is this near, unless an answer lies within this share of the way from it.
+TWIN_REACH, TWIN_SHARE = 1.5, 0.4
 NEAR = 0.5  # How far from `near` a polished answer may end.
 
 #: Where starts come from: one of the two nets, or an even spread over the limits.

@@ -9,7 +9,20 @@ from collections import namedtuple
 
 import numpy as np
 
-from linkfit.ik.plan import EMPTY, FIXED, HINT, MAX_STARTS, MERGE, SURE, SURPRISE
+from linkfit.ik.plan import (
+    EMPTY,
+    FIXED,
+    FOLDED,
+    FRAIL,
+    HINT,
+    MAX_STARTS,
+    MERGE,
+    ROOM,
+    SURE,
+    SURPRISE,
+    TWIN_REACH,
+    TWIN_SHARE,
+)
 from linkfit.ik.screen import HEADER, SWIVEL, VERDICT
 from linkfit.ik.status import Status
 from linkfit.ik.steps import AGE, ARRIVED, GAVE_UP, POSITION_ERROR, ROTATION_ERROR, STATE, VOLUME
@@ -18,8 +31,7 @@ from linkfit.network.backends.simd.loops import compiled, dense, helper, iterate
 
 _SOLVED, _NOT_FOUND, _BAD_INPUT = Status.SOLVED.code, Status.NOT_FOUND.code, Status.BAD_INPUT.code
 _HEADER, _EXTRA = len(HEADER), len(STATE)
-_BLOCK, _JOBS, _ROOM = 256, 4096, 40  # Targets and jobs at a time; answers held for one target.
-_FOLDED, _FRAIL = 0.1, 3e-4  # Volumes below which to look for a twin, and to doubt the net.
+_BLOCK, _JOBS = 256, 4096  # Targets and jobs at a time.
 _ANY_STEPS = 1000  # The steps count their own.
 
 _Work = namedtuple("_Work", "seen rough fine buffers found jobs rows ports")
@@ -76,7 +88,7 @@ def _among(
 def _mark(plan: np.void, q: np.ndarray, shift: float) -> int:
     """One of 64 bits, by the sum of two joints. An answer whose bit is not yet set must be new."""
     turns = (q[plan["joints"] // 2 - 1] + q[plan["joints"] - 1] + shift) * (0.5 / np.pi)
-    return 1 << (np.int64(np.floor(64 * turns)) & 63)
+    return 1 << (int(np.floor(64 * turns)) & 63)
 
 
 @helper
@@ -222,8 +234,8 @@ def _keep(plan: np.void, w: _Work, stage: np.void, jobs: int, room: int) -> int:
         for j in range(n + _EXTRA):
             kept[j] = state[j]
         w.rows[_COUNT, row] += 1
-        w.rows[_DOUBT, row] = max(w.rows[_DOUBT, row], doubt, HINT * (volume < _FRAIL))
-        if volume < _FOLDED:
+        w.rows[_DOUBT, row] = max(w.rows[_DOUBT, row], doubt, HINT * (volume < FRAIL))
+        if volume < FOLDED:
             for j in range(n):
                 w.fine[folded, j] = state[j]
             w.jobs[_FINE_OWNER, folded] = row
@@ -241,8 +253,8 @@ def _guess_twins(plan: np.void, w: _Work, folded: int, room: int) -> int:
     run(plan["twin"], w.ports, folded)
     for job in range(folded):
         row, twin = w.jobs[_FINE_OWNER, job], w.fine[job, at:]
-        if twin[n] < 1.5 and not _among(
-            plan, twin, w.found, row * room, w.rows[_COUNT, row], 0.4 * twin[n]
+        if twin[n] < TWIN_REACH and not _among(
+            plan, twin, w.found, row * room, w.rows[_COUNT, row], TWIN_SHARE * twin[n]
         ):
             for j in range(n):
                 w.fine[jobs, j] = twin[j]
@@ -317,7 +329,7 @@ def search(
     `errors` (rows, 2) is the first answer's. Returns the number of targets with no answer.
     """
     plan, wanted, n, failures = plans[0], q.shape[1], q.shape[2], 0
-    room = _ROOM if wanted > 1 else 1
+    room = ROOM if wanted > 1 else 1
     jobs = min(MAX_STARTS * len(targets), _JOBS)
     w = _workspace(plan, targets, room, jobs, plan["widest"])
     for first in range(0, len(targets), _BLOCK):

@@ -17,7 +17,8 @@ from linkfit.ik.proposer import Encoding, Proposer
 from linkfit.ik.results import Branches, JointPath, Proposals, Solution
 from linkfit.ik.status import Status
 from linkfit.ik.targets import paired, read_targets
-from linkfit.network.arrays import as_floats, batch_axes, common_batch
+from linkfit.network.arrays import Shape, as_floats, batch_axes, common_batch
+from linkfit.network.backends import cuda
 from linkfit.robot.robot import Robot
 
 
@@ -59,13 +60,19 @@ class InverseKinematics:
         return self._engines[task]
 
     def solve(
-        self, targets: Any, near: ArrayLike | None = None, direction: ArrayLike | None = None
+        self,
+        targets: Any,
+        near: ArrayLike | None = None,
+        direction: ArrayLike | None = None,
+        device: str = "cpu",
     ) -> Solution:
         """One answer for each target.
 
         Given `near` (..., joints), it polishes from there and accepts an answer within 0.5 rad in
         every joint. Otherwise it takes the nearest of all branches, counting whole turns.
         """
+        if device != "cpu" and cuda.is_cuda(device):
+            return self._on_gpu(targets, near, direction, every=False)
         asked = read_targets(targets, direction)
         engine, anchors = self._engines[asked.task], None
         if near is None:
@@ -75,22 +82,52 @@ class InverseKinematics:
             found = solve_near(engine, asked.rows, anchors)
         if found.failures:
             found = _rescued(engine, asked.rows, found, anchors)
-        return Solution(engine.problem, asked.batch, found, _explainer(engine, asked.rows, found))
+        return _result(engine, asked.batch, asked.rows, found)
 
-    def solve_all(self, targets: Any, direction: ArrayLike | None = None) -> Branches:
+    def solve_all(
+        self, targets: Any, direction: ArrayLike | None = None, device: str = "cpu"
+    ) -> Branches:
         """Every branch within the limits, distinct modulo 2π and merged only within 1e-4 rad.
 
         Where the answers are a continuum, as for a redundant arm, it gives a well-spread set.
         """
+        if cuda.is_cuda(device):
+            return self._on_gpu(targets, None, direction, every=True)
         asked = read_targets(targets, direction)
         engine = self._engines[asked.task]
         found, count = engine.every(asked.rows)
         if found.failures:
             first = _rescued(engine, asked.rows, found._replace(q=found.q[:, 0]), None)
             found, count = first._replace(q=found.q), np.maximum(count, first.codes == 0)
-        result = Branches(engine.problem, asked.batch, found, _explainer(engine, asked.rows, found))
-        result.count = count.reshape(asked.batch)[()]
-        return result
+        return _result(engine, asked.batch, asked.rows, found, count)
+
+    def _on_gpu(self, targets: Any, near: Any, direction: Any, every: bool) -> Any:
+        from linkfit.ik import gpu as kernels
+
+        gpu = cuda.Gpu.for_values([targets, near, direction])
+        asked = read_targets(targets, direction, gpu)
+        if near is not None:
+            asked, near = paired(asked, "near", near, self._arm.joints, gpu)
+        engine, (_, batch, rows) = self._engines[asked.task], asked
+        q, errors, codes, *count = kernels.search(gpu, engine, rows, near, every)
+        # The few targets that the search misses get the slow second try on the CPU.
+        if len(left := gpu.xp.flatnonzero(codes == Status.NOT_FOUND.code)):
+            anchors = None if near is None else gpu.to_host(near[left])
+            again = failures.rescue(engine, gpu.to_host(rows[left]), anchors)
+            first = q[:, 0] if every else q
+            first[left], errors[left], codes[left] = map(gpu.xp.asarray, again[:3])
+            count = [gpu.xp.maximum(number, codes == 0) for number in count]
+
+        def fetch() -> Solution:
+            found = kernels.on_host(gpu, q, errors, codes)
+            return _result(engine, batch, gpu.to_host(rows), found, *map(gpu.to_host, count))
+
+        if not gpu.library:
+            return fetch()
+        resident = zip(("q", "solved", "count"), (q, codes == 0, *count), strict=False)
+        return kernels.DeviceSolution(
+            fetch, **{k: gpu.to_caller(x.reshape(batch + x.shape[1:])) for k, x in resident}
+        )
 
     def solve_path(
         self,
@@ -196,6 +233,18 @@ class InverseKinematics:
         distance, angle = np.moveaxis(engine.errors(q, asked.rows[:, None]), -1, 0)
         arrays = (q, score, distance, angle)
         return Proposals(*(array.reshape(asked.batch + array.shape[1:]) for array in arrays))
+
+
+def _result(
+    engine: Engine, batch: Shape, targets: np.ndarray, found: Found, count: np.ndarray | None = None
+) -> Any:
+    """A Solution, or Branches if there is a `count`."""
+    explain = _explainer(engine, targets, found)
+    if count is None:
+        return Solution(engine.problem, batch, found, explain)
+    result = Branches(engine.problem, batch, found, explain)
+    result.count = count.reshape(batch)[()]
+    return result
 
 
 def _rescued(engine: Engine, targets: np.ndarray, found: Found, near: np.ndarray | None) -> Found:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from linkfit.errors import LinkfitError
 from linkfit.ik.problem import Task
 from linkfit.network.arrays import Shape, as_floats, as_rows, batch_axes, common_batch
+from linkfit.network.backends.cuda import Gpu
 
 
 class Targets(NamedTuple):
@@ -16,9 +17,12 @@ class Targets(NamedTuple):
     rows: np.ndarray
 
 
-def read_targets(targets: Any, direction: ArrayLike | None = None) -> Targets:
+def read_targets(
+    targets: Any, direction: ArrayLike | None = None, gpu: Gpu | None = None
+) -> Targets:
     """Poses (..., 4, 4) or a RigidTransform; or positions (..., 3), perhaps with directions."""
-    array = as_floats("targets", targets.as_matrix() if hasattr(targets, "as_matrix") else targets)
+    floats, xp = (gpu.floats, gpu.xp) if gpu else (as_floats, np)
+    array = floats("targets", targets.as_matrix() if hasattr(targets, "as_matrix") else targets)
     if array.shape[-2:] == (4, 4):
         if direction is not None:
             raise LinkfitError("direction= goes with positions (..., 3). A pose has its own.")
@@ -30,25 +34,28 @@ def read_targets(targets: Any, direction: ArrayLike | None = None) -> Targets:
         )
     if direction is None:
         return Targets(Task.POSITION, array.shape[:-1], plain(array.reshape(-1, 3)))
-    axes = as_floats("direction", direction)
+    axes = floats("direction", direction)
     batch = common_batch(
         {"targets": array.shape[:-1], "direction": batch_axes("direction", axes, (3,))}
     )
-    rows = np.concatenate([as_rows(part, batch, (3,)) for part in (array, axes)], axis=1)
+    rows = xp.concatenate([as_rows(part, batch, (3,), xp) for part in (array, axes)], axis=1)
     return Targets(Task.DIRECTION, batch, plain(rows))
 
 
-def paired(targets: Targets, name: str, q: ArrayLike, joints: int) -> tuple[Targets, np.ndarray]:
+def paired(
+    targets: Targets, name: str, q: ArrayLike, joints: int, gpu: Gpu | None = None
+) -> tuple[Targets, np.ndarray]:
     """Targets and configurations, broadcast against each other into rows."""
-    array = as_floats(name, q)
+    floats, xp = (gpu.floats, gpu.xp) if gpu else (as_floats, np)
+    array = floats(name, q)
     if array.shape == (*targets.batch, joints):
         return targets, plain(array.reshape(-1, joints))
     batch = common_batch({"targets": targets.batch, name: batch_axes(name, array, (joints,))})
     width = (targets.task.width,)
-    rows = as_rows(targets.rows.reshape(targets.batch + width), batch, width)
-    return Targets(targets.task, batch, plain(rows)), plain(as_rows(array, batch, (joints,)))
+    rows = as_rows(targets.rows.reshape(targets.batch + width), batch, width, xp)
+    return Targets(targets.task, batch, plain(rows)), plain(as_rows(array, batch, (joints,), xp))
 
 
 def plain(rows: np.ndarray) -> np.ndarray:
     """Rows in the one layout that the search is compiled for, copied only if they must be."""
-    return rows if rows.flags.carray else rows.copy()
+    return rows if rows.flags.c_contiguous and getattr(rows.flags, "behaved", True) else rows.copy()

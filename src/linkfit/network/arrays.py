@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from math import prod
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,10 +26,10 @@ def as_floats(name: str, value: ArrayLike) -> np.ndarray:
 def batch_axes(name: str, array: np.ndarray, shape: Shape) -> Shape:
     """The axes of `array` that stand before `shape`."""
     leading = array.ndim - len(shape)
-    if leading < 0 or array.shape[leading:] != shape:
+    if leading < 0 or tuple(array.shape[leading:]) != shape:
         wanted = ", ".join(["...", *map(str, shape)])
         raise LinkfitError(f"{name} must have shape ({wanted}), but has shape {array.shape}.")
-    return array.shape[:leading]
+    return tuple(array.shape[:leading])
 
 
 def common_batch(batches: Mapping[str, Shape]) -> Shape:
@@ -43,11 +44,11 @@ def common_batch(batches: Mapping[str, Shape]) -> Shape:
         raise LinkfitError(f"The batch axes do not match: {listed}.") from None
 
 
-def as_rows(array: np.ndarray, batch: Shape, shape: Shape) -> np.ndarray:
+def as_rows(array: np.ndarray, batch: Shape, shape: Shape, xp: ModuleType = np) -> np.ndarray:
     """`array` as (rows, size) with each row contiguous. One row shared by all is not copied."""
     rows, size = prod(batch), prod(shape)
     if array.size == size and rows != 1:
-        return np.broadcast_to(np.ascontiguousarray(array).reshape(1, size), (rows, size))
+        return xp.broadcast_to(xp.ascontiguousarray(array).reshape(1, size), (rows, size))
     if array.size != rows * size:
-        array = np.broadcast_to(array, batch + shape)
-    return np.ascontiguousarray(array).reshape(rows, size)
+        array = xp.broadcast_to(array, batch + shape)
+    return xp.ascontiguousarray(array).reshape(rows, size)

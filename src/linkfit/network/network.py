@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from linkfit.errors import LinkfitError, unknown_name
 from linkfit.network.arrays import Shape, as_floats, as_rows, batch_axes, common_batch
+from linkfit.network.backends import cuda
 from linkfit.network.backends.simd import batches, jit
 
 Arrays = dict[str, np.ndarray]
@@ -57,7 +58,7 @@ class Network:
         spring(x=[0.0, 0.1])["force"]
 
     Every call takes any leading batch axes. A weight may be passed like an input, with batch
-    axes too; one that is not passed has its present value.
+    axes too; one that is not passed has its present value. `device="cuda"` runs it on a GPU.
 
     A network is also one step of a loop if it has a state: an input `s` with an output `next_s`.
     """
@@ -91,6 +92,7 @@ class Network:
             )
         self.size: int = self.function.n_instructions()
         self._kernels: dict[tuple[int, int | None], jit.Kernel] = {}
+        self._sources: dict[cuda.Loop, str] = {}
 
     def __repr__(self) -> str:
         return f"Network({self.name}: {self.inputs} -> {self.outputs}, weights {[*self.weights]})"
@@ -143,15 +145,24 @@ class Network:
                 self._kernels.setdefault((bits, lanes), kernel)
         return self._kernels[bits, lanes]
 
-    def __call__(self, *, threads: int | None = None, **given: ArrayLike) -> Arrays:
+    def __call__(
+        self, *, threads: int | None = None, device: str = "cpu", **given: ArrayLike
+    ) -> Arrays:
         """Each output, (..., *shape), for inputs (..., *shape)."""
+        if cuda.is_cuda(device):
+            return self._on_gpu(given, 1)
         batch, rows = self._rows(given)
         results = {key: np.empty((prod(batch), prod(s))) for key, s in self.outputs.items()}
         batches.evaluate(self.kernel(), [*rows.values(), *results.values()], self.size, threads)
         return self._unflattened(results, batch)
 
     def iterate(
-        self, *, max_steps: int = 1000, threads: int | None = None, **given: ArrayLike
+        self,
+        *,
+        max_steps: int = 1000,
+        threads: int | None = None,
+        device: str = "cpu",
+        **given: ArrayLike,
     ) -> Arrays:
         """Feed each row's state back until its output `done` is not zero.
 
@@ -159,6 +170,8 @@ class Network:
         """
         if self.outputs.get("done") != () or max_steps < 1:
             raise LinkfitError(f"{self.name}: iterate needs a scalar output 'done', and a step.")
+        if cuda.is_cuda(device):
+            return self._on_gpu(given, max_steps, done=[*self.outputs].index("done"))
         batch, rows = self._rows(given)
         results = {key: np.empty((prod(batch), prod(s))) for key, s in self.outputs.items()}
         for key in self.states:
@@ -173,6 +186,7 @@ class Network:
         along: Mapping[str, ArrayLike] | int,
         *,
         threads: int | None = None,
+        device: str = "cpu",
         **given: ArrayLike,
     ) -> Arrays:
         """Feed the state back along a record, and return each step's outputs, (..., time, *shape).
@@ -180,11 +194,10 @@ class Network:
         `along` holds the inputs that change with time, each (..., time, *shape), or is a number of
         steps. `given` holds the start state and all that stays the same.
         """
-        if isinstance(along, Mapping):
-            records = {key: as_floats(key, value) for key, value in along.items()}
-            steps = self._length(records)
-        else:
-            records, steps = {}, along
+        records = dict(along) if isinstance(along, Mapping) else {}
+        steps = self._length(records) if isinstance(along, Mapping) else along
+        if cuda.is_cuda(device):
+            return self._on_gpu(given | records, steps, records=[*records])
         batch, rows = self._rows(given | records, dict.fromkeys(records, (steps,)))
         count = prod(batch)
         arrays = {
@@ -202,12 +215,15 @@ class Network:
         batches.scan(kernel, [*arrays.values(), *results.values()], steps, self.size, threads)
         return self._unflattened(results, (*batch, steps))
 
-    def _length(self, records: Arrays) -> int:
+    def _length(self, records: Mapping[str, Any]) -> int:
         """The number of steps in a scan's records."""
         changing = [key for key in self.ports if key not in self.states]
         for key in records.keys() - changing:
             raise unknown_name("input that can change with time", key, changing, self.name)
-        lengths = {batch_axes(key, r, self.ports[key])[-1:] for key, r in records.items()}
+        arrays = {
+            key: r if hasattr(r, "shape") else as_floats(key, r) for key, r in records.items()
+        }
+        lengths = {batch_axes(key, r, self.ports[key])[-1:] for key, r in arrays.items()}
         if len(lengths) != 1 or () in lengths:
             raise LinkfitError(f"{self.name}: the records need a time axis of one length.")
         return lengths.pop()[0]
@@ -220,14 +236,42 @@ class Network:
         return {key: np.asarray(w.value, float) for key, w in self.weights.items()} | dict(given)
 
     def _rows(
-        self, given: Mapping[str, ArrayLike], time_axes: Mapping[str, Shape] | None = None
+        self,
+        given: Mapping[str, ArrayLike],
+        time_axes: Mapping[str, Shape] | None = None,
+        gpu: cuda.Gpu | None = None,
     ) -> tuple[Shape, Arrays]:
         """The batch shape, and each port's values as rows."""
-        values = self._with_weights(given)
-        arrays = {key: as_floats(key, values[key]) for key in self.ports}
+        values, (floats, xp) = (
+            self._with_weights(given),
+            (gpu.floats, gpu.xp) if gpu else (as_floats, np),
+        )
+        arrays = {key: floats(key, values[key]) for key in self.ports}
         shapes = {key: (time_axes or {}).get(key, ()) + s for key, s in self.ports.items()}
         batch = common_batch({key: batch_axes(key, arrays[key], shapes[key]) for key in arrays})
-        return batch, {key: as_rows(arrays[key], batch, shapes[key]) for key in arrays}
+        return batch, {key: as_rows(arrays[key], batch, shapes[key], xp) for key in arrays}
+
+    def _on_gpu(
+        self,
+        given: Mapping[str, Any],
+        steps: int,
+        done: int | None = None,
+        records: list[str] | None = None,
+    ) -> Arrays:
+        """A scan if there are `records`, even none; an iteration if there is a `done`."""
+        gpu, ins, outs = cuda.Gpu.for_values(given.values()), [*self.ports], [*self.outputs]
+        batch, rows = self._rows(given, dict.fromkeys(records or (), (steps,)), gpu)
+        feedback = tuple((ins.index(key), outs.index(f"next_{key}")) for key in self.states)
+        loop = cuda.Loop(feedback, tuple(map(ins.index, records or ())), done, records is not None)
+        if loop not in self._sources:
+            with GRAPH_LOCK:
+                self._sources[loop] = cuda.source(self.function, loop)
+        time = (steps,) if loop.scan else ()
+        sizes = [prod(time + shape) for shape in self.outputs.values()]
+        inputs = [x if x.strides[0] else x[:1] for x in rows.values()]
+        results = cuda.run(gpu, self._sources[loop], inputs, prod(batch), steps, sizes)
+        shaped = self._unflattened(dict(zip(outs, results, strict=True)), batch + time)
+        return {key: gpu.to_caller(array) for key, array in shaped.items()}
 
     def _unflattened(self, results: Arrays, batch: Shape) -> Arrays:
         return {key: results[key].reshape(batch + shape) for key, shape in self.outputs.items()}

@@ -151,30 +151,48 @@ class Robot:
                 "Give the links after it a mass and an inertia, or lock the joint."
             )
 
-    def forward_kinematics(self, q: ArrayLike, threads: int | None = None) -> np.ndarray:
+    def forward_kinematics(
+        self, q: ArrayLike, threads: int | None = None, device: str = "cpu"
+    ) -> np.ndarray:
         """`T_base_tool`, (..., 4, 4)."""
-        return self.compiled("pose")(q=q, threads=threads)["pose"]
+        return self.compiled("pose")(q=q, threads=threads, device=device)["pose"]
 
-    def jacobian(self, q: ArrayLike, threads: int | None = None) -> np.ndarray:
+    def jacobian(self, q: ArrayLike, threads: int | None = None, device: str = "cpu") -> np.ndarray:
         """(..., 6, joints): the tool origin's velocity, then the angular one, in base axes."""
-        return self.compiled("jacobian")(q=q, threads=threads)["jacobian"]
+        return self.compiled("jacobian")(q=q, threads=threads, device=device)["jacobian"]
 
-    def skeleton(self, q: ArrayLike, threads: int | None = None) -> np.ndarray:
+    def skeleton(self, q: ArrayLike, threads: int | None = None, device: str = "cpu") -> np.ndarray:
         """(..., points, 3): the base, each joint's origin and the tool, in the base frame."""
-        return self.compiled("skeleton")(q=q, threads=threads)["points"]
+        return self.compiled("skeleton")(q=q, threads=threads, device=device)["points"]
 
-    def mass_matrix(self, q: ArrayLike, threads: int | None = None) -> np.ndarray:
+    def mass_matrix(
+        self, q: ArrayLike, threads: int | None = None, device: str = "cpu"
+    ) -> np.ndarray:
         """(..., joints, joints)."""
-        return self.compiled("mass_matrix")(q=q, threads=threads)["mass"]
+        return self.compiled("mass_matrix")(q=q, threads=threads, device=device)["mass"]
 
     def inverse_dynamics(
-        self, q: ArrayLike, v: ArrayLike, a: ArrayLike, threads: int | None = None
+        self,
+        q: ArrayLike,
+        v: ArrayLike,
+        a: ArrayLike,
+        threads: int | None = None,
+        device: str = "cpu",
     ) -> np.ndarray:
         """The efforts (..., joints), in N·m or N, that give acceleration `a`."""
-        return self.compiled("inverse_dynamics")(q=q, v=v, a=a, threads=threads)["tau"]
+        return self.compiled("inverse_dynamics")(q=q, v=v, a=a, threads=threads, device=device)[
+            "tau"
+        ]
 
     def forward_dynamics(
-        self, q: ArrayLike, v: ArrayLike, tau: ArrayLike, threads: int | None = None
+        self,
+        q: ArrayLike,
+        v: ArrayLike,
+        tau: ArrayLike,
+        threads: int | None = None,
+        device: str = "cpu",
     ) -> np.ndarray:
         """The accelerations (..., joints) that efforts `tau` give."""
-        return self.compiled("forward_dynamics")(q=q, v=v, tau=tau, threads=threads)["a"]
+        return self.compiled("forward_dynamics")(q=q, v=v, tau=tau, threads=threads, device=device)[
+            "a"
+        ]

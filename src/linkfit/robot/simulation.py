@@ -122,6 +122,7 @@ def simulate(
     kd: ArrayLike | None = None,
     tolerance: float = 1e-4,
     threads: int | None = None,
+    device: str = "cpu",
 ) -> Motion:
     """The motion at `time` (samples,) from `q0` and `v0` (..., joints), for any leading axes.
 
@@ -149,7 +150,8 @@ def simulate(
     command = _command(times, values, reference is not None, reference_velocity is not None)
     start = np.concatenate([np.broadcast_to(values[k], (*batch, n)) for k in ("q0", "v0")], -1)
     limit = np.full(n, np.inf) if reference is None else robot.effort_limit
-    fixed = {"kp": values["kp"], "kd": values["kd"], "limit": limit, "threads": threads}
+    fixed = {"kp": values["kp"], "kd": values["kd"], "limit": limit}
+    fixed |= {"threads": threads, "device": device}
 
     states = _trusted_run(robot, times, start, command, fixed, tolerance)
     q, v = states[..., :n], states[..., n:]

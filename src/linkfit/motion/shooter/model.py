@@ -101,6 +101,7 @@ class Shooter:
         tolerance: float = 1e-10,
         give_up: ArrayLike = (np.inf, np.inf),
         threads: int | None = None,
+        device: str = "cpu",
         **weights: ArrayLike,
     ) -> Rollouts:
         """Throw once for each row of `weights`, which replace this shooter's own.
@@ -123,6 +124,7 @@ class Shooter:
             give_up=give_up,
             max_steps=MAX_STEPS,
             threads=threads,
+            device=device,
             **given,
         )
         way = end["done"].astype(int)
