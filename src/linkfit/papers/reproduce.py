@@ -25,7 +25,7 @@ class Sizes:
 
     epochs: int = 5000
     repeats: int = 2
-    descent_trials: int = 10_000
+    descent_trials: int = 15_000
     learn: bool = True
     search: bool = True
 
