@@ -26,6 +26,7 @@ _LATE = {
     "calibrate": "api.calibration",
     "simulate": "robot.simulation",
     "export": "api.export",
+    "to_casadi": "api.export_casadi",
     "fit_dynamics": "identify.dynamics.fit",
     "fit_dynamics_logs": "api.dynamics",
     "read_log": "api.logs",
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from linkfit.api.calibration import calibrate
     from linkfit.api.dynamics import fit_dynamics_logs
     from linkfit.api.export import export
+    from linkfit.api.export_casadi import to_casadi
     from linkfit.api.logs import read_log
     from linkfit.api.oscillator import fit_oscillator_logs
     from linkfit.api.predict import predict
@@ -106,4 +108,5 @@ __all__ = [
     "save",
     "simulate",
     "throw",
+    "to_casadi",
 ]

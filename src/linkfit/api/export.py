@@ -28,6 +28,9 @@ class Format:
 FORMATS = {
     "urdf": Format("linkfit.api.export_urdf:urdf_export"),
     "c": Format("linkfit.api.export_c:c_export", folder=True),
+    "onnx": Format("linkfit.api.export_onnx:onnx_export", folder=True, robots_only=False),
+    "casadi": Format("linkfit.api.export_casadi:casadi_export", folder=True, robots_only=False),
+    "mjcf": Format("linkfit.api.export_mjcf:mjcf_export"),
 }
 
 
@@ -53,7 +56,7 @@ def export(model: "Model | PathLike", output: PathLike, to: str = "urdf") -> Exp
         raise LinkfitError(f"{output}: an export is no {ending} file. Give it another ending.")
     loaded = load(inputs[0]) if inputs else model
     if form.robots_only and not isinstance(loaded, Robot):
-        raise LinkfitError(f"Only a robot can be exported to {to}.")
+        raise LinkfitError(f"Only a robot can be exported to {to}. Choose onnx or casadi.")
     module, _, name = form.writer.partition(":")
     writer: Writer = getattr(import_module(module), name)
     data, written, uncarried = writer(loaded)

@@ -34,7 +34,7 @@ def urdf_export(robot: Robot) -> tuple[bytes, list[str], list[str]]:
     if robot.drive:
         text = _with_friction(text, robot.joint_names, friction_stand_in(robot, robot.drive))
         written.append(f"damping and friction of {', '.join(robot.joint_names)}")
-    return text.encode(), written, _uncarried(robot)
+    return text.encode(), written, uncarried_by_urdf(robot)
 
 
 def friction_stand_in(robot: Robot, drive: Drive) -> np.ndarray:
@@ -73,7 +73,7 @@ def _with_friction(text: str, names: list[str], pairs: np.ndarray) -> str:
     return edited_text(text, edits)
 
 
-def _uncarried(robot: Robot) -> list[str]:
+def uncarried_by_urdf(robot: Robot) -> list[str]:
     left = bend.uncarried(robot)
     if drive := robot.drive:
         left += [words for name, words in _TERMS.items() if drive.weights[name].any()]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linkfit.api import mjcf_robots
 from linkfit.errors import LinkfitError
 from linkfit.files.model import SUFFIX, read_sections, write_sections
 from linkfit.files.robots import read_mechanism
@@ -61,7 +62,7 @@ def load_robot(
     limit: Mapping[str, tuple[float, float]] | None = None,
     arguments: Mapping[str, str] | None = None,
 ) -> Robot:
-    """A robot from a built-in name, a URDF, xacro or DH table, or a `.linkfit` model.
+    """A robot from a built-in name, a URDF, xacro, MJCF or DH table, or a `.linkfit` model.
 
     `base` defaults to the file's root, and `tip` to the evident tool frame. `tool` is an offset
     from the tip: a pose, or x, y, z, or x, y, z, roll, pitch, yaw. `gravity` (3,) is in the base
@@ -98,7 +99,14 @@ def load_robot(
         lock={**setup.lock, **(lock or {})},
         limit={**setup.limit, **(limit or {})},
     )
+    if mechanism.mjcf:
+        setup = mjcf_robots.with_gravity(mechanism, setup, mechanism.mjcf)
+        learned[mjcf_robots.MJCF] = mechanism.mjcf
     chain = make_chain(mechanism, setup)
+    if file := learned.get(mjcf_robots.MJCF):
+        mjcf_robots.check_untied(chain, file, mechanism.name)
+        notes += mjcf_robots.mjcf_notes(file)
+        learned = mjcf_robots.with_stated_drive(learned, chain)
     robot = Robot(mechanism, setup, chain, learned=learned)
     return replace(robot, notes=(*notes, *chain_notes(chain), *bend_notes(robot)))
 

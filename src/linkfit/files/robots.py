@@ -1,4 +1,4 @@
-"""Any source of a robot to a Mechanism: a built-in name, URDF, xacro or a DH table."""
+"""Any source of a robot to a Mechanism: a built-in name, URDF, xacro, MJCF or a DH table."""
 
 import os
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from linkfit.files.builtin import BUILTIN_NAMES, builtin_mechanism
 from linkfit.files.dh import parse_dh
 from linkfit.files.urdf import parse_urdf
 from linkfit.files.xacro import read_xacro
-from linkfit.files.xml import MAX_BYTES
+from linkfit.files.xml import MAX_BYTES, parse_xml
 from linkfit.robot.description import Mechanism
 from linkfit.storage import PathLike
 
@@ -30,11 +30,19 @@ def read_mechanism(source: PathLike, arguments: Mapping[str, str] | None = None)
         return read_xacro(name, arguments)
     text = data.decode("utf-8-sig", errors="replace")
     if suffixes[-1:] == [".urdf"] or text.lstrip().startswith("<"):
-        mechanism = parse_urdf(text, name)
+        mechanism = _from_xml(text, name)
     else:
         mechanism = parse_dh(text, name, arguments.pop("convention", None))
     _refuse_arguments(name, arguments)
     return mechanism
+
+
+def _from_xml(text: str, name: str) -> Mechanism:
+    if "<mujoco" not in text or parse_xml(text, name).tag != "mujoco":
+        return parse_urdf(text, name)
+    from linkfit.files.mjcf import read_mjcf  # It needs the extra.
+
+    return read_mjcf(text, name)
 
 
 def _read(name: str) -> bytes:

@@ -24,15 +24,17 @@ def urdf_text(name: str, links: Iterable[Link], joints: Iterable[Joint]) -> str:
 
 def origin_element(T_parent_child: np.ndarray) -> Element:
     rpy = frames.rpy_from_rotation(T_parent_child[:3, :3])
-    return Element("origin", xyz=_text(*T_parent_child[:3, 3]), rpy=_text(*frames.snap(rpy)))
+    return Element(
+        "origin", xyz=numbers_text(*T_parent_child[:3, 3]), rpy=numbers_text(*frames.snap(rpy))
+    )
 
 
 def inertial_element(inertia: Inertia) -> Element:
     inertial = Element("inertial")
     inertial.append(origin_element(frames.pose(np.eye(3), inertia.centre)))
-    SubElement(inertial, "mass", value=_text(inertia.mass))
+    SubElement(inertial, "mass", value=numbers_text(inertia.mass))
     entries = zip(*np.triu_indices(3), strict=True)
-    tensor = {f"i{'xyz'[i]}{'xyz'[j]}": _text(inertia.tensor[i, j]) for i, j in entries}
+    tensor = {f"i{'xyz'[i]}{'xyz'[j]}": numbers_text(inertia.tensor[i, j]) for i, j in entries}
     SubElement(inertial, "inertia", tensor)
     return inertial
 
@@ -43,10 +45,10 @@ def _joint_element(joint: Joint) -> Element:
     SubElement(element, "child", link=joint.child)
     element.append(origin_element(joint.T_parent_child))
     if joint.kind in ("revolute", "continuous", "prismatic"):
-        SubElement(element, "axis", xyz=_text(*joint.axis))
+        SubElement(element, "axis", xyz=numbers_text(*joint.axis))
         element.append(_limit_element(joint))
     if mimic := joint.mimic:
-        rule = {"multiplier": _text(mimic.multiplier), "offset": _text(mimic.offset)}
+        rule = {"multiplier": numbers_text(mimic.multiplier), "offset": numbers_text(mimic.offset)}
         SubElement(element, "mimic", {"joint": mimic.joint, **rule})
     return element
 
@@ -55,12 +57,12 @@ def _limit_element(joint: Joint) -> Element:
     """Other readers insist on finite numbers, so absent limits take their usual stand-ins."""
     limit = Element("limit")
     if joint.kind != "continuous":
-        limit.set("lower", _text(max(joint.lower, -UNLIMITED)))
-        limit.set("upper", _text(min(joint.upper, UNLIMITED)))
+        limit.set("lower", numbers_text(max(joint.lower, -UNLIMITED)))
+        limit.set("upper", numbers_text(min(joint.upper, UNLIMITED)))
     for name, rating in (("velocity", joint.velocity_limit), ("effort", joint.effort_limit)):
-        limit.set(name, _text(rating if isfinite(rating) else 0.0))
+        limit.set(name, numbers_text(rating if isfinite(rating) else 0.0))
     return limit
 
 
-def _text(*values: float) -> str:
+def numbers_text(*values: float) -> str:
     return " ".join(repr(float(value) + 0.0).removesuffix(".0") for value in values)

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from linkfit.network import Network
+from linkfit.section import Section
 
 JointKind = Literal["revolute", "continuous", "prismatic", "fixed", "floating", "planar"]
 
@@ -58,13 +59,17 @@ class Joint:
 
 @dataclass(frozen=True, eq=False)
 class Mechanism:
-    """A checked tree of links and joints, and the expanded URDF text that it was read from."""
+    """A checked tree of links and joints, and the expanded URDF text that it was read from.
+
+    If that text was made from an MJCF file, `mjcf` holds the file and what URDF cannot say of it.
+    """
 
     name: str
     root: str
     links: Mapping[str, Link]
     joints: Mapping[str, Joint]
     urdf: str
+    mjcf: Section | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,78 @@
+"""The functions of a model that other programs get, as networks with their weights folded in."""
+
+from typing import NamedTuple
+
+import casadi as ca
+
+from linkfit.api.loading import Model
+from linkfit.errors import LinkfitError
+from linkfit.network import Network
+from linkfit.robot.robot import Robot
+from linkfit.vibration.modes import Modes
+from linkfit.vibration.oscillator import DEGREE, Oscillator, sensor_network, step_network
+
+
+class Functions(NamedTuple):
+    """`lacking` says in words what the model has and the networks do not."""
+
+    networks: dict[str, Network]
+    lacking: list[str]
+
+
+def functions_of(model: Model) -> Functions:
+    if isinstance(model, Robot):
+        return _of_robot(model)
+    if isinstance(model, Oscillator):
+        return _of_oscillator(model)
+    if isinstance(model, Modes):
+        outside = model.residual_terms.any() or len(model.poles) > model.count
+        lacking = ["the residual terms, which stand for modes outside the band"] * bool(outside)
+        return Functions({"step": model.network().bind()}, lacking)
+    raise LinkfitError(
+        f"Only a Robot, an Oscillator or Modes can be exported, not {type(model).__name__}. "
+        "Of a fit, give its .model; of a file, what linkfit.load returns."
+    )
+
+
+def signature(name: str, network: Network) -> str:
+    return f"{name}({', '.join(network.inputs)}) -> {', '.join(network.outputs)}"
+
+
+def _of_robot(robot: Robot) -> Functions:
+    networks = {"forward_kinematics": robot.compiled("pose")}
+    networks["jacobian"] = robot.compiled("jacobian")
+    if not robot.has_inertias:
+        return Functions(networks, ["dynamics, since the robot has no inertias"])
+    networks |= {name: robot.compiled(name) for name in ("mass_matrix", "inverse_dynamics")}
+    lacking = []
+    try:
+        networks["forward_dynamics"] = robot.compiled("forward_dynamics")
+    except LinkfitError as error:
+        lacking.append(f"forward dynamics. {error}")
+    if robot.drive and robot.drive.has_memory:
+        lacking.append("friction's memory: it is in steady state")
+    return Functions(networks, lacking)
+
+
+def _of_oscillator(model: Oscillator) -> Functions:
+    step, sensor = step_network(model.order), sensor_network(model.order, model.measured)
+    weights = {name: model.all_weights[name] for name in step.weights}
+
+    def ramp(u: ca.SX, slope: ca.SX | float) -> ca.SX:
+        return ca.vertcat(u, slope, ca.SX.zeros(DEGREE - 1))
+
+    def advance(state: ca.SX, u: ca.SX, slope: ca.SX, h: ca.SX) -> dict[str, ca.SX]:
+        return step.apply(state=state, u=ramp(u, slope), h=h, **weights)
+
+    def read(state: ca.SX, u: ca.SX) -> dict[str, ca.SX]:
+        reading = sensor.apply(state=state, u=ramp(u, 0), h=0, **weights)["reading"]
+        return {"output": reading + model.all_weights["offset"]}
+
+    networks = {
+        "step": Network("step", advance, {"state": (2,), "u": (), "slope": (), "h": ()}),
+        "reading": Network("reading", read, {"state": (2,), "u": ()}),
+    }
+    lacking = [f"the longest step that integrates it well: keep h within {model.step:.3g} s"]
+    if delay := model.all_weights["delay"]:
+        lacking.append(f"the input's delay: give u as it was {delay:.6g} s earlier")
+    return Functions(networks, lacking)
