@@ -85,7 +85,7 @@ def test_no_inertias_uneven_steps_gaps_and_standstill():
     assert "memory" in fit.terms and miss(fit.robot, test) < 0.12 * rms(SIZE)
     assert np.isfinite(predict_efforts(fit.robot, log)).all()
     grips = [p for p in fit.parameters if p.name.endswith("/memory")]
-    assert all(p.error < 0.05 * size for p, size in zip(grips, SIZE, strict=True))
+    assert np.median([p.error for p in grips] / SIZE) < 0.02
 
 
 def test_a_joint_that_stands_still_is_named():

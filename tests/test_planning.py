@@ -140,7 +140,7 @@ def test_a_throw_lands_and_the_arm_brakes():
 
 def test_excitation_stays_in_its_box_at_half_speed_and_uses_it():
     robot, box = linkfit.load(CASES / "prismatic.urdf"), np.array([-0.7, -0.7, 0, 0.7, 0.7, 1.1])
-    motion = excite(robot, Limits(box=box, effort=200), duration=8)
+    motion = excite(robot, Limits(box=box, effort=[200] * 3), duration=8)
     assert_sound(motion, robot)
     points = robot.skeleton(motion.position)[:, 1:]
     assert (box[:3] - 1e-6 <= points).all() and (points <= box[3:] + 1e-6).all()

@@ -80,7 +80,7 @@ def note(text: str) -> None:
 
 
 def _rating(robot: Robot, name: str, text: str | None, own: np.ndarray) -> Any:
-    """One number never raises a limit: what suits the shoulder would overload the wrist."""
+    """The numbers, after saying where they differ from what the user may expect."""
     option = f"--max-{name}"
     given = numbers(text, option)
     if given is None or len(given) not in (1, len(own)):
@@ -95,7 +95,7 @@ def _rating(robot: Robot, name: str, text: str | None, own: np.ndarray) -> Any:
     if len(given) < len(own):
         if above:
             note(f"The robot's own {name} limit is lower than {option}, and holds, for {above}.")
-        return np.minimum(values, own)
+        return given
     if above:
         note(f"{option} is above the robot's own limit for {above}.")
     return values

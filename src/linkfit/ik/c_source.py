@@ -81,9 +81,11 @@ def _shared(engine: Engine) -> str:
 
 def _search(engine: Engine) -> str:
     problem, p = engine.problem, f"{engine.problem.task}_"
+    # Clipped below, because NVRTC has no infinity that can stand in a table.
     schedules = {"for_one": engine.schedule_for_one, "for_all": engine.schedule_for_all}
     parts = [
-        _table(p + name, structured_to_unstructured(s), "float") for name, s in schedules.items()
+        _table(p + name, structured_to_unstructured(s).clip(max=1e30), "float")
+        for name, s in schedules.items()
     ]
     parts.append(c.definition(f"{p}rough_step", engine.rough.function, "float"))
     exact = [engine.screen, engine.polish, *([] if problem.redundant else [engine.twin])]

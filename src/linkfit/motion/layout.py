@@ -28,8 +28,9 @@ class Layout:
     """`robots` has each leg's arm. `stops` holds the configuration at the start of each leg and at
     the end of the last, or None where it is free. The motion starts and ends at rest.
 
-    The cost is `effort_price` x ∫Στ² dt + `time_price` x the duration. If `duration` is given, the
-    legs add up to it.
+    The cost is `effort_price` x ∫Στ² dt + `time_price` x the duration. `rush_price` is for
+    accelerations, which would otherwise be wild in a light wrist, where they cost no effort. If
+    `duration` is given, the legs add up to it.
     """
 
     robots: Sequence[Robot]
@@ -38,6 +39,7 @@ class Layout:
     stops: Sequence[np.ndarray | None]
     effort_price: float
     time_price: float = 0.0
+    rush_price: float = 0.0
     duration: float | None = None
     extras: int = 0
 
@@ -124,10 +126,10 @@ class Layout:
     def _effort_locals(self) -> dict[Robot, Local]:
         def local(leg: int) -> Local:
             def formula(z: ca.SX) -> tuple[ca.SX, ca.SX]:
-                tau = self.efforts(leg, z)
-                return z[-1] * (
-                    self.effort_price * ca.sumsqr(tau) + self.time_price
-                ), tau / self.bounds.effort
+                tau, (_, _, a, duration) = self.efforts(leg, z), self.state(z)
+                rush = self.rush_price * ca.sumsqr(a / self.bounds.velocity)
+                rate = self.effort_price * ca.sumsqr(tau) + self.time_price + rush
+                return duration * rate, tau / self.bounds.effort
 
             return Local(3 * self.joints + 1, formula)
 

@@ -18,7 +18,7 @@ class ImpossibleMotion(LinkfitError):
 
 @dataclass(frozen=True, eq=False)
 class Limits:
-    """Each rating is one number or one for each joint, in SI units.
+    """Each rating is one number that caps every joint, or one for each joint; in SI units.
 
     `velocity` and `effort` default to the robot's. The joints' origins and the tool stay above
     `floor` (a z in the base frame), and inside `box` (xmin, ymin, zmin, xmax, ymax, zmax).
@@ -45,8 +45,10 @@ class Limits:
                 raise LinkfitError(
                     f"The {rating} limit must be one positive number, or {len(names)} of them."
                 )
-            ratings[rating] = np.broadcast_to(values, len(names)).copy()
-            if rating in needed and np.isinf(values).any():
+            # One number never raises a limit: what suits the shoulder would overload the wrist.
+            own = known.get(rating, np.inf) if values.size < len(names) else np.inf
+            ratings[rating] = np.broadcast_to(np.minimum(values, own), len(names)).copy()
+            if rating in needed and np.isinf(ratings[rating]).any():
                 lacking = ", ".join(np.array(names)[np.isinf(ratings[rating])])
                 raise LinkfitError(
                     f"The {rating} limit of {lacking} is not known. Give it with --max-{rating}, "

@@ -187,6 +187,7 @@ def _quickest(layout: Layout, rate: float, seed: int, on_grid: bool = True) -> C
     starts = _starts(layout, None, seed)
     # A little weight on effort settles the joints that have time to spare.
     prices = {
+        "rush_price": 2e-5,
         "time_price": 1 / starts[0].durations.sum(),
         "effort_price": 2e-3 / (_efforts(layout, starts[0]) + 1e-9),
     }

@@ -93,6 +93,7 @@ def throw(
         layout,
         effort_price=1 / (typical * layout.joints + 1e-3 * np.min(bounds.effort) ** 2),
         time_price=1e-3,
+        rush_price=3e-5,
     )
     try:
         x = optimise(

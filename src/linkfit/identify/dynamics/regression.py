@@ -211,6 +211,20 @@ class Regression:
             choice = best_move(choice, [motor], _TOLL)
         return best_strength(choice)
 
+    def between_shapes(
+        self, choice: Choice, name: str, folds: Sequence[int], about: np.ndarray
+    ) -> np.ndarray:
+        """Each motor's best index of a shape, with a fraction from a parabola through three."""
+        places = np.array([getattr(motor, name) for motor in choice.motors], float)
+        for m, motor in enumerate(choice.motors):
+            used, k = name == "sharpness" or "memory" in motor.terms, getattr(motor, name)
+            if used and 0 < k < len(self.terms) - 1:
+                trials = (choice.moved([(name, k + step)], [m]) for step in (-1, 0, 1))
+                below, at, above = (self.held_out_cost(trial, folds, about) for trial in trials)
+                if (curve := below - 2 * at + above) > 0:
+                    places[m] += np.clip((below - above) / (2 * curve), -1, 1)
+        return places
+
     def estimate(self, choice: Choice, folds: Sequence[int]) -> Estimate:
         """The most probable weights.
 

@@ -18,7 +18,7 @@ from linkfit.robot.robot import Robot
 #: Coarse candidates: the sigmoid's half-way speed as a share of the top speed, and the presliding
 #: as a share of the range. Later passes try these multiples of the best.
 _SPEEDS, _TRAVELS = np.geomspace(0.15, 0.003, 6), np.geomspace(0.02, 4e-5, 6)
-_FINER = [ratio ** np.arange(-2, 3) for ratio in (1.3, 1.1)]
+_FINER = [ratio ** np.arange(-2, 3) for ratio in (1.3, 1.06)] + [np.ones(1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,42 +63,28 @@ def plan_arm(
     top = np.abs(design.picked("v") @ coupling.T).max(axis=0)
     top = np.maximum(top, 0.05 * top.max())
     span = np.maximum(np.ptp(design.picked("q") @ coupling.T, axis=0), 0.1 * top)
-    sharpness, presliding = 1 / np.outer(_SPEEDS, top), np.outer(_TRAVELS, span)
+    grids = {"sharpness": 1 / np.outer(_SPEEDS, top), "presliding": np.outer(_TRAVELS, span)}
     ease = 0.01 * np.sqrt(np.mean(design.measured**2, axis=0)) + 1e-9
-    choice = Choice((Motor(sharpness=3),) * len(top))
-    estimate = Estimate(np.zeros(space.size), prior, np.empty(0))
-    for finer in (None, *_FINER):
-        if finer is not None:
-            sharpness = np.outer(
-                finer, [sharpness[m.sharpness, k] for k, m in enumerate(choice.motors)]
-            )
-            presliding = np.outer(
-                finer,
-                [
-                    presliding[m.presliding if "memory" in m.terms else 3, k]
-                    for k, m in enumerate(choice.motors)
-                ],
-            )
-            choice = replace(choice, motors=tuple(Motor(m.terms, 2, 2) for m in choice.motors))
+    shared = {**idle.weights, "creep": 0.01 * top, "ease": ease}
+    choice, inertias = Choice((Motor(sharpness=3, presliding=3),) * len(top)), prior
+    for finer in (*_FINER, None):
         shapes = [
-            replace(
-                idle,
-                weights={
-                    **idle.weights,
-                    "sharpness": s,
-                    "presliding": p,
-                    "creep": 0.01 * top,
-                    "ease": ease,
-                },
-            )
-            for s, p in zip(sharpness, presliding, strict=True)
+            replace(idle, weights=shared | {"sharpness": sharpness, "presliding": presliding})
+            for sharpness, presliding in zip(*grids.values(), strict=True)
         ]
-        loads = [design.gravity(motion, estimate.inertias) for motion in design.motions]
+        loads = [design.gravity(motion, inertias) for motion in design.motions]
         terms = np.array([design.drive_terms(shaped, loads) for shaped in shapes])
         regression = Regression(space, design.rigid, terms, coupling, design.measured, fold)
-        estimate = _weighed(regression, choice, folds)
-        choice = regression.choose(choice, folds, estimate.change)
+        choice = regression.choose(choice, folds, _weighed(regression, choice, folds).change)
         estimate = regression.estimate(choice, folds)
+        if finer is not None:
+            for name, grid in grids.items():
+                places = regression.between_shapes(choice, name, folds, estimate.change)
+                grids[name] = np.outer(finer, grid[0] * (grid[1] / grid[0]) ** places)
+            middle, inertias = len(finer) // 2, estimate.inertias
+            choice = replace(
+                choice, motors=tuple(Motor(m.terms, middle, middle) for m in choice.motors)
+            )
     return Plan(regression, choice, shapes, estimate.change)
 
 

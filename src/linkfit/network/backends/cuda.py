@@ -21,7 +21,7 @@ _DLPACK_CUDA = (2, 13)  # Device memory, and managed memory.
 PRELUDE = """#define LOCAL static __device__ inline
 #define TABLE static __device__ const
 #ifndef INFINITY
-#define INFINITY __builtin_huge_valf()
+#define INFINITY __int_as_float(0x7f800000)
 #endif
 #ifndef NAN
 #define NAN __int_as_float(0x7fffffff)
