@@ -180,7 +180,8 @@ def test_demo(run):
     done = run("demo --poses 2000 --json")
     facts = strict(done.out)
     assert done.status == 0 and facts["solved"] == 2000 and facts["path_followed"]
-    assert facts["branches"] == 8 and Path("linkfit-demo.html").read_text().count("<img") == 5
+    assert facts["branches"] == 8 and Path("linkfit-demo.html").read_text().count("<img") == 8
+    assert facts["basket"]["met"] and facts["basket"]["miss"] < 1e-3
 
 
 def test_an_interrupt_leaves_no_traceback(run, monkeypatch):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from linkfit.errors import LinkfitError
 from linkfit.ik.learning import learn_ik
 from linkfit.ik.results import JointPath
 from linkfit.ik.solver import InverseKinematics
+
+if TYPE_CHECKING:
+    from linkfit.motion.shooter import BestThrow
 
 _CIRCLE_START = np.array([0.4, -1.3, 1.6, -1.9, -1.57, 0.3])
 
@@ -50,7 +53,10 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class Demo:
-    """A learned UR5e, a trial of it, the branches (count, 6) of one pose, and a circular path."""
+    """A learned UR5e, a trial of it, the branches (count, 6) of one pose, and a circular path.
+
+    `basket` is the thesis's basketball throw, with its timing optimised.
+    """
 
     ik: InverseKinematics
     learn_seconds: float
@@ -58,6 +64,7 @@ class Demo:
     branches: np.ndarray
     circle: np.ndarray
     path: JointPath
+    basket: "BestThrow"
 
 
 def try_solver(ik: InverseKinematics, count: int = 10_000, seed: int = 0) -> Trial:
@@ -87,7 +94,9 @@ def try_solver(ik: InverseKinematics, count: int = 10_000, seed: int = 0) -> Tri
 
 
 def run_demo(count: int = 100_000, seed: int = 0, threads: int | None = None) -> Demo:
-    """Learn the built-in UR5e, solve `count` poses, and draw a circle with the tool."""
+    """Learn the built-in UR5e, solve `count` poses, draw a circle, and shoot a basket."""
+    from linkfit.motion.shooter import optimise  # It loads SciPy, which `learn` does not need.
+
     started = perf_counter()
     ik = learn_ik(load_robot("ur5e"), seed=seed, threads=threads)
     learn_seconds = perf_counter() - started
@@ -98,4 +107,6 @@ def run_demo(count: int = 100_000, seed: int = 0, threads: int | None = None) ->
     every = ik.solve_all(first)
     path = ik.solve_path(circle, near=_CIRCLE_START)
     trial = try_solver(ik, count, seed)
-    return Demo(ik, learn_seconds, trial, every.q[: int(every.count)], circle[:, :3, 3], path)
+    branches = every.q[: int(every.count)]
+    basket = optimise(free="timing", seed=seed, threads=threads)
+    return Demo(ik, learn_seconds, trial, branches, circle[:, :3, 3], path, basket)

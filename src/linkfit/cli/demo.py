@@ -22,7 +22,7 @@ def demo(
     report: Path = _REPORT,
     json: options.Json = False,
 ) -> Outcome:
-    """Learn the built-in UR5e, solve random poses, follow a path, and report what was measured.
+    """Learn the built-in UR5e, solve poses, follow a path, shoot a basket, and write a report.
 
     Parameters
     ----------
@@ -41,7 +41,8 @@ def demo(
         "branches": len(run.branches),
         "path_followed": followed,
         "path_largest_step": run.path.largest_step,
+        "basket": run.basket.summary(),
         "report": report,
     }
     text = [*aligned(demo_facts(run)), f"Wrote {report}."]
-    return Outcome(text, summary, run.trial.passed and followed)
+    return Outcome(text, summary, run.trial.passed and followed and run.basket.met)

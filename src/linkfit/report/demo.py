@@ -9,19 +9,23 @@ from linkfit.report.page import Page, new_figure
 
 
 def demo_facts(run: Demo) -> list[tuple[str, str]]:
-    path = run.path
+    path, throw = run.path, run.basket.throw
     followed = f"{path.solved.sum()} of {len(path.solved)} poses on a circle"
+    basket = f"{1e3 * throw.miss:.3f} mm off centre, for an effort of {throw.effort:.4g} N²·m²·s"
     return [
         ("Network", f"for {run.ik.robot.name}, ready in {run.learn_seconds:.1f} s"),
         *trial_facts(run.trial, run.ik.task),
         ("Branches", f"{len(run.branches)} for the path's first pose"),
         ("Path", f"{followed}, largest joint step {path.largest_step:.4f} rad"),
+        ("Basket", basket if run.basket.met else "none was found"),
     ]
 
 
 def demo_page(run: Demo) -> Page:
+    from linkfit.report.shooter import add_best_throw  # It loads SciPy.
+
     robot = run.ik.robot
-    page = Page("linkfit: learned inverse kinematics of a UR5e")
+    page = Page("linkfit: a UR5e's inverse kinematics, and a basketball throw")
     page.paragraph("Every figure on this page was measured in this run.")
     page.table(demo_facts(run), header=False)
     add_learning(page, robot, run.trial, run.ik.task)
@@ -35,4 +39,11 @@ def demo_page(run: Demo) -> Page:
     arm.draw_arms(along, robot, q[0], q[::50])
     page.figure(figure, "Left: every branch of one pose. Right: one branch follows a circle.")
     page.figure(arm.joint_figure(robot, run.path.q, joined=True), "The joints along the circle.")
+
+    page.heading("A basketball throw")
+    page.paragraph(
+        "Three links throw a rolling ball from the foul line, as in Tracy's thesis. A search timed "
+        "their motions for the least effort. 'linkfit throw' frees the rest of the motion too."
+    )
+    add_best_throw(page, run.basket)
     return page
