@@ -1,7 +1,5 @@
 """Dividing measurements by where the machine was, rather than by when."""
 
-import warnings
-
 import numpy as np
 from scipy.cluster.vq import kmeans2, vq
 
@@ -11,8 +9,12 @@ def clusters(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Up to `count` centres, none of them empty, and each point's label."""
     sample = np.unique(points[:: -(-len(points) // 4000)], axis=0)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of empty clusters.
-        centres, _ = kmeans2(sample, min(count, len(sample)), minit="++", rng=rng)
+    # In later rounds SciPy would warn of empty clusters, and threads cannot safely silence that.
+    centres, _ = kmeans2(sample, min(count, len(sample)), iter=1, minit="++", rng=rng)
+    for _ in range(9):
+        labels = vq(sample, centres)[0]
+        for label in np.unique(labels):
+            centres[label] = sample[labels == label].mean(axis=0)
     used, labels = np.unique(vq(points, centres)[0], return_inverse=True)
     return centres[used], labels
 
