@@ -1,0 +1,13 @@
+"""An arm as URDF, and as C for a controller. Writes arm.urdf and the folder arm-c.
+
+Build and check the C with: cd arm-c && gcc -std=c99 -O2 *.c -lm && ./a.out
+"""
+
+import linkfit
+
+robot = linkfit.load("ur5e")  # Or a fitted model, such as "fitted.linkfit".
+
+for output, form in [("arm.urdf", "urdf"), ("arm-c", "c")]:
+    result = linkfit.export(robot, output, to=form)
+    print(f"{output} holds: {'; '.join(result.written) or 'the arm, with nothing fitted'}")
+    print(f"It leaves out: {'; '.join(result.uncarried) or 'nothing'}")
