@@ -14,6 +14,10 @@ from linkfit.robot.drive import LINEAR, Drive
 checker = pytest.importorskip("onnx").checker
 from linkfit.network.backends import onnx  # noqa: E402
 
+BINARY = (
+    "add sub mul div copysign fmin fmax fmod remainder lt le eq ne and or if_else_zero "
+    "atan2 hypot pow"
+)
 SPRING = {"gain": 2.0, "spring": 400.0, "viscous": 0.8, "offset": 0.3, "delay": 0.01}
 
 
@@ -73,8 +77,7 @@ def test_onnx_has_every_operation_of_a_tape():
         each = {}
         for name in tape._SAME_NAME.split():
             code = getattr(ca, f"OP_{name.upper()}")
-            pair = name in ["add", "sub", "mul", "div", "copysign", "fmin", "fmax", "fmod", "remainder", "lt", "le", "eq", "ne"]
-            if pair or name in ("and", "or", "if_else_zero", "atan2", "hypot", "pow"):
+            if name in BINARY.split():
                 each[name] = ca.SX.binary(code, ca.fabs(x) if name == "pow" else x, y)
             else:
                 each[name] = ca.SX.unary(code, x + 2 if name == "acosh" else x)

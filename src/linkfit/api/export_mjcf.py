@@ -35,6 +35,7 @@ def mjcf_export(robot: Robot) -> tuple[bytes, list[str], list[str]]:
         drives = _drives(robot)
         text, left = new_mjcf(robot.mechanism, drives)
         written = ["a new model with each link's placement and inertia"]
+        left += ["unknown inertias: its dynamics mean nothing"] * (not robot.has_inertias)
         left += ["the rest of the old model, whose bodies MuJoCo generates"] * bool(file)
     written += [f"{', '.join(_DRIVE)} of {', '.join(drives)}"] * bool(drives)
     return text.encode(), written, left + [x for x in uncarried_by_urdf(robot) if x not in carried]

@@ -32,7 +32,7 @@ def onnx_export(model: Model) -> tuple[dict[str, bytes], list[str], list[str]]:
     files, written = {}, []
     for name, network in networks.items():
         file, given = onnx.lower(network), {key: trial[key] for key in network.inputs}
-        error = _difference(onnx.run(file, given), network(**given))
+        error = _difference(onnx.run(file, given), network(threads=1, device="cpu", **given))
         if name == "forward_dynamics" and not error <= ROUNDING:
             lacking.append("forward dynamics: the mass matrix is too near singular for float32")
             continue

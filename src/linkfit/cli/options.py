@@ -16,7 +16,8 @@ from linkfit.storage import check_output
 Numbers = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 Repeated = list[str] | None
 Source = Annotated[
-    str, Parameter(help="A URDF, xacro, DH or .linkfit file, or a built-in name such as ur5e.")
+    str,
+    Parameter(help="A URDF, xacro, MJCF, DH or .linkfit file, or a built-in name such as ur5e."),
 ]
 Json = Annotated[bool, Parameter(help="Print one JSON object, and nothing else.")]
 Report = Annotated[Path | None, Parameter(help="Write an HTML report to this file.")]
