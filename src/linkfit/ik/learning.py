@@ -26,7 +26,7 @@ from linkfit.robot.robot import Robot
 from linkfit.section import Section
 from linkfit.storage import cache_folder
 
-_RECIPE = 3  # Raise it when training changes, so that caches are renewed.
+_RECIPE = 4  # Raise it when training changes, so that caches are renewed.
 
 
 def learn_ik(

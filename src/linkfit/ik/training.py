@@ -32,6 +32,7 @@ class Recipe:
 
 QUICK = Recipe((32,), 4, 8000, 256, 0.03, 0.03)
 THOROUGH = Recipe((64, 64, 64, 64), HEADS, 9000, 512, 0.03, None)
+_POOL = 300_000
 _TRIAL_POSES, _MISSES_ALLOWED = 30_000, 9
 
 
@@ -66,20 +67,30 @@ def total_steps(encoding: Encoding) -> int:
     return sum(_steps(recipe, encoding) for recipe in (QUICK, THOROUGH))
 
 
+def _regular_configurations(encoding: Encoding, rng: np.random.Generator) -> np.ndarray:
+    """Even samples make the most singular branch of a pose its likeliest, and Newton is slowest
+    there. So the net that needs only one branch sees fewer of those.
+    """
+    q = workspace.random_configurations(encoding.arm.chain, _POOL, rng)
+    rows = encoding.arm.jacobian(q=q)["J"][:, : encoding.problem.task.equations]
+    products = rows @ rows.mT if rows.shape[1] < rows.shape[2] else rows.mT @ rows
+    odds = np.linalg.det(products + 1e-9 * np.eye(products.shape[1])).clip(1e-300) ** 0.25
+    return q[rng.choice(_POOL, _POOL, p=odds / odds.sum())]
+
+
 def train_proposer(encoding: Encoding, seed: int, advance: Callable[[int], None]) -> Proposer:
     chain, rng = encoding.arm.chain, np.random.default_rng(seed)
     forward = pose_network(chain).bind()
 
-    def sample(rows: int) -> tuple[np.ndarray, np.ndarray]:
-        q = workspace.random_configurations(chain, rows, rng)
+    def samples(q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         seen = encoding.network(pose=forward(q=q, threads=1)["pose"], threads=1)
         angles = encoding.angles(q, seen["swivel"]).astype(np.float32)
         return seen["features"], np.concatenate([np.cos(angles), np.sin(angles)], axis=1)
 
-    def fit(recipe: Recipe) -> Dense:
+    def fit(recipe: Recipe, draw: Callable[[int], np.ndarray]) -> Dense:
         return training.train(
             [*recipe.hidden, recipe.heads * (1 + 2 * encoding.joints)],
-            sample,
+            lambda rows: samples(draw(rows)),
             partial(_loss, recipe),
             steps=_steps(recipe, encoding),
             batch=recipe.batch,
@@ -88,7 +99,10 @@ def train_proposer(encoding: Encoding, seed: int, advance: Callable[[int], None]
             advance=advance,
         )
 
-    proposer = Proposer(fit(QUICK), fit(THOROUGH), EFFORTS[-1])
+    regular = _regular_configurations(encoding, rng)
+    quick = fit(QUICK, lambda rows: regular[rng.integers(len(regular), size=rows)])
+    thorough = fit(THOROUGH, lambda rows: workspace.random_configurations(chain, rows, rng))
+    proposer = Proposer(quick, thorough, EFFORTS[-1])
     q = workspace.random_configurations(chain, _TRIAL_POSES, rng)
     return replace(proposer, effort=_least_effort(encoding, proposer, q, forward(q=q)["pose"]))
 
