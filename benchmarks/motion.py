@@ -27,6 +27,7 @@ from linkfit.motion.plan import plan
 from linkfit.motion.throw import throw
 from linkfit.motion.trajectory import Trajectory
 
+NO_PEER = (np.nan, np.inf)
 PARTS = ("ur5e", "panda", "throw", "excite")
 QUINTIC = Polynomial([0, 0, 0, 10, -15, 6])
 BUMPS = [
@@ -146,7 +147,7 @@ def polynomial_costs(
     return quintic, best
 
 
-def plans(table: Table, name: str, size: int) -> None:
+def plans(table: Table, name: str, size: int, peer: bool) -> None:
     table.heading(f"plan on {name}: {size} random pairs")
     arm = arm_named(name)
     robot, truth, rows = arm.load(), Dynamics(arm), []
@@ -156,7 +157,7 @@ def plans(table: Table, name: str, size: int) -> None:
         quick, quick_seconds = timed(plan, robot, start, goal)
         frugal, frugal_seconds = timed(plan, robot, start, goal, duration=duration)
         found = [motion for motion in (quick, frugal) if motion]
-        quintic, polynomial = polynomial_costs(truth, start, goal, duration)
+        quintic, polynomial = polynomial_costs(truth, start, goal, duration) if peer else NO_PEER
         cost = truth.cost(frugal) if frugal else np.nan
         if cost > 1.02 * polynomial:
             print(
@@ -180,6 +181,8 @@ def plans(table: Table, name: str, size: int) -> None:
         table.at_most(f"least {aim}: median time to plan", np.median(of[aim]), 3, " s")
     table.at_most("worst excess over a limit", 100 * np.nanmax(of["excess"]), 0.1, "%", 3)
     table.at_most("duration against toppra's, median", np.nanmedian(of["toppra"]), 1.05, "×", 3)
+    if not peer:
+        return
     table.at_most(
         "effort against the polynomial's, worst", np.nanmax(of["polynomial"]), 1.02, "×", 3
     )
@@ -292,14 +295,16 @@ def excitation(table: Table, size: int) -> None:
 
 
 def main() -> None:
-    args, table = options(__doc__, 50, PARTS).parse_args(), Table()
+    parser = options(__doc__, 50, PARTS)
+    parser.add_argument("--no-polynomial", action="store_true", help="skip the slow peer")
+    args, table = parser.parse_args(), Table()
     for part in args.arms:
         if part == "throw":
             throws(table, min(args.size, 10))
         elif part == "excite":
             excitation(table, min(args.size, 5))
         else:
-            plans(table, part, args.size)
+            plans(table, part, args.size, not args.no_polynomial)
     table.finish()
 
 
