@@ -82,7 +82,7 @@ def test_saving_it_again_loses_nothing(name, tmp_path):
         np.testing.assert_equal({k: new[key].arrays[k] for k in section.arrays}, section.arrays)
 
 
-def test_the_files_hold_every_section_that_the_manual_describes():
+def test_the_manual_describes_each_sections_facts():
     manual = (MODELS.parents[1] / "docs" / "formats.md").read_text("utf-8")
     sections = {
         k: s for name in NUMBERS for k, s in read_sections(MODELS / f"{name}.linkfit").items()
