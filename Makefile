@@ -6,7 +6,7 @@ demo: .venv-demo/installed
 	.venv-demo/bin/linkfit demo
 
 test: .venv-test/installed
-	.venv-test/bin/pytest -n 2
+	OPENBLAS_NUM_THREADS=1 .venv-test/bin/pytest -n 2 --dist loadfile $(TESTS)
 
 lint: .venv-test/lint-installed
 	.venv-test/bin/ruff check .

@@ -1,4 +1,4 @@
-"""Inverse kinematics and dynamics on a GPU, with the data on the device. The targets are an H100's."""
+"""Inverse kinematics and dynamics on a GPU, with the data there. The targets are an H100's."""
 
 import sys
 

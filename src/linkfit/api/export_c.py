@@ -134,7 +134,7 @@ class _Library:
         lines = [f"const double {key}[] = {c.table(given[key])};" for key in used]
         lines.append(f"double out[{max(16, n * n, 6 * n, BRANCHES * n)}];")
         for function, network in self.networks.items():
-            (expected,) = network(**{key: given[key] for key in network.inputs}).values()
+            (expected,) = network(threads=1, **{key: given[key] for key in network.inputs}).values()
             lines += [
                 f"const double python_{function}[] = {c.table(expected)};",
                 f"{name}_{function}({', '.join(network.inputs)}, out);",

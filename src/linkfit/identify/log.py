@@ -46,6 +46,6 @@ class Log:
     def part(self, start: float = -np.inf, stop: float = np.inf) -> "Log":
         """The rows between two times."""
         rows = (start <= self.time) & (self.time <= stop)
-        arrays = (self.position, self.effort, self.velocity, self.acceleration)
-        position, *others = (None if array is None else array[rows] for array in arrays)
-        return Log(self.time[rows], position, *others, self.name)  # type: ignore[arg-type]
+        arrays = (self.effort, self.velocity, self.acceleration)
+        effort, velocity, acceleration = (None if x is None else x[rows] for x in arrays)
+        return Log(self.time[rows], self.position[rows], effort, velocity, acceleration, self.name)

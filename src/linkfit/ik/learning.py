@@ -34,7 +34,7 @@ def learn_ik(
     *,
     seed: int | None = None,
     learn: bool = True,
-    progress: bool | None = None,
+    progress: bool = True,
     threads: int | None = None,
     position_tolerance: float = 1e-6,
     rotation_tolerance: float = 1e-5,
@@ -42,8 +42,8 @@ def learn_ik(
     """A solver for `robot`. Its net is trained once, and then comes from the user's cache.
 
     A model's own net is used if it suits the arm, unless `seed` asks for another. `learn=False`
-    gives the same solver with fixed starts and no net. `progress` defaults to whether standard
-    error is a terminal. The tolerances, in metres and radians, are what `solved` means.
+    gives the same solver with fixed starts and no net. `progress` shows training on standard
+    error. The tolerances, in metres and radians, are what `solved` means.
     """
     joints, tolerance = len(robot.joint_names), (position_tolerance, rotation_tolerance)
     if not 2 <= joints <= MAX_JOINTS:
@@ -110,9 +110,7 @@ def _suits(section: Section, encoding: Encoding) -> bool:
     )
 
 
-def _cached_or_trained(
-    robot: Robot, encoding: Encoding, seed: int, progress: bool | None
-) -> Section:
+def _cached_or_trained(robot: Robot, encoding: Encoding, seed: int, progress: bool) -> Section:
     geometry = _geometry(encoding.arm)
     key = repr((_RECIPE, seed, robot.tip, [array.tolist() for array in geometry.values()]))
     path = cache_folder() / "ik" / (hashlib.sha256(key.encode()).hexdigest()[:32] + SUFFIX)
@@ -131,14 +129,17 @@ def _cached_or_trained(
     return section
 
 
-def _train(name: str, encoding: Encoding, seed: int, progress: bool | None) -> Proposer:
+def _train(name: str, encoding: Encoding, seed: int, progress: bool) -> Proposer:
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress
 
     from linkfit.ik import training
 
-    shown = sys.stderr.isatty() if progress is None else progress
-    with Progress(console=Console(stderr=True), disable=not shown, redirect_stdout=False) as bar:
+    console = Console(stderr=True)
+    live = console.is_terminal or console.is_jupyter
+    if progress and not live:
+        print(f"Learning {name}'s inverse kinematics: once, in about a minute.", file=sys.stderr)
+    with Progress(console=console, disable=not (progress and live), redirect_stdout=False) as bar:
         task = bar.add_task(f"Learning {escape(name)}", total=training.total_steps(encoding))
         return training.train_proposer(encoding, seed, lambda steps: bar.advance(task, steps))

@@ -18,6 +18,8 @@ from linkfit.network.backends import cuda
 from linkfit.network.backends.simd import batches, jit
 
 Arrays = dict[str, np.ndarray]
+#: "cpu" or "cuda". As a str, a type checker would refuse every call that spreads a dict of arrays.
+Device = Any
 
 # CasADi's expressions share unguarded reference counts, so graphs are built one at a time.
 GRAPH_LOCK = threading.RLock()
@@ -146,7 +148,7 @@ class Network:
         return self._kernels[bits, lanes]
 
     def __call__(
-        self, *, threads: int | None = None, device: str = "cpu", **given: ArrayLike
+        self, *, threads: int | None = None, device: Device = "cpu", **given: ArrayLike
     ) -> Arrays:
         """Each output, (..., *shape), for inputs (..., *shape)."""
         if cuda.is_cuda(device):
@@ -161,7 +163,7 @@ class Network:
         *,
         max_steps: int = 1000,
         threads: int | None = None,
-        device: str = "cpu",
+        device: Device = "cpu",
         **given: ArrayLike,
     ) -> Arrays:
         """Feed each row's state back until its output `done` is not zero.
@@ -186,7 +188,7 @@ class Network:
         along: Mapping[str, ArrayLike] | int,
         *,
         threads: int | None = None,
-        device: str = "cpu",
+        device: Device = "cpu",
         **given: ArrayLike,
     ) -> Arrays:
         """Feed the state back along a record, and return each step's outputs, (..., time, *shape).

@@ -150,7 +150,7 @@ def simulate(
     command = _command(times, values, reference is not None, reference_velocity is not None)
     start = np.concatenate([np.broadcast_to(values[k], (*batch, n)) for k in ("q0", "v0")], -1)
     limit = np.full(n, np.inf) if reference is None else robot.effort_limit
-    fixed = {"kp": values["kp"], "kd": values["kd"], "limit": limit}
+    fixed: dict[str, Any] = {"kp": values["kp"], "kd": values["kd"], "limit": limit}
     fixed |= {"threads": threads, "device": device}
 
     states = _trusted_run(robot, times, start, command, fixed, tolerance)

@@ -21,6 +21,7 @@ from linkfit.motion.shooter.steps import (
 )
 from linkfit.network import Network, Weight
 from linkfit.network.arrays import as_floats, batch_axes
+from linkfit.network.network import Device
 
 MAX_STEPS = 50_000
 _FOLLOWING_STEP = 2e-4  # s
@@ -101,7 +102,7 @@ class Shooter:
         tolerance: float = 1e-10,
         give_up: ArrayLike = (np.inf, np.inf),
         threads: int | None = None,
-        device: str = "cpu",
+        device: Device = "cpu",
         **weights: ArrayLike,
     ) -> Rollouts:
         """Throw once for each row of `weights`, which replace this shooter's own.

@@ -116,7 +116,8 @@ class Gpu:
             self.cupy.cuda.runtime.memGetInfo()[0]
             + self.cupy.get_default_memory_pool().free_bytes()
         )
-        part, results = max(1, free // (4 * bytes_a_row)), []
+        part = max(1, free // (4 * bytes_a_row))
+        results: list[np.ndarray] = []
         for first in range(0, max(rows, 1), part):
             sent = [
                 self.cupy.asarray(x if len(x) < rows else x[first : first + part]) for x in inputs
