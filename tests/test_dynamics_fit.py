@@ -88,6 +88,11 @@ def test_no_inertias_uneven_steps_gaps_and_standstill():
     assert np.median([p.error for p in grips] / SIZE) < 0.02
 
 
+def test_efforts_that_belong_to_another_motion_are_not_accepted():
+    fit = fit_dynamics(UR, replace(log_of(9, 40), effort=log_of(10, 40).effort))
+    assert not fit.better and fit.robot is UR and "old values are kept" in fit.verdict
+
+
 def test_a_joint_that_stands_still_is_named():
     log = log_of(7, 12)
     log.position[:, 4] = 0.5

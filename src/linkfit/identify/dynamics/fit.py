@@ -83,7 +83,7 @@ def fit_dynamics(
     nets = fitted.drive.compensation if fitted.drive and not payload else None
     return DynamicsFit(
         (fitted if payload else _with_best_cutoff(fitted, parts, cutoff))
-        if result.is_better(before, after)
+        if result.is_accepted(traces)
         else robot,
         before,
         after,

@@ -11,6 +11,7 @@ from linkfit.robot.drive import Drive
 from linkfit.robot.robot import Robot
 
 _GAIN = 0.03  # Of the held-out error, below which a fit is no better.
+_MOST_UNEXPLAINED = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class DynamicsFit:
 
     @property
     def better(self) -> bool:
-        return is_better(self.before, self.after)
+        return is_accepted(self.traces)
 
     @property
     def verdict(self) -> str:
@@ -60,11 +61,28 @@ class DynamicsFit:
         change = f"held-out error went from {before:.4g} to {after:.4g} {self.unit}"
         if self.better:
             return f"The fit is better: {change}."
+        if is_better(self.before, self.after):
+            return (
+                f"The fit failed: {change}, but that is still {_unexplained(self.traces):.0%} of "
+                "what varies in the logs. Check that their columns belong to these joints and to "
+                "the same instants. The old values are kept."
+            )
         return f"The fit is no better: {change}. The old values are kept."
 
 
 def is_better(before: np.ndarray, after: np.ndarray) -> bool:
     return bool(np.linalg.norm(after) < (1 - _GAIN) * np.linalg.norm(before))
+
+
+def _unexplained(traces: Sequence[Trace]) -> float:
+    spread = np.concatenate([trace.measured for trace in traces]).std(axis=0)
+    return float(np.linalg.norm(errors(traces, "after", True)) / (np.linalg.norm(spread) + 1e-300))
+
+
+def is_accepted(traces: Sequence[Trace]) -> bool:
+    """Being better is not enough: a model that gives only the mean beats a wrong one, too."""
+    before, after = (errors(traces, model, True) for model in ("before", "after"))
+    return is_better(before, after) and _unexplained(traces) < _MOST_UNEXPLAINED
 
 
 def errors(traces: Sequence[Trace], model: str, held_out: bool) -> np.ndarray:

@@ -76,7 +76,7 @@ def fit_by_simulation(
     )
     advice = [f"{name} needs more motion: {why}." for name, why in lacking.items()]
     return DynamicsFit(
-        robot=trainer.realise(x) if result.is_better(before, after) else robot,
+        robot=trainer.realise(x) if result.is_accepted(traces) else robot,
         before=before,
         after=after,
         training_error=result.errors(traces, "after", False),
