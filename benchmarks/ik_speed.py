@@ -117,7 +117,7 @@ def worth_of_the_net(table: Table, trial: Trial) -> None:
 
 
 def main() -> None:
-    parser = options(__doc__, 10_000, ("ur5e", "panda", PERTURBED))
+    parser = options(__doc__, 30_000, ("ur5e", "panda", PERTURBED))
     parser.add_argument("--only", choices=("one", "all", "net"), help="run one comparison")
     args, table = parser.parse_args(), Table()
     for arm in map(arm_named, args.arms):

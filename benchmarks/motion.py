@@ -192,14 +192,19 @@ def plans(table: Table, name: str, size: int, peer: bool) -> None:
     table.note("pairs compared with toppra, the polynomial", ", ".join(map(str, compared)))
 
 
-def replayed_miss(truth: Dynamics, path: Path, target: np.ndarray) -> float:
-    """Drive the loaded arm by the file's efforts alone, and let go where the file says."""
+def replayed_miss(truth: Dynamics, path: Path, target: np.ndarray, servo: float) -> float:
+    """Drive the loaded arm by the file's efforts, and let go where the file says.
+
+    `servo` (rad/s) is the bandwidth of a critically damped tracking loop, or zero for none.
+    """
     rows, n = np.loadtxt(path, delimiter=",", skiprows=1), truth.model.nv
     rows = rows[: rows[:, -1].argmax() + 1]
-    efforts = interpolate.CubicSpline(rows[:, 0], rows[:, 1 + 3 * n : 1 + 4 * n])
+    planned = interpolate.CubicSpline(rows[:, 0], rows[:, 1 : 1 + 4 * n].reshape(-1, 4, n))
 
     def rate(t: float, state: np.ndarray) -> np.ndarray:
-        return np.r_[state[n:], pin.aba(truth.model, truth.data, state[:n], state[n:], efforts(t))]
+        (q, v), (q_planned, v_planned, _, effort) = state.reshape(2, n), planned(t)
+        pull = servo**2 * (q_planned - q) + 2 * servo * (v_planned - v)
+        return np.r_[v, pin.aba(truth.model, truth.data, q, v, effort) + pull]
 
     span, first = (0, rows[-1, 0]), rows[0, 1 : 1 + 2 * n]
     run = integrate.solve_ivp(rate, span, first, rtol=1e-10, atol=1e-12, max_step=1e-3)
@@ -224,9 +229,12 @@ def throws(table: Table, size: int) -> None:
             with TemporaryDirectory() as folder:
                 path = Path(folder) / "throw.csv"
                 write_trajectory(path, thrown.trajectory, thrown.release_time)
-                misses.append(replayed_miss(truth, path, target))
+                misses.append([1e3 * replayed_miss(truth, path, target, w) for w in (20, 0)])
     table.at_least("solved", 100 * len(misses) / size, 100, "%", 0)
-    table.at_most("worst replayed miss", 1e3 * max(misses, default=np.inf), 1, " mm", 4)
+    tracked, alone = np.transpose(misses)
+    table.at_most("worst miss, under a 20 rad/s servo", tracked.max(), 1, " mm", 4)
+    table.at_most("worst miss, by the efforts alone", alone.max(), 1, " mm", 4)
+    table.note("each of those", " ".join(f"{miss:.2g}" for miss in np.sort(alone)))
     table.note("median time to plan", f"{np.median(seconds):.1f} s")
 
 

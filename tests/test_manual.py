@@ -12,7 +12,7 @@ import linkfit
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 #: A block that reads a file of the user's, or needs a GPU, cannot run by itself.
-NEEDS_MORE = re.compile(r'(load|read_\w+|_files|Session)\(.*"[\w./-]+\.\w+"|cuda')
+NEEDS_MORE = re.compile(r'(load|read_\w+|_files|Session)\(\s*.*"[\w./-]+\.\w+"|cuda')
 
 
 def blocks(page):

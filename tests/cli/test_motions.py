@@ -112,7 +112,8 @@ def test_an_unknown_limit_is_asked_for(run):
 
 def test_one_number_never_raises_a_limit():
     with pytest.warns(linkfit.LinkfitWarning, match="wrist_1_joint"):
-        assert list(LimitOptions(max_effort="50").on(UR5E).effort) == [50] * 3 + [28] * 3
+        limits = LimitOptions(max_effort="50").on(UR5E)
+    assert list(limits.resolved(UR5E).effort) == [50] * 3 + [28] * 3
     with pytest.warns(linkfit.LinkfitWarning, match="above"):
         assert list(LimitOptions(max_effort="50," * 5 + "50").on(UR5E).effort) == [50] * 6
 
