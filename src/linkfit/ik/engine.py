@@ -201,7 +201,8 @@ class Engine:
         def work(start: int, stop: int) -> None:
             _loops().search(*how, starts, *(array[start:stop] for array in arrays))
 
-        batches.in_blocks(work, rows, block, self.threads)
+        # Long blocks for a long batch, so that threads seldom meet in the allocator or in one page.
+        batches.in_blocks(work, rows, min(max(block, rows // 16), 8 * block), self.threads)
         return q, errors, codes, counts, rows - int(np.count_nonzero(counts))
 
     def refine(
