@@ -3,6 +3,8 @@
 A command is a function that returns an `Outcome`, or a Cyclopts `App` of such functions.
 """
 
+import atexit
+import gc
 import os
 import re
 import sys
@@ -38,6 +40,11 @@ _XACRO_ARGUMENT = re.compile(r"\w[\w.-]*:=")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
+    if arguments is None:
+        # The process is ours. Collecting among the libraries' many objects, as they are imported
+        # and again at exit, would take a fifth of a short command's time.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     tokens = list(sys.argv[1:] if arguments is None else arguments)
     as_json = "--json" in tokens
     notes: list[str] = []

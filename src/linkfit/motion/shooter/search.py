@@ -12,7 +12,7 @@ _TOLERANCE = 1e-3  # About a millimetre at the hoop, which is enough to rank thr
 _PER_METRE = 1.0  # More than a metre less of range would save, so the least cost is a basket.
 _FAILED = 1e3
 _MEMBERS = 24
-_ROUNDS = ((64, 7), (24, 4))  # The best islands go on for so many generations a free parameter.
+_ROUNDS = ((128, 7), (48, 4))  # The best islands go on for so many generations a free parameter.
 
 
 def costs(
