@@ -13,6 +13,7 @@ from linkfit.robot.description import Chain
 from linkfit.robot.kinematics import Pose, basis_about, fixed_placements, tool_jacobian
 
 TURN = 2 * np.pi
+_ROUGH_NOISE = 5e-7  # Single precision could hardly tell this from an exact zero or one.
 
 
 class Task(StrEnum):
@@ -203,7 +204,11 @@ class Problem:
 
     def aim(self, goal: Pose) -> Pose:
         """The pose that the rough search aims at: the hub's if there is one."""
-        return goal if self.T_tool_hub is None else goal @ Pose.of(rounded(self.T_tool_hub))
+        return (
+            goal
+            if self.T_tool_hub is None
+            else goal @ Pose.of(frames.snap(self.T_tool_hub, _ROUGH_NOISE))
+        )
 
     @cached_property
     def rough_chain(self) -> Chain:
@@ -212,16 +217,13 @@ class Problem:
         path, T_last_aim = chain.bodies[: chain.depth], chain.T_last_tool
         if self.T_tool_hub is not None:
             path, T_last_aim = path[:-1], path[-1].T_parent_body @ T_last_aim @ self.T_tool_hub
-        bodies = tuple(replace(body, T_parent_body=rounded(body.T_parent_body)) for body in path)
-        tool = rounded(T_last_aim)
+        bodies = tuple(
+            replace(body, T_parent_body=frames.snap(body.T_parent_body, _ROUGH_NOISE))
+            for body in path
+        )
+        tool = frames.snap(T_last_aim, _ROUGH_NOISE)
         return replace(chain, bodies=bodies, depth=len(path), T_last_tool=tool, bend=None)
 
     @property
     def rough_joints(self) -> int:
         return self.arm.joints - (self.T_tool_hub is not None)
-
-
-def rounded(T: np.ndarray) -> np.ndarray:
-    """Exact zeros and ones where single precision could hardly tell the difference."""
-    nearest = np.clip(np.rint(T), -1, 1) + 0.0
-    return np.where(np.abs(T - nearest) < 5e-7, nearest, T)

@@ -11,7 +11,8 @@ from linkfit.ik.problem import Problem
 from linkfit.ik.status import Status
 from linkfit.network.arrays import Shape
 
-_NAMES = np.array([status.value for status in Status])
+# Shared strings take a tenth of the memory of fixed-width ones.
+_NAMES = np.array([status.value for status in Status], object)
 
 
 class Solution:
@@ -52,8 +53,7 @@ class Solution:
     @cached_property
     def status(self) -> np.ndarray:
         codes = self._explained.codes if self._explain else self._found.codes
-        # Shared strings take a tenth of the memory of fixed-width ones.
-        return _NAMES.astype(object)[codes].reshape(self._batch)[()]
+        return _NAMES[codes].reshape(self._batch)[()]
 
     @property
     def closest(self) -> np.ndarray:

@@ -14,11 +14,11 @@ X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 _TENSOR_ENTRIES = np.tril_indices(3)
 
 
-def snap(values: ArrayLike) -> np.ndarray:
+def snap(values: ArrayLike, noise: float = NOISE) -> np.ndarray:
     """A copy with rounding noise about 0 and ±1 removed, so that graphs can fold those away."""
     array = np.asarray(values, dtype=float)
     nearest = np.clip(np.rint(array), -1.0, 1.0) + 0.0  # Adding zero turns -0.0 into 0.0.
-    return np.where(np.abs(array - nearest) < NOISE, nearest, array)
+    return np.where(np.abs(array - nearest) < noise, nearest, array)
 
 
 def skew(vector: ArrayLike) -> np.ndarray:
