@@ -11,6 +11,7 @@ from typing import Literal
 
 import numpy as np
 
+from linkfit.collision.shapes import Shape
 from linkfit.network import Network
 
 STANDARD_GRAVITY = 9.81
@@ -29,8 +30,12 @@ class Inertia:
 
 @dataclass(frozen=True, eq=False)
 class Link:
+    """`shapes` are what it collides with. `shape_faults` has a sentence for each unreadable one."""
+
     name: str
     inertia: Inertia | None = None
+    shapes: tuple[Shape, ...] = ()
+    shape_faults: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,8 @@ class Mechanism:
     files: tuple[Path, ...] = ()
     #: The `storage.checks.fingerprints` of the included ones, which a saved model remembers.
     included: frozenset[str] = frozenset()
+    #: The pairs of links that an SRDF leaves unchecked, or None if there is no SRDF.
+    unchecked: frozenset[frozenset[str]] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +122,8 @@ class Setup:
     `T_tip_tool` moves the frame that poses refer to. `gravity` (3,) is in the base frame, and
     None means the mechanism's own. `lock` holds joints at a value, and `limit` replaces a joint's
     (lower, upper). `payload` has the ten inertial parameters of what a link carries, in that link's
-    frame, so that it stays where it is if the tip or the tool changes.
+    frame, so that it stays where it is if the tip or the tool changes. `link_radius` is that of
+    the capsules which stand in for shapes that are not known.
     """
 
     base: str
@@ -125,6 +133,7 @@ class Setup:
     lock: Mapping[str, float] = field(default_factory=dict)
     limit: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     payload: Mapping[str, np.ndarray] = field(default_factory=dict)
+    link_radius: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
