@@ -3,6 +3,7 @@
 from collections import namedtuple
 from types import SimpleNamespace
 
+import casadi as ca
 import numpy as np
 import polars as pl
 import pytest
@@ -91,6 +92,10 @@ def test_a_plain_array_is_not_copied():
     assert as_floats("p", ROWS, XYZ) is ROWS
 
 
+def test_a_matrix_of_casadi_is_an_array():
+    assert np.array_equal(as_floats("p", ca.DM(ROWS), XYZ), ROWS)
+
+
 def test_a_network_keeps_its_labels():
     def formula(s, p):
         return {"next_s": s + p[0]}
@@ -134,8 +139,20 @@ def test_a_payload_is_read_as_any_array_is():
             robot.carrying(payload)
 
 
-def test_efforts_do_not_pass_for_positions():
-    robot = linkfit.load("jack")
-    efforts = pl.DataFrame({f"{name}/effort": [0.0] for name in robot.joint_names})
-    with pytest.raises(LinkfitError, match="needs the joints' positions"):
-        robot.forward_kinematics(efforts)
+def test_no_quantity_passes_for_another():
+    robot, rows = linkfit.load("ur5e"), np.random.default_rng(0).normal(size=(4, 1, 6))
+    quantities = ("position", "velocity", "acceleration", "effort")
+    q, v, a, tau = (
+        pl.DataFrame(row, [f"{joint}/{quantity}" for joint in robot.joint_names])
+        for row, quantity in zip(rows, quantities, strict=True)
+    )
+    assert np.array_equal(robot.inverse_dynamics(q, v, a), robot.inverse_dynamics(*rows[:3]))
+    swapped = {
+        "position": lambda: robot.forward_kinematics(tau),
+        "velocity": lambda: robot.inverse_dynamics(q, a, v),
+        "acceleration": lambda: robot.inverse_dynamics(q, v, tau),
+        "effort": lambda: linkfit.Log([0.0], q, v),
+    }
+    for quantity, call in swapped.items():
+        with pytest.raises(LinkfitError, match=f"needs each joint's {quantity}"):
+            call()

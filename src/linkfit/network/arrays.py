@@ -13,9 +13,13 @@ from linkfit.errors import LinkfitError, some, unknown_name
 Shape = tuple[int, ...]
 XYZ = ("x", "y", "z")
 _DOUBLE = np.dtype(np.float64)
-#: The arguments that hold joints' positions, and the endings of columns that do not.
-_POSITIONS = ("q", "q0", "near", "start", "goal", "position")
-_OTHER_QUANTITIES = ("/velocity", "/acceleration", "/effort")
+#: How linkfit's own columns end, as in "elbow/position", and the arguments that take each quantity.
+_QUANTITIES = {
+    "/position": ("position", "q", "q0", "near", "start", "goal", "reference"),
+    "/velocity": ("velocity", "v", "v0", "reference_velocity"),
+    "/acceleration": ("acceleration", "a"),
+    "/effort": ("effort", "efforts", "tau"),
+}
 _LISTS = {list, tuple}
 _PLAIN_NUMBERS = {float, int, bool, type(None), np.float64, np.float32, np.int64}
 
@@ -93,7 +97,8 @@ def _named_parts(value: Any) -> list[tuple[Any, Any]] | None:
         return [(key, value[key]) for key in fields]
     if getattr(dtype, "fields", None):  # A Polars Series of structs.
         value = value.struct.unnest()
-    if hasattr(value, "columns"):  # A table of Arrow, pandas or Polars.
+    # A table of Arrow, pandas or Polars. A matrix of CasADi has a method of that name.
+    if hasattr(value, "columns") and not callable(value.columns):
         return [(key, value[key]) for key in getattr(value, "column_names", value.columns)]
     if hasattr(value, "iloc") and _is_text(value.index):  # A Series of pandas.
         return list(value.items())
@@ -116,8 +121,7 @@ def names_of(value: Any) -> list[str]:
 
 def label_order(name: str, names: list[str], labels: Sequence[str]) -> Sequence[int]:
     """Where each of `labels` is in `names`: a `range` if the names say nothing."""
-    if name.strip("`=") in _POSITIONS and any(one.endswith(_OTHER_QUANTITIES) for one in names):
-        raise LinkfitError(f"{name} needs the joints' positions, not {some(names)}.")
+    _check_quantity(name, names)
     if names and sorted(names) == sorted(labels):
         return [names.index(label) for label in labels]
     bare = _without_quantity(names)
@@ -138,9 +142,17 @@ def label_order(name: str, names: list[str], labels: Sequence[str]) -> Sequence[
     )
 
 
+def _check_quantity(name: str, names: list[str]) -> None:
+    """Refuse columns that say they hold another quantity than the argument `name` takes."""
+    for ending, arguments in _QUANTITIES.items():
+        others = tuple(_QUANTITIES.keys() - {ending})
+        if name.strip("`=") in arguments and any(one.endswith(others) for one in names):
+            raise LinkfitError(f"{name} needs each joint's {ending[1:]}, not {some(names)}.")
+
+
 def _without_quantity(names: list[str]) -> list[str]:
     """The joints of columns that linkfit names, as "elbow/position", if all hold one quantity."""
-    for ending in ("/position", *_OTHER_QUANTITIES):
+    for ending in _QUANTITIES:
         if all(name.endswith(ending) for name in names):
             return [name.removesuffix(ending) for name in names]
     return names
