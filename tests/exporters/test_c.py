@@ -1,6 +1,7 @@
 import ctypes
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -35,6 +36,15 @@ def test_the_ur5e_builds_checks_itself_and_matches_python(tmp_path):
         assert call(library.lf_ur5e_solve_all, 96, pose)[0] == ik.solve_all(pose).count
     status, answer = call(library.lf_ur5e_solve, 6, np.eye(4) + 5 * np.eye(4, k=3), q)
     assert status == linkfit.Status.OUT_OF_REACH.code and np.isnan(answer).all()
+
+
+def test_a_joint_that_moves_no_inertia_loses_only_forward_dynamics(tmp_path):
+    mechanism = linkfit.load("ur5e").mechanism
+    bare = {"wrist_3_link": replace(mechanism.links["wrist_3_link"], inertia=None)}
+    robot = linkfit.load(replace(mechanism, links={**mechanism.links, **bare}))
+    result = linkfit.export(robot, tmp_path, "c")
+    assert "forward dynamics" in result.uncarried[0] and "wrist_3_joint" in result.uncarried[0]
+    assert shell(tmp_path, f"{STRICT} *.c -lm && ./a.out").count("ok") == 7
 
 
 def test_names_stay_text_and_an_arm_with_no_inertias_builds(tmp_path):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linkfit.exporters import Contents
+from linkfit.exporters.functions import functions_of
 from linkfit.ik.drivers.c import enum, library_source
 from linkfit.ik.learning import can_solve, encoding_of, make_solver
 from linkfit.ik.problem import MAX_JOINTS, Task
@@ -16,13 +17,13 @@ from linkfit.network import Network
 from linkfit.network.backends import c
 from linkfit.robot.robot import Robot
 
-#: Each function's network, and what its header says of it.
-_FUNCTIONS = {
-    "forward_kinematics": ("pose", "The tool's pose in the base frame: 4 x 4."),
-    "jacobian": ("jacobian", "6 x JOINTS: the tool origin's velocity, then the angular one."),
-    "mass_matrix": ("mass_matrix", "JOINTS x JOINTS."),
-    "inverse_dynamics": ("inverse_dynamics", "The efforts that give acceleration a."),
-    "forward_dynamics": ("forward_dynamics", "The accelerations that efforts tau give."),
+#: What the header says of each function.
+_COMMENTS = {
+    "forward_kinematics": "The tool's pose in the base frame: 4 x 4.",
+    "jacobian": "6 x JOINTS: the tool origin's velocity, then the angular one.",
+    "mass_matrix": "JOINTS x JOINTS.",
+    "inverse_dynamics": "The efforts that give acceleration a.",
+    "forward_dynamics": "The accelerations that efforts tau give.",
 }
 _TARGETS = {
     Task.POSE: "a pose, 4 x 4",
@@ -90,7 +91,7 @@ class _Library:
                 *(f"double *{key}" for key in network.outputs),
             ]
             lines.append(
-                f"/* {_FUNCTIONS[function][1]} */\nvoid {name}_{function}({', '.join(ports)});"
+                f"/* {_COMMENTS[function]} */\nvoid {name}_{function}({', '.join(ports)});"
             )
         lines += [f"{declaration};" for declaration, _ in self.solvers()]
         return "\n".join([*lines, "\n#ifdef __cplusplus\n}\n#endif\n#endif\n"])
@@ -151,19 +152,14 @@ def _kind(task: Task) -> str:
 
 def contents(robot: Robot) -> Contents:
     name = "lf_" + re.sub(r"[^a-z0-9]+", "_", robot.name.lower())[:40].strip("_")
-    functions = list(_FUNCTIONS) if robot.has_inertias else ["forward_kinematics", "jacobian"]
-    networks = {function: robot.compiled(_FUNCTIONS[function][0]) for function in functions}
-    lacking, tasks, solver = [], [], ""
+    networks, lacking = functions_of(robot)
+    tasks, solver = [], ""
     if can_solve(robot):
         ik = make_solver(robot, encoding_of(robot), robot.ik_net)
         tasks = list(dict.fromkeys([Task.POSE, ik.task]))
         solver = library_source([ik.engine(task) for task in tasks])
     else:
         lacking.append(f"inverse kinematics, which takes 2 to {MAX_JOINTS} joints")
-    if not robot.has_inertias:
-        lacking.append("dynamics, since the robot has no inertias")
-    if robot.drive and robot.drive.has_memory:
-        lacking.append("friction's memory: it is in steady state")
     library = _Library(robot, name, networks, tasks)
     files = {
         f"{name}.h": library.header(),
@@ -171,7 +167,7 @@ def contents(robot: Robot) -> Contents:
         "example.c": library.example(),
     }
     written = [
-        *functions,
+        *networks,
         *(f"{call}{_kind(task)}" for task in tasks for call in ("solve", "solve_all")),
     ]
     return Contents(
