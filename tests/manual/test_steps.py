@@ -138,7 +138,6 @@ def test_thesis_networks(after):
 def test_shooter(after):
     assert after("shooter.md", "optimise(").best.met
     masses = after("shooter.md", "fit_masses").fit.parameters
-    masses = masses.values() if isinstance(masses, dict) else masses
     for mass, truth in zip(masses, (6, 8, 5, 0.7), strict=True):
         assert mass.value == approx(truth, rel=0.1)
 

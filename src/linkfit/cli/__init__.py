@@ -20,15 +20,16 @@ _IMPORT_POLL_SECONDS = 0.005
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
     tokens = list(sys.argv[1:] if arguments is None else arguments)
+    as_json = "--json" in tokens  # Known before parsing, since a failure to parse is JSON too.
     try:
         if arguments is None:
             _take_over_process()
         from linkfit.cli.app import run
 
-        return run(tokens)
+        return run(tokens, as_json)
     except KeyboardInterrupt:
         print("linkfit: Interrupted.", file=sys.stderr)
-        if "--json" in tokens:
+        if as_json:
             print('{"error":"Interrupted."}')
         return _INTERRUPTED
 

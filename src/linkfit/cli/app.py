@@ -56,8 +56,7 @@ def _escaped_output() -> Iterator[None]:
 
 
 @_escaped_output()
-def run(tokens: list[str]) -> int:
-    as_json = "--json" in tokens
+def run(tokens: list[str], as_json: bool) -> int:
     try:
         status = _complete(tokens, as_json)
         sys.stdout.flush()
