@@ -13,9 +13,10 @@ from linkfit.motion.constraints.constraint import JointState
 from linkfit.motion.constraints.position import resting_posture
 from linkfit.motion.layout import MotionLayout
 from linkfit.motion.limits import Limits
+from linkfit.motion.optimise import optimise, sampled
 from linkfit.motion.program import NodeFunction, NodeGroup
 from linkfit.motion.splines import AT_REST, Curve, SplineBasis
-from linkfit.motion.trajectory import Trajectory, check_timing, optimise, sampled
+from linkfit.motion.trajectory import Trajectory, check_timing
 from linkfit.network import Network
 from linkfit.robot.dynamics import regressor_network
 from linkfit.robot.robot import Robot

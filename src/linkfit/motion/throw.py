@@ -13,9 +13,10 @@ from linkfit.motion.constraints.constraint import JointState
 from linkfit.motion.constraints.position import resting_posture
 from linkfit.motion.layout import ACCELERATION_SCALE, MotionLayout
 from linkfit.motion.limits import ROBOT_LIMITS, ImpossibleMotion, Limits
+from linkfit.motion.optimise import optimise, sampled
 from linkfit.motion.program import NodeGroup
 from linkfit.motion.splines import Curve, SplineBasis
-from linkfit.motion.trajectory import Trajectory, check_timing, optimise, sampled
+from linkfit.motion.trajectory import Trajectory, check_timing
 from linkfit.network.arrays import XYZ, as_floats
 from linkfit.robot.robot import Robot
 
