@@ -1,6 +1,6 @@
 """Robots from any source, and all kinds of model to and from their files."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,9 @@ from linkfit.errors import LinkfitError, warn
 from linkfit.files import options
 from linkfit.files.model import Model, read_model, write_model
 from linkfit.files.model.container import SUFFIX
+from linkfit.files.packages import package_roots
 from linkfit.files.robots import read_mechanism
+from linkfit.files.srdf import with_srdf
 from linkfit.robot import frames
 from linkfit.robot.chain import rest_rotation
 from linkfit.robot.description import Mechanism, Setup
@@ -22,6 +24,8 @@ from linkfit.storage import PathLike
 
 #: How far a rotation that was rounded to three decimals can stretch a vector.
 _ROUNDING = 2e-3
+#: A greater radius, in metres, is more likely one in other units.
+_THICKEST_LINK = 1.0
 
 
 def load(
@@ -35,6 +39,9 @@ def load(
     lock: Mapping[str, options.Value] | None = None,
     limit: Mapping[str, tuple[options.Value, options.Value]] | None = None,
     arguments: Mapping[str, str] | None = None,
+    packages: Sequence[PathLike] | PathLike = (),
+    srdf: PathLike | None = None,
+    link_radius: options.Value | None = None,
 ) -> Model:
     """A robot from a built-in name or a URDF, xacro, MJCF or DH file, or any `.linkfit` model.
 
@@ -47,10 +54,11 @@ def load(
     and with another `tip` its tool is dropped.
     Values are in SI units, or state theirs, as '150mm' does.
     """
+    roots = package_roots(packages)
     if isinstance(source, Mechanism):
         robot = _fresh(source, base, tip)
     elif not is_model_file(source):
-        robot = _fresh(read_mechanism(source, arguments), base, tip)
+        robot = _fresh(read_mechanism(source, arguments, roots), base, tip)
     elif arguments:
         raise LinkfitError("a model is no xacro file, so it takes no `arguments=`.", file=source)
     elif isinstance(model := read_model(source), Robot):
@@ -63,7 +71,12 @@ def load(
                 raise LinkfitError(f"a vibration model takes no `{name}=`.", file=source)
         return model
 
+    if srdf is not None:
+        robot = replace(robot, mechanism=with_srdf(robot.mechanism, srdf))
     setup = robot.setup
+    if link_radius is not None:
+        radius = options.positive(link_radius, "m", _THICKEST_LINK, "link_radius")
+        setup = replace(setup, link_radius=radius)
     setup = replace(setup, lock={**setup.lock, **options.locks(lock or {}, robot.mechanism)})
     setup = replace(setup, limit={**setup.limit, **options.limits(limit or {}, robot.mechanism)})
     if tool is not None:
@@ -95,6 +108,9 @@ def load_robot(
     lock: Mapping[str, options.Value] | None = None,
     limit: Mapping[str, tuple[options.Value, options.Value]] | None = None,
     arguments: Mapping[str, str] | None = None,
+    packages: Sequence[PathLike] | PathLike = (),
+    srdf: PathLike | None = None,
+    link_radius: options.Value | None = None,
 ) -> Robot:
     """As `load`, but a model that is no robot is refused."""
     model = load(
@@ -107,6 +123,9 @@ def load_robot(
         lock=lock,
         limit=limit,
         arguments=arguments,
+        packages=packages,
+        srdf=srdf,
+        link_radius=link_radius,
     )
     return only_robot(model, str(source))
 

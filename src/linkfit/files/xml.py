@@ -7,6 +7,7 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple, NoReturn
 from xml.etree import ElementTree
 from xml.parsers import expat
@@ -115,6 +116,20 @@ def with_children(parent: Element, children: Iterable[ElementTree.Element]) -> l
     elif added:
         cuts.append(Cut(parent.content_end, parent.content_end, added))
     return cuts
+
+
+def read_bytes(name: str, remedy: str) -> bytes:
+    """The content of a file that describes a robot. `remedy` says which file is wanted."""
+    try:
+        with Path(name).open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise LinkfitError(f"cannot read it: {error.strerror}. {remedy}", file=name) from error
+    if len(data) > MAX_BYTES:
+        raise LinkfitError(TOO_LARGE, file=name)
+    if not data.strip():
+        raise LinkfitError(f"it is empty. {remedy}", file=name)
+    return data
 
 
 def is_xml(data: bytes) -> bool:

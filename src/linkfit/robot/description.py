@@ -3,7 +3,7 @@
 `T_a_b` is the 4 x 4 pose of frame b in frame a. Units are SI. An absent limit is infinite.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
@@ -30,12 +30,17 @@ class Inertia:
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """`shapes` are what it collides with. `shape_faults` has a sentence for each unreadable one."""
+    """`shapes` are what it collides with. `shape_faults` has a sentence for each unreadable one.
+
+    Looking into either may read mesh files, so a job that needs no shapes leaves them alone.
+    """
 
     name: str
     inertia: Inertia | None = None
-    shapes: tuple[Shape, ...] = ()
-    shape_faults: tuple[str, ...] = ()
+    shapes: Sequence[Shape] = ()
+    shape_faults: Sequence[str] = ()
+    #: Whether the file gives it no shapes to collide with, so that those that it shows are taken.
+    shapes_are_visual: bool = False
 
 
 @dataclass(frozen=True)

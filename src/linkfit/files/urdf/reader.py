@@ -62,16 +62,20 @@ def parse_urdf(text: str, source: str) -> Mechanism:
             f"a URDF file starts with <robot>, not <{robot.tag}>. Convert it to URDF first."
         )
     _refuse_xacro(robot, source)
-    link_places, joint_places = _named(robot, "link", source), _named(robot, "joint", source)
-    if not link_places:
+    places, joint_places = _named(robot, "link", source), _named(robot, "joint", source)
+    if not places:
         raise LinkfitError("<robot> holds no <link>. Is it only a part of a robot?", file=source)
-    links = {name: Link(name, _inertia(place)) for name, place in link_places.items()}
+    links = {name: Link(name, _inertia(place)) for name, place in places.items()}
     joints = {name: _joint(name, place, links) for name, place in joint_places.items()}
     root = _tree_root(links, joints, joint_places, source)
     _check_mimics(joints, joint_places)
     name = robot.attributes.get("name", "").strip() or "robot"
     unused = unused_fields(robot, text, joints, joint_places)
     return Mechanism(name, root, links, joints, text, unused=unused)
+
+
+def link_places(text: str, source: str) -> dict[str, Place]:
+    return _named(parse_xml(text, source), "link", source)
 
 
 def _refuse_xacro(parent: Element, source: str) -> None:
@@ -100,7 +104,7 @@ def _named(robot: Element, tag: str, source: str) -> dict[str, Place]:
     return places
 
 
-def _origin(owner: Place) -> np.ndarray:
+def read_origin(owner: Place) -> np.ndarray:
     origin = owner.child("origin")
     attributes = origin.element.attributes
     for name, value in attributes.items():
@@ -133,7 +137,7 @@ def _inertia(link: Place) -> Inertia | None:
         raise inertial.child("mass").error(f"the mass {mass:g} is negative. Give it in kg.")
     entries = inertial.child("inertia")
     tensor = np.array([[entries.number(name) for name in row] for row in _TENSOR_NAMES])
-    T_link_centre = _origin(inertial)
+    T_link_centre = read_origin(inertial)
     rotation = T_link_centre[:3, :3]
     return Inertia(mass, T_link_centre[:3, 3], rotation @ tensor @ rotation.T)
 
@@ -144,9 +148,9 @@ def _joint(name: str, place: Place, links: Mapping[str, Link]) -> Joint:
         raise place.unknown("joint type", kind, get_args(JointKind))
     parent, child = (_link_name(place.child(end), links) for end in ("parent", "child"))
     if kind not in MOVING:
-        return Joint(name, kind, parent, child, _origin(place), np.array(frames.X))
+        return Joint(name, kind, parent, child, read_origin(place), np.array(frames.X))
     axis = _direction(place.child("axis"), "xyz", (1, 0, 0))
-    joint = Joint(name, kind, parent, child, _origin(place), axis, mimic=_mimic(place))
+    joint = Joint(name, kind, parent, child, read_origin(place), axis, mimic=_mimic(place))
     return with_limits(joint, place)
 
 
