@@ -65,6 +65,12 @@ class RobotOptions:
         Replace a joint's limits: JOINT=LOWER,UPPER in rad or m. May be repeated.
     xacro:
         A xacro argument. KEY:=VALUE alone does the same.
+    packages:
+        A folder in which meshes' ROS packages lie, such as a workspace. May be repeated.
+    srdf:
+        MoveIt's SRDF file, which names the pairs of links that are not checked for collision.
+    link_radius:
+        Where shapes are unknown, take capsules of this radius along the skeleton, in m.
     """
 
     base: str | None = None
@@ -75,6 +81,9 @@ class RobotOptions:
     lock: Repeated = None
     limit: Repeated = None
     xacro: Repeated = None
+    packages: list[Path] | None = None
+    srdf: Path | None = None
+    link_radius: str | None = None
 
     def load(self, source: str) -> Robot:
         return only_robot(self.load_model(source), source)
@@ -95,6 +104,9 @@ class RobotOptions:
             lock={name: value for name, (value,) in locks.items()},
             limit={name: (lower, upper) for name, (lower, upper) in limits.items()},
             arguments=dict(item.split(":=", 1) for item in self.xacro or []),
+            packages=self.packages or (),
+            srdf=self.srdf,
+            link_radius=self.link_radius,
         )
         if isinstance(model, Robot):
             spare_inputs(model.mechanism.files)
