@@ -222,3 +222,20 @@ def test_errors_name_the_option_that_mends_them(ur):
         with pytest.raises(LinkfitError) as caught:
             call()
         assert caught.value.option == option
+
+
+def test_branches_near_are_distinct_on_the_near_turns_and_in_order(ur):
+    q = np.array([5.0, -1.0, 1.2, -4.0, 1.0, 0.7])
+    pose = ur.robot.forward_kinematics(q)
+    branches = ur.branches_near(pose, q + 0.1)
+    assert len(branches) == ur.solve_all(pose).count
+    np.testing.assert_allclose(branches[0], q, atol=1e-9)
+    assert (np.diff(np.linalg.norm(branches - q - 0.1, axis=1)) > 0).all()
+    for turn in (-2 * np.pi, 2 * np.pi):
+        allowed = (ur.robot.lower <= branches + turn) & (branches + turn <= ur.robot.upper)
+        assert not (
+            allowed & (np.abs(branches + turn - q - 0.1) < np.abs(branches - q - 0.1))
+        ).any()
+    pose[0, 3] = 5
+    assert ur.branches_near(pose, q).shape == (0, 6)
+    assert ur.solve(pose).why().startswith("out_of_reach. The target is farther")

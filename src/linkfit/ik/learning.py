@@ -44,6 +44,8 @@ def make_solver(
     net: IkNet | None,
     tolerance: tuple[float, float] = TOLERANCE,
     threads: int | None = None,
+    *,
+    collisions: bool = True,
 ) -> InverseKinematics:
     """With no `net`, the solver works from fixed starts."""
     proposer = None
@@ -54,7 +56,7 @@ def make_solver(
     if robot.calibration:
         T_tool_known = frames.invert(robot.chain.T_last_tool) @ encoding.arm.chain.T_last_tool
         encoding = replace(encoding, T_tool_known=T_tool_known)
-    return InverseKinematics(robot, encoding, proposer, tolerance, threads)
+    return InverseKinematics(robot, encoding, proposer, tolerance, threads, collisions)
 
 
 def _uncalibrated(robot: Robot) -> Chain:

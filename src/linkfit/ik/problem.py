@@ -100,12 +100,6 @@ class Arm:
     def twist_scale(self) -> np.ndarray:
         return np.r_[np.full(3, 1 / self.length), np.ones(3)]
 
-    def nearest_turns(self, q: np.ndarray, near: np.ndarray) -> np.ndarray:
-        """`q`, which is within the limits, on the whole turns nearest `near` that they allow."""
-        fewest = np.ceil((self.chain.lower - q) / TURN)
-        most = np.floor((self.chain.upper - q) / TURN)
-        return np.where(self.free, q + TURN * np.clip(np.rint((near - q) / TURN), fewest, most), q)
-
     def linearised(self, q: ca.SX, chain: Chain | None = None) -> tuple[Pose, ca.SX]:
         """The tool's pose, and its Jacobian in its own axes, free of units."""
         chain = chain or self.chain

@@ -87,6 +87,11 @@ class Solution:
     def status(self) -> np.ndarray:
         return _NAMES[self._with_unsolved("codes", self._found.codes)]
 
+    def why(self, index: int | tuple[int, ...] = ()) -> str:
+        """One target's status and its remedy, as words that follow "it has the status"."""
+        status = Status(np.asarray(self.status)[index])
+        return f"{status}. {status.remedy}"
+
     @cached_property
     def closest(self) -> np.ndarray:
         q = self._found.q

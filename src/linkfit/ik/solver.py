@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linkfit.collision.scene import Scene
 from linkfit.errors import LinkfitError, warn
 from linkfit.ik import path
 from linkfit.ik.drivers.batch import BatchDriver
@@ -14,7 +15,7 @@ from linkfit.ik.engine import Engine
 from linkfit.ik.problem import Arm, IKProblem, Task
 from linkfit.ik.proposer import Encoding, Proposer
 from linkfit.ik.results import Answers, Branches, JointPath, Proposals, Solution
-from linkfit.ik.schedule import NEAR
+from linkfit.ik.schedule import MERGE, NEAR
 from linkfit.ik.status import Status
 from linkfit.ik.targets import Targets, paired, read_targets
 from linkfit.network.arrays import as_floats, batch_axes, common_batch
@@ -37,6 +38,7 @@ class InverseKinematics:
         proposer: Proposer | None,
         tolerance: tuple[float, float],
         threads: int | None,
+        collisions: bool,
     ) -> None:
         self.robot, self.encoding, self.proposer = robot, encoding, proposer
         self.position_tolerance, self.rotation_tolerance = tolerance
@@ -66,6 +68,8 @@ class InverseKinematics:
         near: ArrayLike | None = None,
         direction: ArrayLike | None = None,
         device: str = "cpu",
+        *,
+        scene: Scene | None = None,
     ) -> Solution:
         """One answer for each target.
 
@@ -93,6 +97,22 @@ class InverseKinematics:
         asked = read_targets(targets, direction)
         driver = self._drivers[asked.task]
         return _result(driver, asked, *driver.solve_all(asked.rows))
+
+    def branches_near(
+        self, target: Any, near: ArrayLike, *, scene: Scene | None = None
+    ) -> np.ndarray:
+        """One target's answers (count, joints), on the turns nearest `near`, the nearest first."""
+        asked, anchor = paired(read_targets(target), "near", near, self._names)
+        if asked.batch:
+            raise LinkfitError("branches_near takes one target, and one `near=`.")
+        driver = self._drivers[asked.task]
+        nearest = driver.solve(asked.rows, anchor)
+        every, count = driver.every(asked.rows, anchor)
+        q = every.q[0, : count[0]]
+        if not nearest.failures:  # It may have slid, or come from the retry.
+            others = q[np.abs(q - nearest.q).max(axis=1) > MERGE]
+            q = np.concatenate([nearest.q, others])
+        return q[np.linalg.norm((q - anchor) / self._arm.units, axis=1).argsort(kind="stable")]
 
     def _on_gpu(self, targets: Any, near: Any, direction: Any, every: bool) -> Any:
         from linkfit.ik.drivers.cuda import DeviceSolution, on_host, solve

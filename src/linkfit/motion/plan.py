@@ -79,8 +79,7 @@ def _reached(
         raise kind(
             f"The {name}'s pose has the status {one.status}. {Status(str(one.status)).remedy}"
         )
-    every = ik.solve_all(pose)
-    options = np.array([one.q, *ik.encoding.arm.nearest_turns(every.q[: every.count], near)])
+    options = ik.branches_near(pose, near)
     outside = constraints.distance_outside(options) > 0
     beyond_soft = (options != options.clip(*robot.soft_limits)).any(axis=1)
     return options[np.lexsort((np.linalg.norm(options - near, axis=1), beyond_soft, outside))[0]]
