@@ -12,12 +12,14 @@ from .api.oscillator import (
     fit_oscillator_logs as fit_oscillator_logs,
 )
 from .api.predict import Prediction as Prediction, predict as predict
+from .api.scenes import load_scene as load_scene
 from .api.tables import (
     IkTableResult as IkTableResult,
     TableResult as TableResult,
     fk_table as fk_table,
     ik_table as ik_table,
 )
+from .collision.scene import Scene as Scene
 from .errors import LinkfitError as LinkfitError, LinkfitWarning as LinkfitWarning
 from .exporters.casadi import to_casadi as to_casadi
 from .files.dh import dh_mechanism as dh_mechanism

@@ -210,10 +210,10 @@ def _array(values: Any, option: str, labels: Sequence[str] = ()) -> np.ndarray:
 
 
 def _numbers(values: Any, option: str) -> list[float]:
-    return [_split(value, option)[0] for value in values]
+    return [number_and_unit(value, option)[0] for value in values]
 
 
-def _split(value: Any, option: str) -> tuple[float, str]:
+def number_and_unit(value: Any, option: str) -> tuple[float, str]:
     """The number and its unit, or ''."""
     try:
         return float(value), ""
@@ -225,7 +225,7 @@ def _split(value: Any, option: str) -> tuple[float, str]:
 
 def _parsed(value: Any, wanted: str, option: str) -> tuple[float, float | None]:
     """The number, and the size of its unit if it states one."""
-    number, unit = _split(value, option)
+    number, unit = number_and_unit(value, option)
     if not unit:
         return number, None
     if wanted in _MASS_UNITS:

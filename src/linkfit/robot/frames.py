@@ -7,6 +7,8 @@ SciPy converts the rotations of tables. The few that every robot's file needs ar
 importing SciPy takes longer than loading a robot, and its Euler angles lose digits near ±90°.
 """
 
+from math import hypot
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -42,6 +44,19 @@ def rotation_from_rpy(rpy: ArrayLike) -> np.ndarray:
     return rotation_about(Z, yaw) @ rotation_about(Y, pitch) @ rotation_about(X, roll)
 
 
+def rotation_from_quaternion(x: float, y: float, z: float, w: float) -> np.ndarray:
+    """(3, 3). The quaternion may have any length but zero."""
+    length = hypot(x, y, z, w)
+    x, y, z, w = x / length, y / length, z / length, w / length
+    return np.array(
+        [
+            [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)],
+            [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)],
+            [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
+        ]
+    )
+
+
 def rpy_from_rotation(rotation: np.ndarray) -> np.ndarray:
     """Roll, pitch and yaw (3,) that give `rotation` back, also at and near a pitch of ±90°."""
     yaw = np.arctan2(*snap([rotation[1, 0], rotation[0, 0]]))
@@ -62,9 +77,7 @@ def pose_from_xyz_rpy(xyz: ArrayLike, rpy: ArrayLike = (0.0, 0.0, 0.0)) -> np.nd
 
 
 def pose_from_xyz_quaternion(xyz: ArrayLike, quaternion_xyzw: np.ndarray) -> np.ndarray:
-    from scipy.spatial.transform import Rotation
-
-    return snap(pose(Rotation.from_quat(quaternion_xyzw).as_matrix(), xyz))
+    return snap(pose(rotation_from_quaternion(*quaternion_xyzw), xyz))
 
 
 def invert(T_a_b: np.ndarray) -> np.ndarray:

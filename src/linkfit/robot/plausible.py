@@ -38,6 +38,11 @@ LARGEST_LIMIT = 2 * tau + 0.1  # rad. Wrists turn twice each way at most.
 #: second, while 20°/s is a slow one. No link is over 4 m long.
 _DH_ANGLES = {"alpha": _FULL_TURN, "theta": _FULL_TURN, "velocity": 19.0}
 _DH_LENGTH = 4.0
+#: Bare numbers in a scene beyond these look like millimetres, or inches: few cells are as large.
+_FARTHEST_OBSTACLE, _LARGEST_OBSTACLE = 50.0, 20.0
+_LARGEST_HELD = 4.0  # m: a sheet or a pipe in the tool.
+_THICKEST_SLAB = 1.0  # m. A floor may be as wide as one likes, but nothing is under 1 mm thick.
+_FEW_POINTS = 1000  # Enough to see, in constant time, how far most of a cloud reaches.
 
 
 class Joints(Protocol):
@@ -116,6 +121,25 @@ def odd_orientation(angles: np.ndarray) -> tuple[int, int] | None:
     if sizes.max() > _FULL_TURN or (_are_round(sizes[:_FEW_ROWS]) and are_round_degrees(sizes)):
         return divmod(int(sizes.argmax()), 3)
     return None
+
+
+def is_odd_place(distance: float, attached: bool) -> bool:
+    """Whether an obstacle's `distance` from the base, or from the tool, looks like millimetres."""
+    return distance > (_LARGEST_HELD if attached else _FARTHEST_OBSTACLE)
+
+
+def is_odd_size(lengths: Sequence[float], attached: bool) -> bool:
+    """Whether an obstacle's sides, or its radius or length, look like millimetres."""
+    if attached:
+        return max(lengths) > _LARGEST_HELD
+    return max(lengths) > _LARGEST_OBSTACLE and not 0 < min(lengths) < _THICKEST_SLAB
+
+
+def odd_extent(points: np.ndarray, attached: bool) -> float | None:
+    """How far `points` (count, 3) reach, if that looks like millimetres. Strays do not count."""
+    some = points[:: len(points) // _FEW_POINTS + 1]
+    reach = float(np.sort(np.abs(some).max(axis=1))[3 * len(some) // 4])
+    return reach if reach > (_LARGEST_HELD if attached else _LARGEST_OBSTACLE) else None
 
 
 def is_odd_gravity(strength: float) -> bool:
