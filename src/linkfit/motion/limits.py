@@ -1,10 +1,14 @@
 """What the user asks a motion to stay within. Every command imports this, so it loads nothing."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
 
 from linkfit.errors import LinkfitError
+
+#: Metres that a motion keeps clear, unless told otherwise.
+MARGIN = 0.005
 
 
 class ImpossibleMotion(LinkfitError):
@@ -12,11 +16,30 @@ class ImpossibleMotion(LinkfitError):
 
 
 @dataclass(frozen=True, eq=False)
+class StatedLimits:
+    """What the file `source` states, by joint name and in SI units.
+
+    Its ratings replace the robot's. Its `lower` and `upper` only narrow the robot's range.
+    """
+
+    source: str = ""
+    velocity: Mapping[str, float] = field(default_factory=dict)
+    acceleration: Mapping[str, float] = field(default_factory=dict)
+    jerk: Mapping[str, float] = field(default_factory=dict)
+    effort: Mapping[str, float] = field(default_factory=dict)
+    lower: Mapping[str, float] = field(default_factory=dict)
+    upper: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
 class Limits:
     """Each rating is one number that caps every joint, or one for each joint; in SI units.
 
-    The ratings default to the robot's, if it has any. The joints' origins and the tool stay above
-    `floor` (a z in the base frame), and inside `box` (xmin, ymin, zmin, xmax, ymax, zmax).
+    A rating that is not given is the one `stated` in a file, or else the robot's. With none of
+    them, full speed is reached in 0.5 s and full acceleration in 0.05 s. `inf` lifts a limit.
+
+    The arm stays above `floor` (a z in the base frame), and inside `box` (xmin, ymin, zmin, xmax,
+    ymax, zmax).
     """
 
     velocity: ArrayLike | None = None
@@ -25,6 +48,7 @@ class Limits:
     jerk: ArrayLike | None = None
     floor: float | None = None
     box: ArrayLike | None = None
+    stated: StatedLimits = StatedLimits()
 
 
 ROBOT_LIMITS = Limits()

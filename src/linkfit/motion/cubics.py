@@ -1,0 +1,132 @@
+"""Motions as cubic pieces, and a path that is run by a clock of its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+#: Position, velocity, acceleration and jerk, each (times, joints).
+Derivatives = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Cubics:
+    """Pieces that meet at `times` (count + 1,), of which the first is 0.
+
+    `spans` (count, 4, joints) has each one's c0 + c1 s + c2 s² + c3 s³, for s from 0 to 1.
+    """
+
+    times: np.ndarray
+    spans: np.ndarray
+
+    @classmethod
+    def from_states(cls, times: np.ndarray, q: np.ndarray, v: np.ndarray) -> "Cubics":
+        """With these positions and velocities (count + 1, joints) where the pieces meet."""
+        widths, rise = np.diff(times)[:, None], np.diff(q, axis=0)
+        first, last = v[:-1] * widths, v[1:] * widths
+        terms = [q[:-1], first, 3 * rise - 2 * first - last, first + last - 2 * rise]
+        return cls(times - times[0], np.stack(terms, axis=1))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Cubics"]) -> "Cubics":
+        """One after another."""
+        widths = np.concatenate([[0.0], *(part.widths for part in parts)])
+        return cls(np.cumsum(widths), np.concatenate([part.spans for part in parts]))
+
+    @property
+    def duration(self) -> float:
+        return float(self.times[-1])
+
+    @cached_property
+    def widths(self) -> np.ndarray:
+        return np.diff(self.times)
+
+    def at(self, time: np.ndarray) -> Derivatives:
+        """At a time between two pieces, the jerk is the later one's."""
+        piece = np.searchsorted(self.times[1:-1], time, side="right")
+        t = (time - self.times[piece])[:, None]
+        c0, c1, c2, c3 = self._by_time.take(piece, axis=1)
+        rising = c3 * t
+        half = 3 * rising + c2
+        return ((rising + c2) * t + c1) * t + c0, (half + c2) * t + c1, 2 * half, 6 * c3
+
+    @cached_property
+    def _by_time(self) -> np.ndarray:
+        """(4, count, joints): the coefficients of the powers of the time into each piece."""
+        return self.spans.transpose(1, 0, 2) / self.widths[:, None] ** np.arange(4)[:, None, None]
+
+    def split(self, times: np.ndarray) -> "Cubics":
+        """The motion from the first of `times` to the last. They hold every break between."""
+        widths = np.diff(times)[:, None]
+        q, v, a, _ = self.at(times[:-1])
+        jerk = self.at((times[:-1] + times[1:]) / 2)[3]
+        terms = [q, v * widths, a * widths**2 / 2, jerk * widths**3 / 6]
+        return Cubics(times - times[0], np.stack(terms, axis=1))
+
+    def between(self, begin: float, end: float) -> "Cubics":
+        inside = self.times[(begin < self.times) & (self.times < end)]
+        return self.split(np.r_[begin, inside, end])
+
+    def lasting(self, duration: float) -> "Cubics":
+        """The same path, evenly slowed or hastened."""
+        return replace(self, times=self.times / self.duration * duration)
+
+    def extremes(self) -> np.ndarray:
+        """(2, count, joints): the least and the greatest value in each piece."""
+        c0, c1, c2, c3 = self.spans.transpose(1, 0, 2)
+        # The roots of the slope, in the form that stays accurate when c3 is small.
+        pivot = -(c2 + np.copysign(np.sqrt(np.maximum(c2**2 - 3 * c3 * c1, 0)), c2))
+        with np.errstate(all="ignore"):
+            s = np.array([pivot / (3 * c3), c1 / pivot, np.zeros_like(c0), np.ones_like(c0)])
+        s = np.where(s > 0, np.minimum(s, 1), 0)
+        values = ((c3 * s + c2) * s + c1) * s + c0
+        return np.array([values.min(axis=0), values.max(axis=0)])
+
+
+@dataclass(frozen=True, eq=False)
+class TimedPath:
+    """A `path` run by a `clock`, which has one joint: the path's own time, at each true time."""
+
+    path: Cubics
+    clock: Cubics
+
+    @property
+    def times(self) -> np.ndarray:
+        """Between these the motion is smooth."""
+        return self.clock.times
+
+    @property
+    def duration(self) -> float:
+        return self.clock.duration
+
+    def at(self, time: np.ndarray) -> Derivatives:
+        own, rate, change, bend = self.clock.at(time)
+        q, v, a, jerk = self.path.at(own[:, 0])
+        return (
+            q,
+            v * rate,
+            a * rate**2 + v * change,
+            jerk * rate**3 + 3 * a * rate * change + v * bend,
+        )
+
+    def lasting(self, duration: float) -> "TimedPath":
+        """The same path, evenly slowed or hastened."""
+        return replace(self, clock=self.clock.lasting(duration))
+
+
+Motion = Cubics | TimedPath
+
+
+def subdivided(times: np.ndarray, counts: np.ndarray | int, inset: float = 0.0) -> np.ndarray:
+    """`counts` even steps across each interval of `times`, from just inside each of its ends.
+
+    `inset` is that share of the interval. With none, each of `times` comes once.
+    """
+    counts = np.full(len(times) - 1, counts, dtype=int)
+    points = counts + 1 if inset else counts
+    piece = np.repeat(np.arange(len(counts)), points)
+    steps = np.arange(len(piece)) - (np.cumsum(points) - points)[piece]
+    shares = (steps / counts[piece]).clip(inset, 1 - inset)
+    inside = times[piece] + shares * np.diff(times)[piece]
+    return inside if inset else np.append(inside, times[-1])
