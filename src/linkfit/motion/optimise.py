@@ -11,7 +11,7 @@ from linkfit.motion.limits import ImpossibleMotion
 from linkfit.motion.program import NodeGroup, Program
 from linkfit.motion.soft_limits import tell_stops_beyond
 from linkfit.motion.splines import Curve
-from linkfit.motion.trajectory import Trajectory, row_times
+from linkfit.motion.trajectory import Trajectory, row_times, trajectory_of
 
 _CHECKS = 40  # In each piece of a spline, beside the output's own rows.
 _ROUNDS = 8  # Of adding nodes. Each is a whole solve, so this bounds the wait for a failure.
@@ -94,23 +94,10 @@ def sampled(layout: MotionLayout, curve: Curve, rate: float) -> Trajectory:
     peaks, _ = survey(layout, curve, time)
     if max(peaks.values()) > 1:
         raise impossible(peaks)
-    legs = [layout.states(curve, leg, phases) for leg, phases in enumerate(curve.locate(time))]
-    q = np.concatenate([leg.position for leg in legs])
-    v = np.concatenate([leg.velocity for leg in legs])
-    a = np.concatenate([leg.acceleration for leg in legs])
-    # Rounding alone keeps the ends from being exact.
-    q[0], q[-1] = curve.points[0][0], curve.points[-1][-1]
-    v[[0, -1]] = a[[0, -1]] = 0.0
     robot = layout.robots[0]
     tell_stops_beyond(robot, layout.stops[:1] if layout.roams else layout.stops)
-    return Trajectory(
-        time=time,
-        position=q.clip(*layout.bounds["position"]),
-        velocity=v,
-        acceleration=a,
-        effort=np.concatenate([leg.effort for leg in legs]) if robot.has_inertias else None,
-        joint_names=robot.joint_names,
-        bounds=layout.bounds,
-        cost=layout.effort_cost(curve) if robot.has_inertias else 0.0,
-        usage={limit.text: peak for limit, peak in peaks.items() if limit.reported},
+    released = None if layout.robots[-1] is robot else (curve.durations[0], layout.robots[-1])
+    goal = curve.points[-1][-1]
+    return trajectory_of(
+        curve.cubics(), robot, layout.constraints, rate, released=released, goal=goal
     )

@@ -13,7 +13,7 @@ from linkfit.ik.status import Status
 from linkfit.motion.constraints import Constraints
 from linkfit.motion.constraints.position import resting_posture
 from linkfit.motion.least_effort import optimised
-from linkfit.motion.limits import ROBOT_LIMITS, ImpossibleMotion, Limits
+from linkfit.motion.limits import MARGIN, ROBOT_LIMITS, ImpossibleMotion, Limits
 from linkfit.motion.trajectory import Trajectory, check_timing
 from linkfit.robot.robot import Robot
 
@@ -27,7 +27,7 @@ def plan(
     duration: float | None = None,
     least_effort: bool = False,
     scene: Scene | None = None,
-    margin: float = 0.005,
+    margin: float = MARGIN,
     collisions: bool = True,
     limits: Limits = ROBOT_LIMITS,
     rate: float = 1000.0,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linkfit.errors import warn
+from linkfit.motion.constraints.position import HAIR
 from linkfit.motion.splines import AT_REST, SplineBasis, quintic_time
 from linkfit.robot.robot import Robot
 
@@ -69,7 +70,7 @@ def tell_stops_beyond(robot: Robot, stops: Sequence[np.ndarray | None]) -> None:
             for joint, q, lower, upper in zip(
                 robot.joint_names, stop, *robot.soft_limits, strict=True
             )
-            if not lower <= q <= upper
+            if not lower - HAIR <= q <= upper + HAIR
         ]
         if beyond:
             warn(f"{name} lies beyond the soft limits of {', '.join(beyond)}.")

@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.interpolate import BSpline
 
+from linkfit.motion.cubics import Cubics
+
 AT_REST = 3  # So many equal control points at an end mean no speed and no acceleration there.
 _QUINTIC_PEAKS = (1.9, 5.8, 60)  # Speed, acceleration and jerk, for a unit move in a unit time.
 
@@ -76,6 +78,13 @@ class Curve:
         spline = self.basis.spline(self.points[leg])
         q, v, a, jerk = (spline(phases, k) / self.durations[leg] ** k for k in range(4))
         return q, v, a, jerk
+
+    def cubics(self) -> Cubics:
+        legs = []
+        for leg, duration in enumerate(self.durations):
+            q, v, _, _ = self.on_leg(leg, self.basis.breaks)
+            legs.append(Cubics.from_states(self.basis.breaks * duration, q, v))
+        return Cubics.joined(legs)
 
     def lasting(self, duration: float) -> "Curve":
         """The same path, evenly slowed or hastened."""

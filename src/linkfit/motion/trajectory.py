@@ -1,20 +1,37 @@
-"""A motion on the user's grid."""
+"""A motion on the user's grid, and what is said of it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from linkfit.errors import LinkfitError
+from linkfit.motion.constraints import Constraints
+from linkfit.motion.constraints.constraint import JointState
+from linkfit.motion.cubics import Motion
+from linkfit.motion.usage import check_times, peak_shares
+from linkfit.robot.robot import Robot
 
 MAX_ROWS = 5_000_000  # About a gigabyte of arrays, for six joints.
+RATINGS = ("velocity", "acceleration", "jerk", "effort")
+
+
+@dataclass(frozen=True)
+class LeastClearance:
+    """The `distance` in metres `between` the two names that come nearest, and at what `time`."""
+
+    distance: float
+    between: tuple[str, str]
+    time: float
 
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
     """`time` is (rows,), and the next four (rows, joints). `effort` is the feed-forward.
 
-    `cost` is ∫Στ² dt, `bounds` has each kind of limit's values by name, and `usage` the largest
-    share of each rating that the motion uses. Collisions are not checked.
+    `cost` is ∫Στ² dt. By each kind of limit's name, `bounds` has its values, `sources` where each
+    joint's came from, and `peaks` the most that each joint takes. `usage` has the largest share of
+    each rating that the motion uses. `clearance` is None if collisions were not checked.
     """
 
     time: np.ndarray
@@ -26,6 +43,9 @@ class Trajectory:
     bounds: dict[str, np.ndarray]
     cost: float
     usage: dict[str, float]
+    peaks: dict[str, np.ndarray]
+    sources: dict[str, list[str]]
+    clearance: LeastClearance | None
 
     @property
     def duration(self) -> float:
@@ -45,3 +65,75 @@ def row_times(duration: float, rate: float) -> np.ndarray:
     """Even steps, and a last row at the very end."""
     check_timing(rate, duration)
     return np.r_[np.arange(max(np.ceil(duration * rate - 1e-6), 1)) / rate, duration]
+
+
+def on_a_row(duration: float, rate: float) -> float:
+    """The duration, rounded up to a whole number of steps."""
+    steps = max(np.ceil(duration * rate - 1e-6), 1)
+    return duration if abs(steps - duration * rate) <= 1e-6 else float(steps / rate)
+
+
+def trajectory_of(
+    curve: Motion,
+    robot: Robot,
+    constraints: Constraints,
+    rate: float,
+    *,
+    checker: Any = None,
+    released: tuple[float, Robot] | None = None,
+    goal: np.ndarray | None = None,
+) -> Trajectory:
+    """The rows of a motion from rest to rest. It is measured here, and not checked.
+
+    `released` is the time after which the arm is another, having let go of what it carried. The
+    last row is exactly the `goal`, if one is given.
+    """
+    time = row_times(curve.duration, rate)
+    rows = _states(curve, time, robot, released)
+    # Between the rows too, since they may be few.
+    often = check_times(curve)
+    states = _states(curve, often, robot, released)
+    # Rounding alone could take it past a limit that it rests on.
+    start = rows.position[0]
+    lower, upper = constraints.bounds["position"]
+    position = rows.position.clip(np.minimum(lower, start), np.maximum(upper, start))
+    if goal is not None:
+        position[-1] = goal
+    rows.velocity[[0, -1]] = rows.acceleration[[0, -1]] = 0.0
+    cost = 0.0
+    if states.effort is not None:
+        cost = float(np.trapezoid((states.effort**2).sum(axis=1), often))
+    signals = {name: getattr(states, name) for name in RATINGS}
+    shares = peak_shares(constraints, states)
+    return Trajectory(
+        time=time,
+        position=position,
+        velocity=rows.velocity,
+        acceleration=rows.acceleration,
+        effort=rows.effort,
+        joint_names=robot.joint_names,
+        bounds=constraints.bounds,
+        cost=cost,
+        usage={limit.text: share for limit, share in shares.items() if limit.reported},
+        peaks={name: np.abs(x).max(axis=0) for name, x in signals.items() if x is not None},
+        sources=constraints.sources,
+        clearance=None if checker is None else _least_clearance(checker, states.position, often),
+    )
+
+
+def _states(
+    curve: Motion, time: np.ndarray, robot: Robot, released: tuple[float, Robot] | None
+) -> JointState:
+    q, v, a, jerk = curve.at(time)
+    states = JointState.of(robot, q, v, a, jerk)
+    if released:
+        after = time > released[0] + 1e-9
+        states.effort[after] = released[1].inverse_dynamics(q[after], v[after], a[after])
+    return states
+
+
+def _least_clearance(checker: Any, q: np.ndarray, time: np.ndarray) -> LeastClearance:
+    found = checker.clearance(q)
+    nearest = int(found.distance.argmin())
+    first, second = map(str, found.between[nearest])
+    return LeastClearance(float(found.distance[nearest]), (first, second), float(time[nearest]))

@@ -24,6 +24,7 @@ def flag(keyword: str) -> str:
 
 def as_flags(text: str) -> str:
     """`angle_unit='deg'` becomes --angle-unit deg, and `columns=['x', 'y']` --columns x,y."""
+    text = text.replace("` in `Limits`", "`")  # The limits are flags like any other.
     return OPTION.sub(lambda option: _typed(*option.groups()), text)
 
 

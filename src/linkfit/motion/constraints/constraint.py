@@ -70,6 +70,8 @@ class Constraint:
     name: str
     #: The values in force, infinite where nothing is limited.
     bound: np.ndarray
+    #: Where each joint's bound came from, if it has one for each.
+    sources: list[str] | None = None
     #: If set, `bound` (joints,) caps this time derivative of the joint values. The spline's control
     #: points then keep it at every instant, and it needs no rows at the nodes.
     derivative: int | None = None

@@ -1,4 +1,4 @@
-"""Each joint's torque or force, through the robot's model. It is kept at the optimiser's nodes."""
+"""Each joint's torque or force, through the robot's model."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ class EffortLimit(JointRating):
     name = "effort"
 
     def __init__(self, robot: Robot, limits: Limits) -> None:
-        super().__init__(robot, limits, robot.effort_limit, required=robot.has_inertias)
+        super().__init__(robot, limits, robot.effort_limit)
 
     def check_posture(self, state: JointState, name: str) -> None:
         if state.effort is None:
@@ -23,7 +23,7 @@ class EffortLimit(JointRating):
             if holding > bound:
                 raise ImpossibleMotion(
                     f"Just holding the {name} breaks the effort limit of {joint}: it takes "
-                    f"{holding:.4g}, and the limit is {bound:.4g}. Relax `effort=` if the machine "
-                    f"allows it, carry less, or choose another {name}.",
+                    f"{holding:.4g}, and the limit is {bound:.4g}. Relax `effort=` in `Limits` "
+                    f"if the machine allows it, carry less, or choose another {name}.",
                     joint=joint,
                 )

@@ -51,7 +51,7 @@ class WorkspaceLimit(Constraint):
             words, joint = self._point(point)
             raise ImpossibleMotion(
                 f"At the {name}, {words} is {beyond.max():.3g} m beyond the {_FACES[face]}. "
-                f"Relax `{self._options[face]}=`, or choose another {name}.",
+                f"Relax `{self._options[face]}=` in `Limits`, or choose another {name}.",
                 joint=joint,
             )
 
