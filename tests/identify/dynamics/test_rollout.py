@@ -137,6 +137,13 @@ def test_a_true_model_is_kept():
     assert not fit.better and fit.model is true
 
 
+def test_efforts_of_other_instants_fail_though_they_beat_the_old_model():
+    log, old = tracked(pendulum([1, 0.5], 0.2, viscous=0.05)), pendulum([0.7, 0.8])
+    fit = fit_dynamics(old, replace(log, effort=np.roll(log.effort, 100, 0)), method="simulation")
+    assert fit.held_out_error < 0.9 * np.sqrt(np.mean(fit.before**2))
+    assert fit.model is old and "still miss" in fit.failure and fit.verdict == fit.failure
+
+
 def test_a_driven_log_without_efforts_is_refused():
     robot = pendulum([1, 0.5], viscous=0.05)
     with pytest.raises(linkfit.LinkfitError, match="no free swing"):

@@ -77,10 +77,16 @@ def fit_by_simulation(task: DynamicsTask) -> DynamicsFit:
         fitted = trainer.realise(x)
     unit = "rad or m" if robot.prismatic.any() else "rad"
     fit = judged(task, fitted, traces, trainer.evidence(x, terms, windows), unit)
+    # A short run stays near its start whatever the model, so beating the old one proves little.
+    if missed > _UNEXPLAINED and not fit.failure:
+        failure = (
+            f"The fit failed: its free runs still miss {missed:.0%} of the motion. Check that the "
+            "logs' columns belong to these joints and to the same instants, and that the motion is "
+            "far above the positions' noise. The old values are kept."
+        )
+        fit = replace(fit, model=robot, failure=failure, verdict=failure)
 
     remarks = [f"Errors are those of free runs of {length:.2g} s from the measured state."]
-    if missed > _UNEXPLAINED:
-        remarks.append(f"The model still misses {missed:.0%} of the motion: do not rely on it.")
     if not trainer.weighed:
         mass = sum(body.inertia[0] - body.payload[0] for body in fitted.chain.bodies)
         source = "the robot's own" if robot.has_inertias else "a mere guess"
