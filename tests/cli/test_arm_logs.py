@@ -133,6 +133,14 @@ def test_a_load_that_is_carried_is_not_fitted(run):
     np.testing.assert_allclose(efforts, truth.inverse_dynamics(*state), atol=0.03)
 
 
+@pytest.mark.parametrize(
+    "words", ["arm.urdf train.csv --payload 1.2", "arm.urdf --payload 1.2,0,0,0.1 train.csv"]
+)
+def test_a_mass_after_payload_is_sent_to_carrying(run, words):
+    result = run(f"fit dynamics {words} -o arm.linkfit")
+    assert result.status == 2 and "give --carrying 1.2" in result.err
+
+
 def test_a_fit_that_is_no_better_writes_no_model_and_touches_no_file(run):
     write("train.csv", *motion(1.6))
     write("test.csv", *motion(1.0, friction=0.0, phase=1.0))

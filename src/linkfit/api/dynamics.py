@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from linkfit.api.fit_inputs import are_files, listed, only_for
@@ -15,12 +14,11 @@ from linkfit.errors import LinkfitError
 from linkfit.identify.dynamics.fit import Method, fit_task
 from linkfit.identify.dynamics.result import DynamicsFit
 from linkfit.identify.dynamics.task import DynamicsTask, is_driven, log_error
-from linkfit.identify.log import Log, true_step
+from linkfit.identify.log import Log
 from linkfit.robot.robot import Robot
 from linkfit.storage import PathLike
 
 Paths = PathLike | Sequence[PathLike]
-_LEAST_CUTOFF = 0.5  # Hz. Any arm moves faster, and filter design counts in shares of the rate.
 
 
 def fit_dynamics(
@@ -73,21 +71,11 @@ def fit_dynamics(
     robot = as_robot(robot)
     given, tests = listed(logs), [] if test is None else listed(test)
     if are_files([*given, *tests], Log):
-        return fit_dynamics_logs(
-            robot,
-            given,
-            test=tests,
-            coupling=coupling,
-            payload=payload,
-            method=method,
-            cutoff=cutoff,
-            seed=seed,
-            **reading,
-        )
-    only_for("files", **reading | {"angle_unit": None, "length_unit": None})
-    given = [in_si(robot, log, angle_unit, length_unit) for log in given]
-    tests = [in_si(robot, log, angle_unit, length_unit) for log in tests]
-    _check_cutoff(cutoff, given)
+        given, tests = _read(robot, given, tests, method, reading)
+    else:
+        only_for("files", **reading | {"angle_unit": None, "length_unit": None})
+        given = [in_si(robot, log, angle_unit, length_unit) for log in given]
+        tests = [in_si(robot, log, angle_unit, length_unit) for log in tests]
     task = DynamicsTask(robot, given, tests, given_coupling=coupling, payload=payload, seed=seed)
     return fit_task(task, method, cutoff)
 
@@ -115,30 +103,43 @@ def fit_dynamics_logs(
     maker: str | None = None,
 ) -> DynamicsFit:
     """`fit_dynamics` for files."""
+    return fit_dynamics(
+        robot,
+        logs,
+        test=test,
+        coupling=coupling,
+        payload=payload,
+        method=method,
+        cutoff=cutoff,
+        seed=seed,
+        rate=rate,
+        time=time,
+        columns=columns,
+        joints=joints,
+        topic=topic,
+        angle_unit=angle_unit,
+        length_unit=length_unit,
+        gain=gain,
+        transmission=transmission,
+        zero=zero,
+        maker=maker,
+    )
 
-    def read(path: PathLike) -> Log:
-        return read_log(
-            robot,
-            path,
-            rate=rate,
-            time=time,
-            columns=columns,
-            joints=joints,
-            topic=topic,
-            angle_unit=angle_unit,
-            length_unit=length_unit,
-            gain=gain,
-            transmission=transmission,
-            zero=zero,
-            maker=maker,
-        )
 
-    paths, test_paths = listed(logs), listed(test or [])
-    given, tests = [read(path) for path in paths], [read(path) for path in test_paths]
+def _read(
+    robot: Robot,
+    paths: list[PathLike],
+    test_paths: list[PathLike],
+    method: Method,
+    reading: dict[str, Any],
+) -> tuple[list[Log], list[Log]]:
+    """The logs to fit, and those to test on."""
+    logs = [read_log(robot, path, **reading) for path in paths]
+    tests = [read_log(robot, path, **reading) for path in test_paths]
     for path in test_paths:
         if any(Path(path).samefile(other) for other in paths):
             raise LinkfitError("it is both fitted and held out. Give another `test=`.", file=path)
-    for log in (*given, *tests):
+    for log in (*logs, *tests):
         # Efforts that were lost or not recognised must not pass for a free swing.
         if method == "inverse" and not is_driven(log):
             raise log_error(
@@ -147,17 +148,4 @@ def fit_dynamics_logs(
                 f"'{robot.joint_names[0]}/effort' and so on, or name them with `columns=`. For a "
                 "free swing, give `method='simulation'`.",
             )
-    _check_cutoff(cutoff, given)
-    task = DynamicsTask(robot, given, tests, given_coupling=coupling, payload=payload, seed=seed)
-    return fit_task(task, method, cutoff)
-
-
-def _check_cutoff(cutoff: float | None, logs: Sequence[Log]) -> None:
-    steps = [true_step(times) for log in logs if len(times := np.unique(log.time)) > 1]
-    if cutoff is None or not steps or not 0 < cutoff < np.inf:
-        return  # The fit itself refuses what is no frequency, and what is no log.
-    if not _LEAST_CUTOFF <= cutoff <= 0.5 / min(steps):
-        raise LinkfitError(
-            f"`cutoff=` is in Hz, from {_LEAST_CUTOFF:g} to half of the logs' {1 / min(steps):.4g} "
-            f"samples a second, so it cannot be {cutoff:g}."
-        )
+    return logs, tests

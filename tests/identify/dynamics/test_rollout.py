@@ -144,6 +144,11 @@ def test_efforts_of_other_instants_fail_though_they_beat_the_old_model():
     assert fit.model is old and "still miss" in fit.failure and fit.verdict == fit.failure
 
 
+def test_a_cutoff_is_refused_since_it_would_do_nothing():
+    with pytest.raises(linkfit.LinkfitError, match="Leave out `cutoff=`"):
+        fit_dynamics(pendulum([1]), Log(TIME, np.sin(TIME)[:, None]), cutoff=5)
+
+
 def test_a_driven_log_without_efforts_is_refused():
     robot = pendulum([1, 0.5], viscous=0.05)
     with pytest.raises(linkfit.LinkfitError, match="no free swing"):

@@ -10,17 +10,21 @@ from linkfit.errors import LinkfitError, unknown_name
 from linkfit.identify.dynamics.inverse import fit_by_inverse_dynamics
 from linkfit.identify.dynamics.result import DynamicsFit
 from linkfit.identify.dynamics.task import DynamicsTask, log_error
-from linkfit.identify.log import Log
+from linkfit.identify.log import Log, true_step
 from linkfit.robot.records import DynamicsRecord
 
 Method = Literal["inverse", "simulation"]
 MAX_JOINTS, MAX_ROWS = 12, 20_000_000  # Memory grows with the rows, and with the joints squared.
+_LEAST_CUTOFF = 0.5  # Hz. Any arm moves faster, and filter design counts in shares of the rate.
 
 
 def fit_task(task: DynamicsTask, method: Method, cutoff: float | None) -> DynamicsFit:
     """The fit, whose model remembers what it saw and how the first log was read."""
-    _check(task, method, cutoff)
-    if method == "simulation" or all(log.effort is None for log in task.logs):
+    _check(task, method)
+    simulated = method == "simulation" or all(log.effort is None for log in task.logs)
+    if cutoff is not None:
+        _check_cutoff(cutoff, task.logs, simulated)
+    if simulated:
         from linkfit.identify.dynamics.rollout import fit_by_simulation
 
         fit = fit_by_simulation(task)
@@ -32,7 +36,7 @@ def fit_task(task: DynamicsTask, method: Method, cutoff: float | None) -> Dynami
     return replace(fit, model=replace(fit.model, dynamics_fit=record, log_format=log_format))
 
 
-def _check(task: DynamicsTask, method: Method, cutoff: float | None) -> None:
+def _check(task: DynamicsTask, method: Method) -> None:
     robot, logs, n = task.robot, [*task.logs, *task.tests], len(task.robot.joint_names)
     if method not in get_args(Method):
         raise unknown_name("method", method, get_args(Method), option="method")
@@ -48,9 +52,18 @@ def _check(task: DynamicsTask, method: Method, cutoff: float | None) -> None:
             f"{robot.name} has no inertias to add a payload to. Fit the bare arm first, without "
             "`payload=True`."
         )
-    if cutoff is not None and not 0 < cutoff < np.inf:
-        raise LinkfitError(f"`cutoff=` must be a positive number of Hz, not {cutoff}.")
     _ = task.coupling  # Making it checks it, which should come before the work.
+
+
+def _check_cutoff(cutoff: float, logs: Sequence[Log], simulated: bool) -> None:
+    if simulated:
+        raise LinkfitError("A fit on simulation error filters no efforts. Leave out `cutoff=`.")
+    steps = [true_step(times) for log in logs if len(times := np.unique(log.time)) > 1]
+    if steps and not _LEAST_CUTOFF <= cutoff <= 0.5 / min(steps):
+        raise LinkfitError(
+            f"`cutoff=` is in Hz, from {_LEAST_CUTOFF:g} to half of the logs' {1 / min(steps):.4g} "
+            f"samples a second, so it cannot be {cutoff:g}."
+        )
 
 
 def _record(fit: DynamicsFit, logs: Sequence[Log]) -> DynamicsRecord:
