@@ -33,6 +33,7 @@ def test_numbers_are_plain_decimals_of_six_digits(size, sign):
 
 def test_counts_roots_and_failures_are_printed():
     assert plain([np.int64(889), -1.5 + 2j, np.inf]) == "889, -1.50000 ± 2.00000i, none"
+    assert plain(np.array([[1, 1], [1, -1]])) == "(1, 1), (1, -1)"
 
 
 def test_jacks_points_are_reached_with_the_elbow_up():

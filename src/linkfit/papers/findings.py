@@ -46,7 +46,8 @@ class Part:
         page.heading(self.title)
         page.paragraph(self.text)
         rows = [(f.what, f.paper, plain(f.ours), f.reason) for f in self.findings]
-        page.table([("What", "Paper", "Ours", "Why they differ"), *rows])
+        why = "Why they differ" if any(f.reason for f in self.findings) else ""
+        page.table([("What", "Paper", "Ours", why), *rows])
         for table in self.tables:
             page.paragraph(table.caption)
             page.table([table.columns, *([plain(cell) for cell in row] for row in table.rows)])
@@ -72,7 +73,7 @@ def plain(value: Any) -> str:
     if isinstance(value, complex):
         return plain(value.real) + (f" ± {plain(abs(value.imag))}i" if value.imag else "")
     if isinstance(value, Iterable):
-        return ", ".join(map(plain, value))
+        return ", ".join(f"({plain(x)})" if isinstance(x, list) else plain(x) for x in value)
     return format(Decimal(f"{value + 0.0:.5e}"), "f") if isfinite(value) else "none"
 
 

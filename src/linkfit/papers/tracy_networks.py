@@ -56,6 +56,7 @@ def _surface(
     solid, flat = figure.add_subplot(121, projection="3d"), figure.add_subplot(122)
     solid.plot_surface(*grid, errors, cmap="viridis")  # type: ignore[attr-defined]
     solid.set(xlabel=labels[0], ylabel=labels[1], zlabel="E")
+    solid.locator_params(nbins=4)
     solid.set_box_aspect(None, zoom=0.85)  # type: ignore[call-arg]
     figure.colorbar(flat.contourf(*grid, np.log10(errors), 20), label="log₁₀ E")
     flat.plot(*ends[best], "w+", markersize=12)

@@ -1,9 +1,9 @@
 """The basketball shooter of Tracy's thesis: Table 4, Table 3's throw, and the optimised throws."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from linkfit.motion.descent import Descent
 from linkfit.motion.shooter import BestThrow, Shooter, descend, optimise
@@ -11,9 +11,6 @@ from linkfit.motion.shooter.freedom import freedom
 from linkfit.papers.findings import Finding, FindingTable, Part
 from linkfit.report.page import new_figure
 from linkfit.report.shooter import arm_points
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # Each pose (three angles, and the ball's place), the thesis's eigenvalues, and why ours differ.
 _TABLE_4 = {
@@ -170,8 +167,9 @@ def descended(descents: Mapping[str, tuple[Shooter, Shooter, Descent]]) -> Part:
     table = FindingTable("descents", "Before and after.", _COLUMNS, rows)
     figure = new_figure(3.0)
     axes = figure.subplots()
-    for name, (_, _, descent) in descents.items():
-        axes.plot(descent.costs, label=f"{name.title()} start")
+    for k, (name, (_, _, descent)) in enumerate(descents.items()):
+        # The colour of the throw that it ends in, in the picture above.
+        axes.plot(descent.costs, color=f"C{2 * k + 1}", label=f"From the {name} start")
     axes.set(xlabel="Step", ylabel="Cost")
     axes.legend()
     pictures = [(_throws(shown), "As the thesis's Figures 14 to 20."), (figure, "The descents.")]
@@ -198,7 +196,7 @@ def _searched(best: Mapping[str, BestThrow]) -> Part:
     return Part("Tracy: beside today's optimiser", text, findings, [table], [picture])
 
 
-def _throws(shooters: Mapping[str, Shooter]) -> "Figure":
+def _throws(shooters: Mapping[str, Shooter]) -> Figure:
     figure = new_figure(4.0)
     court, angles = figure.subplots(1, 2, width_ratios=(1.4, 1))
     for index, (name, shooter) in enumerate(shooters.items()):
