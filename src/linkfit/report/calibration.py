@@ -7,9 +7,8 @@ import numpy as np
 
 from linkfit.identify.calibration.measurements import position_errors
 from linkfit.identify.calibration.verdict import CalibrationFit, Comparison
-from linkfit.report.fit import MODEL_COLOUR, RESIDUAL_COLOUR
+from linkfit.report.fit import MODEL_COLOUR, RESIDUAL_COLOUR, add_parameter_figure
 from linkfit.report.page import Page, new_figure
-from linkfit.report.parameters import add_parameter_figure
 from linkfit.robot import frames
 
 if TYPE_CHECKING:

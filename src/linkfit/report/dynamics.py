@@ -8,14 +8,19 @@ import numpy as np
 
 from linkfit.identify.dynamics.result import DynamicsFit, Trace
 from linkfit.identify.engine import rms
-from linkfit.report.fit import MEASURED_COLOUR, MODEL_COLOUR, RESIDUAL_COLOUR, parameter_rows
+from linkfit.report.fit import (
+    HELD_OUT_COLOUR,
+    MEASURED_COLOUR,
+    MODEL_COLOUR,
+    RESIDUAL_COLOUR,
+    add_parameter_figure,
+    parameter_rows,
+)
 from linkfit.report.page import Page, literal, new_figure
-from linkfit.report.parameters import add_parameter_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_HELD_OUT_COLOUR = "#f6e3b4"
 _SHOWN_POINTS = 6000  # Several for each pixel across a figure.
 
 
@@ -87,7 +92,7 @@ def _trace_figure(fit: DynamicsFit) -> "Figure":
             left.plot(time, model[:, k], color=colour, lw=0.8, label=label)
             right.plot(time, model[:, k] - measured[:, k], color=colour, lw=0.8)
         for axes in (left, right):
-            shade = {"color": _HELD_OUT_COLOUR, "lw": 0, "transform": axes.get_xaxis_transform()}
+            shade = {"color": HELD_OUT_COLOUR, "lw": 0, "transform": axes.get_xaxis_transform()}
             axes.fill_between(time, 0, 1, where=held_out == 1, label="held out", **shade)
         units = fit.unit.split(" or ")  # As in 'N·m or N', for an arm with sliding joints.
         unit = units[-1] if fit.model.prismatic[k] else units[0]

@@ -7,7 +7,13 @@ import numpy as np
 from linkfit.identify.engine import DIVERGED
 from linkfit.identify.oscillator.fit import OscillatorFit
 from linkfit.network.layered import layered
-from linkfit.report.fit import MEASURED_COLOUR, MODEL_COLOUR, RESIDUAL_COLOUR, parameter_rows
+from linkfit.report.fit import (
+    HELD_OUT_COLOUR,
+    MEASURED_COLOUR,
+    MODEL_COLOUR,
+    RESIDUAL_COLOUR,
+    parameter_rows,
+)
 from linkfit.report.networks import add_networks
 from linkfit.report.page import Page, literal, new_figure
 from linkfit.vibration.equation import equation_network
@@ -17,7 +23,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_SHADE = "#f6e3b4"
 _SHOWN_RECORDS, _SHOWN_POINTS, _CLOSE_UP_TURNS = 6, 4000, 16
 _HOLDS = {"smooth": "band-limited", "held": "held between samples", "linear": "piecewise linear"}
 
@@ -88,7 +93,9 @@ def record_figure(fit: OscillatorFit, k: int) -> "Figure":
         for n, (start, stop) in enumerate(edges.reshape(-1, 2)):
             for axes in (top, bottom):
                 label = None if n else "held out"
-                axes.axvspan(time[start], time[stop - 1], color=_SHADE, zorder=0, label=label)
+                axes.axvspan(
+                    time[start], time[stop - 1], color=HELD_OUT_COLOUR, zorder=0, label=label
+                )
     whole.set_ylabel(_with_unit(fit.model.output, fit.model.output_unit))
     residual.set_ylabel(_with_unit("residual", fit.model.output_unit))
     whole.legend(ncols=3, loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
