@@ -1,6 +1,7 @@
 """`fit_oscillator` and `fit_modes` take files or arrays, and give one kind of result."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -64,6 +65,24 @@ def test_a_response_that_states_its_kind_is_fitted_as_that():
     assert fit.model.residues[0, 0] == pytest.approx(1 / (2j * 2.0 * fit.model.poles[0].imag))
 
 
+@pytest.mark.filterwarnings("ignore:.*converted")
+def test_a_response_s_units_reach_the_prediction(tmp_path):
+    response = FrequencyResponse(HERTZ, RECEPTANCE, "x", "receptance", "m", "N")
+    log = write(tmp_path / "hit.csv", "time,force [kN],x [mm]", TIME, FORCE / 1e3, 1e3 * MOTION)
+    predicted = linkfit.predict(fit_modes(response).model, log).columns["x [m]"]
+    assert predicted == pytest.approx(MOTION, abs=0.03 * MOTION.max())
+    with pytest.raises(LinkfitError, match="differ in unit"):
+        fit_modes([response, replace(response, output_unit="mm")])
+
+
+@pytest.mark.filterwarnings("ignore:Taking 'speed'")
+def test_a_motor_s_speed_is_the_state_of_its_first_order_system(tmp_path):
+    speed = lsim(([3], [0.3, 1]), FORCE, TIME)[1] + NOISE
+    log = write(tmp_path / "motor.csv", "time,volts,speed", TIME, FORCE, speed)
+    fit = fit_oscillator(log, input="volts", output="speed", order=1)
+    assert fit.parameters["time_constant"].value == pytest.approx(0.3, rel=1e-3)
+
+
 @pytest.mark.parametrize(
     ("fit", "keywords", "option"),
     [
@@ -91,6 +110,7 @@ def test_a_wrong_keyword_with_arrays_is_named(fit, keywords, option):
         (fit_modes, {"input": "f"}, "outputs"),
         (fit_modes, {"rate": 100}, "rate"),
         (fit_modes, {"input": "f", "outputs": "x", "step": 1.0}, "step"),
+        (fit_modes, {"input": "f", "outputs": "x", "angle_unit": "deg"}, "angle_unit"),
     ],
 )
 def test_a_wrong_keyword_with_files_is_named(log, fit, keywords, option):

@@ -66,9 +66,11 @@ def fit_modes(
         )
     only_for("files: arrays are told apart by their names", outputs=outputs or None, roving=roving)
     only_for("files", step=step, angle_unit=angle_unit, rate=rate, time=time, columns=columns)
-    if stated := {one.kind for one in given if isinstance(one, FrequencyResponse) and one.kind}:
+    responses = [one for one in given if isinstance(one, FrequencyResponse)]
+    if stated := {response.kind for response in responses if response.kind}:
         kind = _kind(kind, stated)
-    return fit_measurements(given, kind or "accelerance", band, shapes, faint, input or "force")
+    fit = fit_measurements(given, kind or "accelerance", band, shapes, faint, input or "force")
+    return _with_units(fit, responses) if len(responses) == len(given) else fit
 
 
 def fit_modes_files(
@@ -106,7 +108,7 @@ def fit_modes_files(
         )
     if not names:
         raise LinkfitError("Name the column of each response with `outputs=`.")
-    only_for("frequency responses", step=step)
+    only_for("frequency responses", step=step, angle_unit=angle_unit)
     records = read_records(paths, names, input, rate=rate, time=time, columns=columns)
     kind = _kind(kind, {KINDS[level] for level in records.levels if level is not None})
     count = len(records.signals)
@@ -120,11 +122,15 @@ def fit_modes_files(
 
 def _with_units(fit: ModesFit, responses: Sequence[FrequencyResponse]) -> ModesFit:
     """`fit`, whose model knows the responses' units if all state them for one kind of input."""
-    inputs = {response.input_unit for response in responses}
+    stated: dict[str, tuple[str, str]] = {}
+    for response in responses:
+        own = response.output_unit, response.input_unit
+        if stated.setdefault(response.name, own) != own:
+            raise LinkfitError(f"The repeats of {response.name!r} differ in unit. Convert them.")
+    inputs = {input_unit for _, input_unit in stated.values()}
     if len(inputs) > 1 or "" in inputs:
         return fit
-    stated = {response.name: response.output_unit for response in responses}
-    outputs = tuple(stated[name] for name in fit.model.outputs)
+    outputs = tuple(stated[name][0] for name in fit.model.outputs)
     return replace(fit, model=replace(fit.model, input_unit=inputs.pop(), output_units=outputs))
 
 

@@ -120,7 +120,7 @@ def fit_oscillator_logs(
         if flaw := record_flaw(record):
             raise LinkfitError(flaw, file=record.name, column=labels.output)
     request = Request(terms, without, fixed, order, hold)
-    measured = measured or _measured(labels, read.levels[0])
+    measured = measured or _measured(labels.output, read.levels[0], order)
     return _fit(_without_gaps(records), measured, request, labels, tell=True)
 
 
@@ -172,9 +172,11 @@ def _without_gaps(records: Sequence[Signals]) -> list[Signals]:
     return parts
 
 
-def _measured(labels: Labels, level: int | None) -> Measured | None:
-    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", labels.output)}
-    named = [k for k, known in enumerate(_MEASURED_WORDS) if set(known.split()) & words]
-    if level is None and named:
-        level = max(named)  # As in 'angle_dot'.
+def _measured(name: str, level: int | None, order: int | None) -> Measured | None:
+    """What the output's unit says by its `level`, or else its name."""
+    # A motor's speed is the state of its first-order system, and not that state's derivative.
+    if level is None and order != 1:
+        words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+        named = [k for k, known in enumerate(_MEASURED_WORDS) if set(known.split()) & words]
+        level = max(named, default=None)  # The highest, as in 'angle_dot'.
     return None if level is None else MEASURED[level]
