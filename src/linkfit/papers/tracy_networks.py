@@ -57,6 +57,7 @@ def _surface(
     solid.plot_surface(*grid, errors, cmap="viridis")  # type: ignore[attr-defined]
     solid.set(xlabel=labels[0], ylabel=labels[1], zlabel="E")
     solid.locator_params(nbins=4)
+    solid.xaxis.labelpad = solid.yaxis.labelpad = 10
     solid.set_box_aspect(None, zoom=0.85)  # type: ignore[call-arg]
     figure.colorbar(flat.contourf(*grid, np.log10(errors), 20), label="log₁₀ E")
     flat.plot(*ends[best], "w+", markersize=12)
