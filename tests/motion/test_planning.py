@@ -22,6 +22,7 @@ SLIDE = """<robot name="slide"><link name="rail"/><link name="cart"><inertial><m
   <joint name="x" type="prismatic"><parent link="rail"/><child link="cart"/>
   <limit lower="-9" upper="9" effort="8" velocity="9"/></joint></robot>"""
 CART = linkfit.load(parse_urdf(SLIDE, "slide"))
+UNLIMITED = Limits(acceleration=np.inf, jerk=np.inf)
 
 
 def assert_sound(motion, robot=UR):
@@ -43,9 +44,11 @@ def assert_sound(motion, robot=UR):
 
 def test_a_mass_on_a_rail_matches_the_closed_forms():
     # The least effort is 12 m² d² / T³, and the least time 2 √(m d / F).
-    assert plan(CART, [0], [1], duration=2).cost == pytest.approx(12 * 4 / 8, rel=0.02)
-    assert 1.0 <= plan(CART, [0], [1]).duration <= 1.02
-    assert 4.125 <= plan(CART, [0], [2], limits=Limits(velocity=0.5)).duration <= 4.125 * 1.05
+    frugal = plan(CART, [0], [1], duration=2, least_effort=True, limits=UNLIMITED)
+    assert frugal.cost == pytest.approx(12 * 4 / 8, rel=0.02)
+    assert 1.0 <= plan(CART, [0], [1], limits=UNLIMITED).duration <= 1.02
+    slow = replace(UNLIMITED, velocity=0.5)
+    assert 4.125 <= plan(CART, [0], [2], limits=slow).duration <= 4.125 * 1.05
 
 
 @settings(max_examples=4)
@@ -105,7 +108,12 @@ PAN, LIFT = "shoulder_pan_joint", "shoulder_lift_joint"
 @pytest.mark.parametrize(
     ("options", "message", "joint", "option"),
     [
-        ({"duration": 0.3}, "at least 0.6.*velocity limit.*`velocity=`", PAN, "duration"),
+        (
+            {"duration": 0.3, "limits": UNLIMITED},
+            "at least 0.6.*velocity limit.*`velocity=`",
+            PAN,
+            "duration",
+        ),
         ({"duration": 1, "limits": Limits(acceleration=2)}, "`acceleration=`", PAN, "duration"),
         ({"limits": Limits(effort=20)}, "holding the start.*effort limit", LIFT, "effort"),
         ({"limits": Limits(floor=0.3)}, "beyond the floor", PAN, "floor"),

@@ -32,8 +32,8 @@ TO_FULL_SPEED, TO_FULL_ACCELERATION = 0.5, 0.05
 class Constraints:
     """`each` kind of constraint for one request.
 
-    `bounds` has their values by name, and `sources` where each joint's came from. `soft` (2, joints)
-    is the range that a motion keeps to.
+    `bounds` has their values by name, and `sources` where each joint's came from. A motion keeps
+    to the range `soft` (2, joints).
     """
 
     def __init__(
@@ -46,11 +46,8 @@ class Constraints:
         self.robot, self.limits = robot, limits
         self.each: list[Constraint] = [resolve_name(kind)(robot, limits) for kind in KINDS]
         named: dict[str, Any] = {constraint.name: constraint for constraint in self.each}
-        speed, acceleration, self._position = (
-            named["velocity"],
-            named["acceleration"],
-            named["position"],
-        )
+        speed, acceleration = named["velocity"], named["acceleration"]
+        self._position = named["position"]
         if defaults:
             speed.require()
             if robot.has_inertias:

@@ -20,6 +20,7 @@ class PositionLimit(Constraint):
     """`bound` is (2, joints): the lower and upper limits. Motions keep to the narrower `soft`."""
 
     name = "position"
+    sources: list[str]
 
     def __init__(self, robot: Robot, limits: Limits) -> None:
         self.joints = robot.joint_names
@@ -33,7 +34,7 @@ class PositionLimit(Constraint):
         for joint, least, most in zip(self.joints, *self.bound, strict=True):
             if least > most:
                 raise LinkfitError(
-                    f"its range for {joint} lies outside the robot's. Give it in radians or metres.",
+                    f"its range for {joint} is outside the robot's. Give it in radians or metres.",
                     file=stated.source,
                     joint=joint,
                 )
