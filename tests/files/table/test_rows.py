@@ -93,3 +93,25 @@ def test_the_numbers_tell_a_summary_from_a_posture(table):
     for summary in ("Min,1,4\nMax,3,5\n", "Maximum,3,5\n", "RMS,2.2,4.5\n"):
         with pytest.raises(LinkfitError, match="line 5: .* summary"):
             table(rows + summary)
+
+
+def test_a_cut_exponent_is_refused_and_a_line_break_says_that_a_row_is_whole(table):
+    rows = "x,y\n" + "1,2.5000e-05\n" * 12
+    for last in ("1,2.5000e-0", "1,2.5000", "1,2"):
+        with pytest.raises(LinkfitError, match="line 14: .* cut off.* line break"):
+            table(rows + last)
+        assert len(table(f"{rows}{last}\n")) == 13
+    assert len(table(rows + "1,2.5000E+01")) == 13
+
+
+def test_rounded_numbers_are_not_taken_for_a_cut_file(table):
+    for values in np.random.default_rng(0).random((100, 80)).round(4):
+        assert len(table("x\n" + "\n".join(map(str, values[:-1])) + "\n0.25")) == 80
+
+
+def test_settings_above_the_header_are_no_rows(table):
+    head = "Channels,2\nSamples,4,4\nUnits,mm,kN\nX0,0,0\nt,x,force\n"
+    read = table(head + "0.5,1,2\n" * 4)
+    assert read.numbers(read.columns).tolist() == [[0.5, 1, 2]] * 4
+    assert read.unit_of(read.column("x"), "length") == "mm" and read.column("force").unit == "kN"
+    assert len(table("id,x\nhome,1\nid,x\n2,2\n3,3\n")) == 3

@@ -14,7 +14,7 @@ import polars as pl
 
 from linkfit.errors import LinkfitError
 from linkfit.files import units
-from linkfit.files.table import Column, Table
+from linkfit.files.table import Column, Table, labview
 from linkfit.files.table.arrays import MAX_BYTES
 from linkfit.files.table.cells import Cells, is_comment
 from linkfit.files.table.compound import with_cell_units, with_lists_spread
@@ -56,7 +56,10 @@ def read_text(path: str, expect: Collection[str]) -> Table:
     if _URSCRIPT_POSE.search(data, 0, _URSCRIPT_HEAD):
         table = text_table(_URSCRIPT_POSE.sub(rb"\1", data), path, expect)
         return table if table.named else table.renamed(_URSCRIPT_NAMES)
-    table = text_table(data, path, expect)
+    separator = None
+    if data.startswith(labview.FIRST_WORDS):
+        data, separator = labview.as_plain_table(data, path)
+    table = text_table(data, path, expect, separator)
     if not data.endswith(b"\n"):
         check_last_number(table, data[data.rfind(b"\n", 0, -MAX_LINE) + 1 :].decode())
     return table

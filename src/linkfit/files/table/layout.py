@@ -104,6 +104,8 @@ def _layout(
     if plain and sum(map(bool, counts.values())) == len(plain) + 1:
         # One row of amounts above rows of plain numbers is a header, such as 'time,0°,45°,90°'.
         counts.update({i: 0 for i in rows if i < plain[0]})
+    settings = _settings(rows, counts)
+    rows = {i: cells for i, cells in rows.items() if i not in settings}
     usual = median_high([count for count in counts.values() if count] or [0])
     first = next((i for i in rows if counts[i] > usual / 2), len(lines))
     full = [cells for i, cells in rows.items() if i >= first and counts[i]]
@@ -136,6 +138,23 @@ def _layout(
         decimal=decimal_mark((cell for cells in body for cell in cells), separator),
         numbered=0 not in numeric,
     )
+
+
+def _settings(rows: Rows, counts: dict[int, int]) -> set[int]:
+    """Lines such as 'Samples,600,600' that a header parts from rows which start with a number.
+
+    `counts` has how many values each of the `rows` holds.
+    """
+    valued = [i for i in rows if counts[i]]
+    unlabelled = [i for i in valued if not rows[i][0][:1].isalpha()]
+    if 2 * len(unlabelled) <= len(valued):
+        return set()
+    width = _filled_width(rows[unlabelled[0]])
+    headers = [i for i in rows if i < unlabelled[0] and not counts[i]]
+    headers = [i for i in headers if _filled_width(rows[i]) >= width]
+    if not headers or headers[0] < valued[0]:  # Below a header they are rows with labels.
+        return set()
+    return {i for i in valued if i < headers[-1]}
 
 
 def layout_by_header(lines: Sequence[str], test: HeaderTest) -> TableLayout | None:
@@ -261,7 +280,9 @@ def _header_line(rows: Rows, width: int) -> int | None:
     candidates = [i for i in wide if i == wide[0] or not _is_unit_row(rows[i])]
     # A header that is too narrow is still a header, so that its rows are refused as too wide.
     candidates = candidates or [i for i in list(rows)[-1:] if named[i] > 2]
-    return max(candidates, key=lambda i: (min(named[i], width or named[i]), i), default=None)
+    best = max(candidates, key=lambda i: (min(named[i], width or named[i]), i), default=None)
+    # Rows with gaps may stand between the header and its repetition.
+    return None if best is None else next(i for i in rows if rows[i] == rows[best])
 
 
 def _commented_header(

@@ -32,7 +32,10 @@ _EXTREME = re.compile(
 )
 _ROUNDING = 0.01  # Of a column's largest value. A summary is often shown with fewer digits.
 _SECOND_TABLE = "this looks like the header of a second table. Give each a file of its own."
-_FIXED_FORMAT_ROWS = 10  # With as many decimals each. Fewer could have them by chance.
+# The fewest and the most rows that show a fixed format. Rounded numbers lose their last zeros, so
+# ten of them often have as many decimals by chance, and a hundred never.
+_FORMAT_ROWS = (10, 100)
+_LONGEST_TAIL = 40  # Characters, in which a row's last number is looked for.
 _FEWEST_DECIMALS = 3  # People type 0.5 below 0.25 and 0.75.
 
 
@@ -104,19 +107,24 @@ def tell_of_skipped_rows(table: Table, layout: TableLayout) -> None:
 
 def check_last_number(table: Table, end: str) -> None:
     """Refuse a file whose `end`, which has no line end, stops within a number of fixed format."""
-    mark = re.escape(table.decimal)
-    *above, last = (line[-30:] for line in end.split("\n")[-_FIXED_FORMAT_ROWS - 1 :])
-    decimals = {len(found[1]) if (found := re.search(rf"{mark}(\d+)$", t)) else 0 for t in above}
-    cut = re.search(rf"-?\d+(?:{mark}(\d*))?$", last)
-    if len(table) <= _FIXED_FORMAT_ROWS or len(decimals) != 1 or not cut:
+    *above, last = end.split("\n")[-min(len(table), _FORMAT_ROWS[1]) :]
+    tails = [_last_decimals(row, table) for row in above if row.strip() and not is_comment(row)]
+    cut = re.search(r"-?\d+(?:[.,]\d*(?:[eE][-+]?\d*)?)?$", last[-_LONGEST_TAIL:])
+    if len(tails) < _FORMAT_ROWS[0] or len(set(tails)) > 1 or not cut or is_comment(last):
         return
-    is_row = not is_comment(end[end.rfind("\n") + 1 :])
-    if is_row and len(cut[1] or "") < min(decimals) and min(decimals) >= _FEWEST_DECIMALS:
+    usual, own = tails[0], _last_decimals(last, table)
+    if len(usual) > _FEWEST_DECIMALS and own != usual and usual.startswith(own):
         raise table.error(
-            f"the file ends at {cut[0]!r}, with fewer decimals than the rows above, so it may have "
+            f"the file ends at {cut[0]!r}, with fewer digits than the rows above, so it may have "
             "been cut off. Delete this row, or end it with a line break if it is whole.",
             len(table) - 1,
         )
+
+
+def _last_decimals(row: str, table: Table) -> str:
+    """The form of the last number from its decimal mark on, as in .000 or .00e+00, or ''."""
+    tail = re.search(rf"[{table.decimal}]\d*(?:e[-+]?\d*)?$", row[-_LONGEST_TAIL:].lower())
+    return re.sub(r"\d", "0", tail[0]).replace("-", "+") if tail else ""
 
 
 def _equal_rows(texts: dict[int, pl.Series], cells: list[str]) -> np.ndarray:
