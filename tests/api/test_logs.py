@@ -130,6 +130,21 @@ def test_degrees(tmp_path):
     assert_same(read_log(ARM, written(tmp_path, *blocks)), velocity=True)
 
 
+@pytest.mark.parametrize("efforts", ["{} torque", "tau{n}"])
+def test_a_ur_pendants_labels(tmp_path, efforts):
+    columns = {}
+    for k, label in enumerate(["Base", "Shoulder", "Elbow", "Wrist 1", "Wrist 2", "Wrist 3"]):
+        columns[f"{label} [°]"] = np.degrees(Q[:, k])
+        columns[efforts.format(label, n=k + 1)] = TAU[:, k]
+    assert_same(read_log(ARM, written(tmp_path, dict(sorted(columns.items())))))
+
+
+def test_a_gain_of_one_keeps_a_stated_unit(tmp_path):
+    path = written(tmp_path, block("{j}", Q), block("{j}/effort [mNm]", -1000 * TAU))
+    assert_same(read_log(ARM, path, gain=-1))
+    assert_same(read_log(ARM, path, gain=-0.001))
+
+
 def test_wrapped_angles(tmp_path):
     q = Q + np.outer(T, [0, 0, 0, 0, 0, 2])
     path = written(tmp_path, block("{j}", (q + np.pi) % (2 * np.pi) - np.pi))
@@ -152,6 +167,12 @@ def test_missing_and_doubled_joints(tmp_path):
         read_log(ARM, canonical(tmp_path, Q * [1, 1, np.nan, 1, 1, 1]))
     with pytest.raises(LinkfitError, match="could both be"):
         read_log(ARM, written(tmp_path, block("left/{j}/pos", Q), block("right/{j}/pos", Q)))
+
+
+def test_too_few_numbered_efforts_are_named(tmp_path):
+    efforts = {f"tau{k + 1}": TAU[:, k] for k in range(5)}
+    with pytest.warns(LinkfitWarning, match="'tau1' to 'tau5' are 5 columns for 6 joints"):
+        assert read_log(ARM, written(tmp_path, block("{j}", Q), efforts)).effort is None
 
 
 def test_a_model_remembers_the_motor_side(tmp_path):

@@ -180,3 +180,14 @@ def test_a_slow_model_proves_seconds(written):
     slow = replace(RIG, weights=WEIGHTS | {"spring": 4.0})
     found = linkfit.predict(slow, written({"time": K / 10, "u": U}))
     np.testing.assert_allclose(found.columns["x"], lsim(([1], [2, 3, 8]), U, K / 10)[1], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "fit, option",
+    [("fit_oscillator", key) for key in ("output", "input", "time")] + [("fit_modes", "outputs")],
+)
+def test_a_wrong_name_carries_its_option(written, fit, option):
+    names = {"input": "u", "outputs" if fit == "fit_modes" else "output": "x", option: "typo"}
+    with pytest.raises(LinkfitError, match="no column 'typo'") as caught:
+        getattr(linkfit, fit)(written({"time": T, "u": U, "x": X}), **names)
+    assert caught.value.option == option

@@ -18,7 +18,7 @@ from linkfit.files.channels import bags, ros
 from linkfit.files.channels.clock import Clock, read_clock
 from linkfit.files.columns import makers
 from linkfit.files.columns.joint_headers import expanded
-from linkfit.files.columns.joints import check_units, unit_sizes
+from linkfit.files.columns.joints import check_units, unit_names, unit_sizes
 from linkfit.files.columns.logs import Logged, read_logged
 from linkfit.files.table import Table
 from linkfit.files.table.formats import read_table
@@ -61,7 +61,7 @@ def read_log(
     zero: ArrayLike | None = None,
     maker: str | None = None,
 ) -> Log:
-    """The log of `robot` in a delimited text, MAT or NPZ file, or a ROS bag.
+    """The log of `robot` in a table of any format, or a ROS bag.
 
     `time` names the time column, `rate` (Hz) stands for one, and `columns` renames all columns.
     `joints` names the joints that numbered columns stand for, and `topic` a bag's topic. The units
@@ -72,9 +72,9 @@ def read_log(
     `maker`, which is 'fanuc' if J3 is measured from the horizontal, and 'none' if it is not.
     """
     layout = {"rate": rate, "time": time, "columns": columns, "joints": joints, "topic": topic}
-    units = {"angle_unit": angle_unit, "length_unit": length_unit}
+    stated = {"angle_unit": angle_unit, "length_unit": length_unit}
     gears = {"gain": gain, "transmission": transmission, "zero": zero, "maker": maker}
-    reading = read_log_rows(robot, path, layout | units | gears)
+    reading = read_log_rows(robot, path, layout | stated | gears)
     if reading.no_torque:
         raise reading.no_torque
     return reading.log
@@ -108,7 +108,7 @@ def read_log_rows(robot: Robot, path: PathLike, options: Mapping[str, Any]) -> L
     # The table's rows in order of time. Those with none sort last, and are cut off.
     order = np.argsort(clock.seconds, kind="stable")[: np.isfinite(clock.seconds).sum()]
     whole, stated_units = _joint_side(
-        robot, table, logged, given, clock, order, own_zero, options["maker"]
+        robot, table, logged, given, clock, order, own_zero=own_zero, maker=options["maker"]
     )
     log, rows = log_rows.on_one_clock(whole)
     log = log_motion.with_time_checked(robot, table, log, clock)
@@ -226,6 +226,7 @@ def _joint_side(
     given: LogFormat,
     clock: Clock,
     order: np.ndarray,
+    *,
     own_zero: bool,
     maker: str | None,
 ) -> tuple[Log, list[str]]:
@@ -240,7 +241,9 @@ def _joint_side(
     values = {}
     for quantity, one in logged.items():
         if quantity == "effort":
-            size = np.nan_to_num(one.sizes, nan=1.0) if given.gain is None else given.gain
+            size = np.nan_to_num(one.sizes, nan=1.0)
+            if given.gain is not None:  # A gain of ±1 confirms the stated unit, or flips its sign.
+                size = given.gain * np.where(np.abs(given.gain) == 1, size, 1.0)
         elif np.isnan(one.values).all(axis=0).any():
             continue  # Rates of only some joints are of no use.
         else:  # Rates with no unit of their own follow the positions'.
@@ -311,12 +314,10 @@ def _check_zero(robot: Robot, zero: np.ndarray, q: np.ndarray) -> None:
 
 
 def _unit_facts(robot: Robot, given: LogFormat, sizes: np.ndarray, held: list[str]) -> list[str]:
-    names = []
-    for size, slides in zip(np.nan_to_num(sizes, nan=1.0), robot.prismatic, strict=True):
-        known = units.SIZES["length" if slides else "angle"]
-        names += [unit for unit in known if known[unit] == size][:1]
+    sizes, slides = np.nan_to_num(sizes, nan=1.0), robot.prismatic
+    names = unit_names(sizes[~slides], "angle"), unit_names(sizes[slides], "length")
     side = "joint" if given.transmission is None else "motor"
-    facts = [f"{side} positions in {' and '.join(dict.fromkeys(names))}"]
+    facts = [f"{side} positions in {' and '.join(filter(None, names))}"]
     for quantity in held[1:]:
         is_scaled = quantity == "effort" and given.gain is not None
         facts.append("effort times the gain" if is_scaled else quantity)

@@ -108,7 +108,7 @@ def fit_oscillator_logs(
     paths = listed(logs)
     if not paths:
         raise LinkfitError("Name at least one file to fit.")
-    read = read_records(paths, [output], input, rate=rate, time=time, columns=columns, gaps=True)
+    read = read_records(paths, output, input, rate=rate, time=time, columns=columns, gaps=True)
     labels = Labels(
         input=read.input,
         output=read.outputs[0],

@@ -14,8 +14,6 @@ from linkfit.files.channels.wording import lines_of
 from linkfit.identify.signals import Signals
 from linkfit.storage import PathLike
 
-_SI_UNITS = ("m", "m/s", "m/s²", "rad", "rad/s", "rad/s²", "N", "N·m", "Pa", "V", "A")
-
 
 @dataclass(frozen=True, eq=False)
 class Records:
@@ -35,7 +33,7 @@ class Records:
 
 def read_records(
     paths: Sequence[PathLike],
-    outputs: Sequence[str],
+    outputs: str | Sequence[str],
     input: str | None = None,
     *,
     rate: float | None = None,
@@ -46,12 +44,16 @@ def read_records(
     """The channels `outputs` and `input` of every record in the files.
 
     `rate` (Hz), `time` and `columns` are those of `Channels`. With `gaps`, an output may be empty.
+    Messages call one name `output=`, and a list of them `outputs=`.
     """
+    option, outputs = ("output", [outputs]) if isinstance(outputs, str) else ("outputs", outputs)
     records = [one for path in paths for one in read_channels(path, columns).records(outputs[0])]
     first = records[0]
-    names = [*outputs] if input is None else [*outputs, input]
-    stated = {first.column(name).header: first.unit(name) for name in names}
-    if len(stated) < len(names):
+    wanted = [(name, option) for name in outputs]
+    if input is not None:
+        wanted.append((input, "input"))
+    stated = {first.column(name, keyword).header: first.unit(name) for name, keyword in wanted}
+    if len(stated) < len(wanted):
         remedy = "Name each once, and another as `input=`."
         raise LinkfitError(f"a column is named twice. {remedy}", file=first.path)
     output_names = tuple(stated)[: len(outputs)]
@@ -132,8 +134,7 @@ def values_in(channels: Channels, name: str, unit: str, gaps: bool = False) -> n
             file=channels.path,
             column=name,
         )
-    is_si = all(units.factor(unit, si) in (None, 1) for si in _SI_UNITS)
-    if not stated and not is_si and np.nan_to_num(values).any():
+    if not stated and not units.is_si(unit) and np.nan_to_num(values).any():
         raise LinkfitError(
             f"it has no unit, and the model has it in {unit}, which is not SI. Put its unit in the "
             f"header or in `columns=`, as in '{name.partition(' [')[0]} [{unit}]'.",

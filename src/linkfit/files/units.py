@@ -168,7 +168,7 @@ def _measure(unit: str) -> _Measure:
         return _NAMED[text.casefold()]
     if re.fullmatch(TORQUE, text):
         force = re.findall(f"(?<!i)(?:{_FORCE})", text.lower())[0]
-        lever = text.lower().replace(force, "").strip(" ·*._-")
+        lever = text.lower().replace(force, "", 1).strip(" ·*._-")
         newtons = _NEWTONS["kgf" if force == "kg" else force]
         return _Measure("Nm", 0, newtons * size(lever, "length"))
     if rate := _PER_SECOND.fullmatch(text):

@@ -91,7 +91,7 @@ def test_position_and_direction(table):
         ("X,Y,Z,W,P,R", [P, RPY], "may be an orientation"),
         ("x,y,z,rollen,nicken,gieren", [P, RPY], "may be an orientation"),
         ("x,y,z,yaw", [P, RPY[:, :1]], "may be an orientation"),
-        ("x,y,z,qx,qy,qz", [P, RPY], "may be an orientation"),
+        ("x,y,z,qx,qy,qz", [P, RPY], "may be an orientation.* lacks the column for w"),
         ("force_x,force_y,force_z", [P], "needs columns x, y and z"),
         ("x,y,z,position_x", [P, P[:, :1]], "could both be"),
         ("x,y,z,qx,qy,qz,qw", [1e3 * P, XYZW], "millimetres"),

@@ -163,6 +163,7 @@ def test_rows_in_python_must_name_their_values():
         "Standard DH parameters (mm, deg)\na,alpha,d",
         "# standard DH, a and d in mm, alpha in degrees\na,alpha,d",
         "# standard DH\naMm,alphaDeg,dMm",
+        "# standard DH\naᵢ（mm）,αᵢ（º）,dᵢ（mm）",
     ],
 )
 def test_units_in_titles_and_names(head):

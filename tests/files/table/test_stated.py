@@ -231,6 +231,7 @@ def test_a_question_names_the_option_that_settles_it(table, head):
         ("# torque in kg cm\nt,tau1", "N·m", 0.0980665),
         ("t,elbow_torque_ftlb", "N·m", 1.355818),
         ("t,torque_oz-in", "N·m", 0.00706155),
+        ("t,torque [N·in]", "N·m", 0.0254),
         ("t,torque_Ncm", "N·m", 0.01),
         ("t,elbowTorquePercent", "N·m", None),
         ("t,elbow_torque_pct", "N·m", None),

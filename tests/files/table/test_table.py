@@ -164,3 +164,8 @@ def test_a_format_is_one_function_and_one_line(monkeypatch):
     monkeypatch.setitem(FORMATS, ".made", f"{delimited.__name__}:read_made_up")
     read = read_table("poses.MADE")
     assert read.numbers([read.column("X")]).tolist() == [[0], [1], [2]]
+
+
+def test_a_renamed_column_keeps_its_whole_unit(table):
+    read = table("x_in,v_mm_s,acc_mm_s2\n1,2,3\n", names=["x", "v", "a"])
+    assert [column.unit for column in read.columns] == ["in", "mm/s", "mm/s²"]

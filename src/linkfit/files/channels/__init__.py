@@ -40,7 +40,8 @@ class Channels:
     def column(self, name: str, option: str | None = None) -> Column:
         """The channel `name`, whatever its letter case and unit."""
         if not self.table.is_text and f"{name}[1]" in self.names:
-            raise self.table.error(f"{name} is a matrix. Name a column, as '{name}[1]'.")
+            example = f"`{option}='{name}[1]'`" if option else f"'{name}[1]'"
+            raise self.table.error(f"{name} is a matrix. Name a column, as in {example}.")
         return self.table.column(name, option)
 
     def values(self, name: str) -> np.ndarray:
@@ -122,5 +123,5 @@ class Channels:
 
 
 def read_channels(path: PathLike, columns: Sequence[str] | None = None) -> Channels:
-    """A delimited text, MAT, NPZ or UFF file. `columns` renames all its channels, in order."""
+    """A table of any format. `columns` renames all its channels, in order."""
     return Channels(read_table(path, names=columns))

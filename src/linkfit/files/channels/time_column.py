@@ -50,7 +50,7 @@ def find_time(table: Table, like: Column | None = None) -> Column | None:
 
 def named_time(table: Table, name: str, like: Column | None) -> Column:
     stated = _STATED_UNIT.fullmatch(name)
-    column = _with_time_unit(table.column(stated[1] if stated else name))
+    column = _with_time_unit(table.column(stated[1] if stated else name, "time"))
     if like and table.length(like) != table.length(column):
         raise table.error(
             f"{column.name} has {table.length(column):,} rows and {like.name} has "

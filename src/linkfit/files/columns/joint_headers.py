@@ -33,6 +33,7 @@ _NOT_MEASURED = re.compile(
 )
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _INDEX = re.compile(r"(.*?)(?<!\d)(?<!/s)(?<!_s)(\d{1,4})(\D*(?:[_/]s2)?)")
+_UR_PENDANT = ("base", "shoulder", "elbow", "wrist1", "wrist2", "wrist3")
 _LONGEST_HEADER = 300  # The patterns take more than linear time.
 
 #: Columns by their other words, and then by their joint's place or their own number.
@@ -76,15 +77,13 @@ def find_groups(
     if order is not None:
         _check_order(order, names)
     bare, named, numbered = _sorted_columns(table, names, quantities)
-    places = range(len(names))
-    groups = [Group("position", 1, 0, tuple(map(bare.get, places)))] if bare else []
-    for words, columns in named.items():
-        if (group := _meaning(words)) and group.quantity in quantities:
-            # linkfit's own form comes before the bare name, which may be anything of a gantry's x.
-            own = all(column.name.endswith("/position") for column in columns.values())
-            word = -1 if own else group.word
-            groups.append(replace(group, word=word, columns=tuple(map(columns.get, places))))
-    groups += _mixed_styles(groups)
+    groups = _named_groups(bare, named, len(names), quantities)
+    if len(names) == len(_UR_PENDANT):
+        whole = {group.quantity for group in groups if all(group.columns)}
+        # Other arms' joints may share a label, so doubles count only where none is found by name.
+        bare, named, _ = _sorted_columns(table, _UR_PENDANT, () if whole else quantities)
+        labelled = _named_groups(bare, named, len(names), quantities)
+        groups += [g for g in labelled if all(g.columns) and g.quantity not in whole]
     for words, columns in numbered.items():
         if not words or not (group := _meaning(words)) or group.quantity not in quantities:
             continue
@@ -120,8 +119,8 @@ def check_alone(table: Table, groups: Sequence[Group]) -> None:
         )
 
 
-def why_not_positions(table: Table, names: Sequence[str]) -> str:
-    """A sentence on the columns that came nearest to being the joints' positions, or ''."""
+def why_not_found(table: Table, names: Sequence[str], quantity: str) -> str:
+    """A sentence on the columns that came nearest to being the joints' `quantity`, or ''."""
     _, named, numbered = _sorted_columns(table, names, ())
     runs = [(words, run) for words, run in numbered.items() if words and len(run) > 1]
     runs += [(words, run) for words, run in named.items() if len(run) == len(names)]
@@ -129,7 +128,7 @@ def why_not_positions(table: Table, names: Sequence[str]) -> str:
     for words, run in runs:
         numbers, group = sorted(run), _meaning(words)
         span = f"{run[numbers[0]].header!r} to {run[numbers[-1]].header!r}"
-        if group and group.quantity != "position":
+        if (group.quantity if group else "position") != quantity:
             continue
         if marks := list(filter(_NOT_MEASURED.fullmatch, words)):
             reason = f"are marked {marks[0]!r}, so they were not taken as the arm's own positions"
@@ -196,6 +195,21 @@ def _sorted_columns(
             column = replace(column, unit=unit or _unit_among(rest))
         columns[key] = column
     return bare, named, numbered
+
+
+def _named_groups(
+    bare: dict[int, Column], named: Sorted, joints: int, quantities: Collection[str]
+) -> list[Group]:
+    """The groups whose headers have the joints' names."""
+    places = range(joints)
+    groups = [Group("position", 1, 0, tuple(map(bare.get, places)))] if bare else []
+    for words, columns in named.items():
+        if (group := _meaning(words)) and group.quantity in quantities:
+            # linkfit's own form comes before the bare name, which may be anything of a gantry's x.
+            own = all(column.name.endswith("/position") for column in columns.values())
+            word = -1 if own else group.word
+            groups.append(replace(group, word=word, columns=tuple(map(columns.get, places))))
+    return groups + _mixed_styles(groups)
 
 
 def _mixed_styles(groups: list[Group]) -> list[Group]:

@@ -8,7 +8,7 @@ import numpy as np
 from linkfit.errors import LinkfitError
 from linkfit.files import units
 from linkfit.files.columns import makers
-from linkfit.files.columns.joint_headers import check_alone, find_groups, why_not_positions
+from linkfit.files.columns.joint_headers import check_alone, find_groups, why_not_found
 from linkfit.files.columns.labels import read_labels
 from linkfit.files.table import Column, Table
 from linkfit.robot import plausible
@@ -148,8 +148,6 @@ def joint_columns(table: Table, names: Sequence[str]) -> tuple[list[Column], lis
         return list(table.columns), [note]
     groups = find_groups(table, names, quantities=["position"])
     if not groups or None in groups[0].columns:
-        if len(labelled := makers.ur_pendant_joints(table)) == len(names):
-            return labelled, []
         raise no_positions(table, names, groups[0].columns.index(None) if groups else 0)
     check_alone(table, groups)
     note = f"{table.path}: columns {groups[0].span} were read as {','.join(names)}."
@@ -158,7 +156,7 @@ def joint_columns(table: Table, names: Sequence[str]) -> tuple[list[Column], lis
 
 def no_positions(table: Table, names: Sequence[str], joint: int, hint: str = "") -> LinkfitError:
     """The error for a table that lacks the joint with this index."""
-    if reason := why_not_positions(table, names):
+    if reason := why_not_found(table, names, "position"):
         return table.error(
             f"{reason} The arm's joints are {', '.join(names)}. Give their columns those names, in "
             f"the header or with `columns=`, where _ ignores one.{hint}",

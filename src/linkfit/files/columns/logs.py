@@ -8,7 +8,7 @@ import numpy as np
 
 from linkfit.errors import warn
 from linkfit.files import units
-from linkfit.files.columns.joint_headers import Group, check_alone, find_groups
+from linkfit.files.columns.joint_headers import Group, check_alone, find_groups, why_not_found
 from linkfit.files.columns.joints import no_positions
 from linkfit.files.table import Column, Table
 from linkfit.robot.plausible import Joints
@@ -55,6 +55,8 @@ def read_logged(table: Table, robot: Joints, order: Sequence[str] | None) -> dic
     if empty.any():
         hint = " Say which joints numbered columns stand for with `joints=`."
         raise no_positions(table, robot.joint_names, int(empty.argmax()), hint)
+    if "effort" not in found and (reason := why_not_found(table, robot.joint_names, "effort")):
+        warn(f"{table.path}: {reason} They are not read.")
     if len({len(one.values) for one in found.values()}) > 1:
         counts = ", ".join(f"{one.group.span} has {len(one.values):,}" for one in found.values())
         raise table.error(f"{counts} rows. Give arrays of one length.")

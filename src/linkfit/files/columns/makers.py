@@ -38,7 +38,6 @@ _FANUC_MODEL = re.compile(
     r"fanuc|lr[ _-]?mate|(?<![a-z])(crx|(m|r|cr)[ _-]?\d+i[a-d](?![a-km-z]))", re.I
 )
 _PENDANT = re.compile(r"pendant|roboguide|karel", re.I)
-_UR_JOINTS = ("base", "shoulder", "elbow", "wrist1", "wrist2", "wrist3")
 _PREFIX = re.compile("^(?:actual|tcp|tool|pose|pos|rot)+")
 _NUMBERED_POSE = re.compile(r"(?:actual)?(?:tcp|tcppose|pose|p)(\d)")
 _PARALLEL = 0.99  # The cosine between two axes, which calibration may have tilted a little.
@@ -99,15 +98,6 @@ def pendant_columns(poses: np.ndarray, maker: Maker) -> dict[str, np.ndarray]:
         values = np.degrees(rotations.to_angles("roll-pitch-yaw", R))
     plain = dict(zip(names.split(), values.T, strict=True))
     return columns | {f"{own}{unit}": plain[name] for own, name in maker.orientation.items()}
-
-
-def ur_pendant_joints(table: Table) -> list[Column]:
-    """The columns Base, Shoulder, Elbow and Wrist 1 to 3, if `table` has each once."""
-    keys = _keys(table)
-    found = [[column for column in keys if keys[column] == label] for label in _UR_JOINTS]
-    if any(len(columns) != 1 for columns in found):
-        return []
-    return [columns[0].without_suffix() for columns in found]
 
 
 def has_pendant_title(table: Table) -> bool:

@@ -96,7 +96,7 @@ def find_pose_columns(table: Table, position_only: bool | None = False) -> PoseC
             raise table.error(
                 f"{quoted_headers(suspects or partial)} may be an orientation, but the names leave "
                 "open which kind and in which order (a quaternion may be xyzw or wxyz)."
-                f"{_maker_hint(table)} {_NAMING}.{drop}"
+                f"{_lacking(found)}{_maker_hint(table)} {_NAMING}.{drop}"
             )
     bottom = bottom if form == "matrix" else []
     return PoseColumns(position, form, orientation, bottom, ignored, others)
@@ -161,6 +161,15 @@ def _suspects(table: Table, unused: list[Column], any_three: bool) -> list[Colum
             suspects.append(column)
     # Three numbers are enough for an orientation, whatever they are called.
     return numeric if any_three and len(numeric) >= 3 else suspects
+
+
+def _lacking(found: dict[str, dict[str, Column]]) -> str:
+    """A sentence on an orientation that lacks just one column, or ''."""
+    for form in _ORIENTATIONS:
+        missing = [part for part in _PARTS[form] if part not in found[form]]
+        if len(missing) == 1 and form != "matrix":
+            return f" As a {form}, it lacks the column for {missing[0]}."
+    return ""
 
 
 def _maker_hint(table: Table) -> str:

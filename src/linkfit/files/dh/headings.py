@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 from linkfit.errors import LinkfitError, unknown_name
 from linkfit.files.dh.cells import UNIT, unit_of
@@ -87,6 +88,7 @@ def stated_conventions(remarks: Sequence[str]) -> set[bool]:
 
 def _heading(heading: str) -> Heading | None:
     """What a heading means, or None if that, or its unit, is unknown."""
+    heading = normalize("NFKC", heading.replace("º", "°"))
     text = _CAMEL_CASE_UNIT.sub("_", heading).lower().replace("−", "-")
     text = _BRACKET.sub(lambda b: b[1] if re.fullmatch(r"[ij\s1-]+", b[1]) else b[0], text)
     inside = " ".join(_BRACKET.findall(text))

@@ -255,11 +255,11 @@ class Table:
                 f"there are {len(self.columns)} columns, but {len(names)} names were given. "
                 "Name every column in `columns=`, with _ for one to ignore."
             )
-        columns = tuple(
-            Column.from_header(old.index, "" if name == "_" else name, old.without_suffix().unit)
-            for old, name in zip(self.columns, names, strict=True)
-        )
-        return replace(self, columns=columns, named=True)
+        columns = []
+        for old, name in zip(self.columns, names, strict=True):
+            unit = old.evident_unit() or old.without_suffix().unit
+            columns.append(Column.from_header(old.index, "" if name == "_" else name, unit))
+        return replace(self, columns=tuple(columns), named=True)
 
     def signal_unit(self, column: Column) -> str:
         """The unit of a `column` that could hold anything, or ''. A doubtful one is asked about."""

@@ -10,6 +10,7 @@ import re
 import zipfile
 from collections.abc import Collection
 from datetime import date, datetime, time, timedelta
+from functools import partial
 from pathlib import Path
 
 from linkfit.errors import LinkfitError, some, unknown_name
@@ -64,9 +65,8 @@ def _sheet(path: str) -> tuple[str, str]:
         name, rows = _rows(path)
     except LinkfitError:
         raise
-    except (
-        BaseException
-    ) as error:  # The libraries raise all kinds, and Rust's panic is no Exception.
+    except BaseException as error:
+        # The libraries raise all kinds, and Rust's panic is no Exception.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
         raise LinkfitError(
@@ -94,9 +94,10 @@ def _rows(path: str) -> tuple[str, list[list[object]]]:
         _check_parts(archive, file)
     data.seek(0)
     book = CalamineWorkbook.from_filelike(data)
+    sheet_named = partial(book.get_sheet_by_name, load_merged_cells=False)
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if name is None:
-        filled = [name for name in names if book.get_sheet_by_name(name).start is not None]
+        filled = [name for name in names if sheet_named(name).start is not None]
         if len(filled) > 1:
             raise LinkfitError(
                 f"it has several sheets: {some(filled)}. Name one after the file, as in "
@@ -106,7 +107,7 @@ def _rows(path: str) -> tuple[str, list[list[object]]]:
         name = (filled or names)[0]
     elif name not in names:
         raise unknown_name("sheet", name, names, file)
-    sheet = book.get_sheet_by_name(name)
+    sheet = sheet_named(name)
     first_row, first_column = sheet.start or (0, 0)
     rows: list[list[object]] = [[] for _ in range(first_row)]
     rows += [list(row) for row in sheet.to_python(preserve_errors=True)]
