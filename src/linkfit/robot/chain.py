@@ -101,11 +101,11 @@ def _skeleton(mechanism: Mechanism, setup: Setup) -> _Skeleton:
     # The path goes first, so that its bodies come first.
     for step in dict.fromkeys([*path, *steps.values()]):
         rule = rules[step.joint.name]
-        before, axis, after = _crossing(step)
+        before, axis, after = crossing(step)
         prismatic = step.joint.kind == "prismatic"
         carrier, T_carrier_start = links[step.start]
         if not moves(step):
-            T_start_end = _at_rest(step, rule, setup.lock)
+            T_start_end = at_rest(step, rule, setup.lock)
             links[step.end] = LinkFrame(carrier, frames.snap(T_carrier_start @ T_start_end))
             continue
         links[step.end] = LinkFrame(len(bodies), frames.snap(after))
@@ -128,17 +128,18 @@ def rest_rotation(mechanism: Mechanism, lock: Mapping[str, float], a: str, b: st
     """`R_a_b` (3, 3) between two links, with each joint at its lock or at 0."""
     T_a_b, rules = np.eye(4), drivers(mechanism)
     for step in path_to(steps_from(mechanism, a), b):
-        T_a_b = T_a_b @ _at_rest(step, rules[step.joint.name], lock)
+        T_a_b = T_a_b @ at_rest(step, rules[step.joint.name], lock)
     return T_a_b[:3, :3]
 
 
-def _at_rest(step: Step, rule: Mimic, lock: Mapping[str, float]) -> np.ndarray:
-    before, axis, after = _crossing(step)
+def at_rest(step: Step, rule: Mimic, lock: Mapping[str, float]) -> np.ndarray:
+    """`T_start_end`, with the joint's driver at its lock or at 0."""
+    before, axis, after = crossing(step)
     value = rule.multiplier * lock.get(rule.joint, 0.0) + rule.offset
     return before @ frames.joint_motion(axis, step.joint.kind == "prismatic", value) @ after
 
 
-def _crossing(step: Step) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def crossing(step: Step) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The pose before the joint's motion, the axis of that motion, and the pose after it."""
     joint = step.joint
     if step.climbs:
@@ -198,7 +199,8 @@ def _lumped(parameters: Mapping[str, np.ndarray], skeleton: _Skeleton) -> np.nda
     return total
 
 
-def _range(joint: Joint, setup: Setup) -> tuple[float, float]:
+def joint_range(joint: Joint, setup: Setup) -> tuple[float, float]:
+    """The lower and upper limit: the user's, or else the file's."""
     if joint.name in setup.limit:
         return setup.limit[joint.name]
     if joint.mimic and joint.lower == joint.upper == 0:
@@ -211,13 +213,13 @@ def _driver_limits(
 ) -> tuple[float, float, float]:
     """The lower, upper and velocity limits that suit an independent joint and all its followers."""
     driver = mechanism.joints[skeleton.variables[variable]]
-    (lower, upper), velocity = _range(driver, setup), driver.velocity_limit
+    (lower, upper), velocity = joint_range(driver, setup), driver.velocity_limit
     for body in skeleton.bodies:
         follower = mechanism.joints[body.joint]
         if body.variable != variable or follower is driver:
             continue
         # The values of the driver that keep the follower in range. Adding zero turns -0.0 into 0.0.
-        ends = _range(follower, setup)
+        ends = joint_range(follower, setup)
         low, high = sorted((end - body.offset) / body.multiplier + 0.0 for end in ends)
         if low > upper or high < lower or (lower < upper and (low == upper or high == lower)):
             raise LinkfitError(
@@ -276,7 +278,7 @@ def _check_locks(mechanism: Mechanism, setup: Setup, rules: Mapping[str, Mimic])
                 f"`lock=` cannot hold {name!r}: it mimics {rules[name].joint!r}. Lock that one.",
                 joint=name,
             )
-        lower, upper = _range(joint, setup)
+        lower, upper = joint_range(joint, setup)
         if not (isfinite(value) and lower <= value <= upper):
             raise LinkfitError(
                 f"`lock=` cannot hold {name!r} at {value:g}. Give a finite value in "

@@ -7,7 +7,7 @@ SciPy converts the rotations of tables. The few that every robot's file needs ar
 importing SciPy takes longer than loading a robot, and its Euler angles lose digits near ±90°.
 """
 
-from math import hypot
+from math import atan2, hypot
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -78,6 +78,12 @@ def pose_from_xyz_rpy(xyz: ArrayLike, rpy: ArrayLike = (0.0, 0.0, 0.0)) -> np.nd
 
 def pose_from_xyz_quaternion(xyz: ArrayLike, quaternion_xyzw: np.ndarray) -> np.ndarray:
     return snap(pose(rotation_from_quaternion(*quaternion_xyzw), xyz))
+
+
+def pose_along(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """A frame halfway between two points (3,), whose z runs from the first to the second."""
+    x, y, z = end - start
+    return pose_from_xyz_rpy((start + end) / 2, (0.0, atan2(hypot(x, y), z), atan2(y, x)))
 
 
 def invert(T_a_b: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Walking a mechanism from any of its links, as if that link were the root."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
@@ -24,14 +23,20 @@ class Step:
         return self.end == self.joint.parent
 
 
+def steps_leaving(mechanism: Mechanism) -> dict[str, list[Step]]:
+    """For each link, the steps to its parent and its children."""
+    leaving: dict[str, list[Step]] = {name: [] for name in mechanism.links}
+    for joint in mechanism.joints.values():
+        leaving[joint.parent].append(Step(joint, joint.parent, joint.child))
+        leaving[joint.child].append(Step(joint, joint.child, joint.parent))
+    return leaving
+
+
 def steps_from(mechanism: Mechanism, base: str) -> dict[str, Step]:
     """The step that reaches each link other than `base`. A step comes after those before it."""
     if base not in mechanism.links:
         raise unknown_name("base link", base, mechanism.links, option="base")
-    leaving = defaultdict(list)
-    for joint in mechanism.joints.values():
-        leaving[joint.parent].append(Step(joint, joint.parent, joint.child))
-        leaving[joint.child].append(Step(joint, joint.child, joint.parent))
+    leaving = steps_leaving(mechanism)
     steps: dict[str, Step] = {}
     reached = [base]
     for link in reached:
