@@ -4,6 +4,7 @@ from .api.calibration import calibrate as calibrate
 from .api.dynamics import fit_dynamics as fit_dynamics, fit_dynamics_logs as fit_dynamics_logs
 from .api.export import Export as Export, export as export
 from .api.learning import learn_ik as learn_ik
+from .api.limits import load_limits as load_limits
 from .api.loading import load as load, load_robot as load_robot, save as save
 from .api.logs import read_log as read_log
 from .api.modes import fit_modes as fit_modes

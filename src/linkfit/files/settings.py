@@ -6,7 +6,7 @@ PyYAML's own loaders keep the last of two equal keys, read 1e-3 as text, 010 as 
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from math import radians
 from pathlib import Path
 from typing import Any
@@ -37,7 +37,7 @@ class InRadians(float):
     """A number that was tagged !degrees or !radians, so that its unit is not in doubt."""
 
 
-def line_of(section: Mapping[str, Any]) -> int | None:
+def line_of(section: object) -> int | None:
     return getattr(section, "line", None)
 
 

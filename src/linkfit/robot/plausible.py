@@ -5,7 +5,7 @@ asks for the unit, in the words of `ask_for_unit`.
 """
 
 from collections.abc import Sequence
-from math import pi, tau
+from math import inf, pi, tau
 from typing import Literal, Protocol
 
 import numpy as np
@@ -31,6 +31,8 @@ LONGEST_TOOL = 1.9  # m. Few tools are longer, while 2 is a likely number of mil
 #: Bare options beyond these look like millimetres and degrees. Nobody calls 1 cm or 6° off solved,
 #: or half a turn a step.
 LOOSEST_POSITION, LOOSEST_ROTATION, LARGEST_STEP = 0.01, 0.1, 3.2
+_FASTEST = 25.0  # Radians a second, which is beyond any geared arm.
+_MOST_RAISED = 5  # Nobody means to raise the maker's speed limit by more than this factor.
 _GRAVITIES = (1.5, 25.0)  # m/s²: from the Moon's to Jupiter's. 1 is in g, and 32.2 in ft/s².
 _LIGHT_LOAD, _HEAVY_LOAD = 10.0, 100.0  # kg. As grams, both would hardly be worth stating.
 LARGEST_LIMIT = 2 * tau + 0.1  # rad. Wrists turn twice each way at most.
@@ -140,6 +142,11 @@ def odd_extent(points: np.ndarray, attached: bool) -> float | None:
     some = points[:: len(points) // _FEW_POINTS + 1]
     reach = float(np.sort(np.abs(some).max(axis=1))[3 * len(some) // 4])
     return reach if reach > (_LARGEST_HELD if attached else _LARGEST_OBSTACLE) else None
+
+
+def is_odd_speed(speed: float, own: float) -> bool:
+    """Whether a turning joint's new limit looks like degrees a second, beside its `own`."""
+    return _FASTEST < speed < inf and (speed > _MOST_RAISED * own or own == inf)
 
 
 def is_odd_gravity(strength: float) -> bool:
