@@ -14,7 +14,8 @@ from linkfit.cli.outcome import Outcome
 from linkfit.errors import LinkfitError, warn
 from linkfit.files import options
 from linkfit.files.columns.poses import farthest
-from linkfit.motion.limits import Limits
+from linkfit.motion.limits import Limits, StatedLimits
+from linkfit.robot import plausible
 from linkfit.robot.frames import pose_from_xyz_rpy
 from linkfit.robot.robot import Robot
 
@@ -27,14 +28,12 @@ SearchSeed = Annotated[
 ]
 NO_COLLISIONS = "Collisions are not checked, not even of the arm with itself."
 DEFAULT_RATE = 1000.0
-_FASTEST = 25.0  # Radians a second, which is beyond any geared arm.
 _LIMIT_UNITS = {
     "velocity": ("rad/s", "m/s"),
     "acceleration": ("rad/s²", "m/s²"),
     "effort": ("N·m", "N"),
 }
 _FAR_WALL = 15  # Times the arm's reach. A wall further off is in centimetres or millimetres.
-_MOST_RAISED = 5  # Nobody means to raise the maker's speed limit by more than this factor.
 
 
 @Parameter(name="*", group="Limits")
@@ -44,6 +43,8 @@ class LimitOptions:
 
     Attributes
     ----------
+    limits:
+        The joint_limits.yaml of MoveIt or ros2_control. The other options come before it.
     max_velocity:
         In rad/s or m/s. One number caps every joint; one for each joint replaces the robot's.
     max_effort:
@@ -58,6 +59,7 @@ class LimitOptions:
         XMIN,YMIN,ZMIN,XMAX,YMAX,ZMAX in m, that they stay inside. inf leaves a side open.
     """
 
+    limits: Path | None = None
     max_velocity: Numbers = None
     max_effort: Numbers = None
     max_acceleration: Numbers = None
@@ -68,9 +70,15 @@ class LimitOptions:
     def on(self, robot: Robot) -> Limits:
         wall = _FAR_WALL * farthest(robot)
         box, floor = values(self.box, "box"), self.floor
+        stated = StatedLimits()
+        if self.limits:
+            from linkfit.api.limits import load_limits
+
+            stated = load_limits(self.limits, robot).stated
         return Limits(
-            velocity=_rating(robot, "velocity", self.max_velocity, robot.velocity_limit),
-            effort=_rating(robot, "effort", self.max_effort, robot.effort_limit),
+            stated=stated,
+            velocity=_rating(robot, "velocity", self.max_velocity, stated),
+            effort=_rating(robot, "effort", self.max_effort, stated),
             acceleration=_rates(robot, "acceleration", self.max_acceleration)[0],
             jerk=numbers(self.max_jerk, "max_jerk"),
             floor=None if floor is None else options.bounded([floor], "m", wall, "floor")[0],
@@ -99,15 +107,17 @@ def _rates(robot: Robot, option: str, text: str | None) -> tuple[list[float] | N
     return si.tolist(), bare
 
 
-def _rating(robot: Robot, option: str, text: str | None, own: np.ndarray) -> list[float] | None:
+def _rating(
+    robot: Robot, option: str, text: str | None, stated: StatedLimits
+) -> list[float] | None:
     """The numbers, after saying where they differ from what the user may expect."""
     given, bare = _rates(robot, option, text)
+    ratings = zip(robot.joint_names, getattr(robot, f"{option}_limit"), strict=True)
+    own = np.array([getattr(stated, option).get(*rating) for rating in ratings])
     if given is None or len(given) not in (1, len(own)):
         return given
-    if option == "velocity":
-        fast = (bare > _FASTEST) & np.isfinite(bare) & ~robot.prismatic
-        if (fast & ((bare > _MOST_RAISED * own) | np.isinf(own))).any():
-            raise options.question(option, bare[np.isfinite(bare)].max(), "rad/s")
+    if option == "velocity" and (plausible.odd_speeds(bare, own) & ~robot.prismatic).any():
+        raise options.question(option, bare[np.isfinite(bare)].max(), "rad/s")
     above = ", ".join(np.array(robot.joint_names)[np.array(given) > own])
     if above and len(given) < len(own):
         warn(

@@ -9,6 +9,8 @@ from math import inf, isnan
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from linkfit.errors import LinkfitError, no_such, say_read, some, unknown_name, warn
 from linkfit.files.settings import InRadians, as_flag, line_of, read_settings
 from linkfit.motion.limits import StatedLimits
@@ -173,7 +175,7 @@ class _Reader:
 
 def _looks_like_degrees(joint: Joint, kind: str, value: float) -> bool:
     if kind == "velocity":
-        return plausible.is_odd_speed(value, joint.velocity_limit)
+        return bool(plausible.odd_speeds(np.array(value), joint.velocity_limit))
     own = [abs(end) for end in (joint.lower, joint.upper) if abs(end) < inf]
     return kind in _ENDS and max([plausible.LARGEST_LIMIT, *own]) < abs(value) < inf
 

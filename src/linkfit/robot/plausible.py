@@ -5,7 +5,7 @@ asks for the unit, in the words of `ask_for_unit`.
 """
 
 from collections.abc import Sequence
-from math import inf, pi, tau
+from math import pi, tau
 from typing import Literal, Protocol
 
 import numpy as np
@@ -144,9 +144,10 @@ def odd_extent(points: np.ndarray, attached: bool) -> float | None:
     return reach if reach > (_LARGEST_HELD if attached else _LARGEST_OBSTACLE) else None
 
 
-def is_odd_speed(speed: float, own: float) -> bool:
-    """Whether a turning joint's new limit looks like degrees a second, beside its `own`."""
-    return _FASTEST < speed < inf and (speed > _MOST_RAISED * own or own == inf)
+def odd_speeds(speeds: np.ndarray, own: np.ndarray | float) -> np.ndarray:
+    """Which of turning joints' new limits look like degrees a second, beside their `own`."""
+    fast = (speeds > _FASTEST) & np.isfinite(speeds)
+    return fast & ((speeds > _MOST_RAISED * own) | np.isinf(own))
 
 
 def is_odd_gravity(strength: float) -> bool:
