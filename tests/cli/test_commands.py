@@ -135,7 +135,7 @@ def test_robot_options(run):
 
 
 def test_xacro_arguments(run):
-    pytest.importorskip("xacrodoc")
+    pytest.importorskip("xacro")
     Path("arm.xacro").write_text(
         '<robot name="a" xmlns:xacro="http://www.ros.org/wiki/xacro">'
         '<xacro:arg name="p" default=""/>'

@@ -80,7 +80,7 @@ def test_outputs_are_refused_before_the_log_is_even_sought(outputs, cause, capsy
 
 
 def test_a_table_spares_a_file_that_the_robot_includes(capsys):
-    pytest.importorskip("xacrodoc")
+    pytest.importorskip("xacro")
     Path("sizes.csv").write_text("{reach: 1}")
     Path("arm.xacro").write_text(
         """<robot name="arm" xmlns:xacro="http://www.ros.org/wiki/xacro">

@@ -50,7 +50,7 @@ def run(root, script, home):
 
 
 def test_it_runs_with_a_read_only_package_and_home(container):
-    robot = "../arm.xacro" if find_spec("xacrodoc") else "jack"
+    robot = "../arm.xacro" if find_spec("xacro") else "jack"
     report = f"from linkfit.cli import main; exit(main(['info', '{robot}', '--report', 'a.html']))"
     run(container, LOOP + report, "home")
     assert (container / "work/a.html").exists()

@@ -175,7 +175,7 @@ def test_an_mjcf_export_finds_its_assets_from_where_it_is_written():
 
 @pytest.mark.parametrize("to", ["mjcf", "urdf"])
 def test_a_saved_model_spares_what_its_robot_included_and_names_no_folder(to, tmp_path):
-    pytest.importorskip("mujoco" if to == "mjcf" else "xacrodoc")
+    pytest.importorskip("mujoco" if to == "mjcf" else "xacro")
     main, text = {
         "mjcf": ("main.xml", '<mujoco><include file="arm.xml"/></mujoco>'),
         "urdf": (

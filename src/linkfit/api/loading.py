@@ -49,9 +49,13 @@ def load(
     frame. `tool` is an offset from the tip: a pose, or x, y, z, or x, y, z, roll, pitch, yaw.
     `payload` is what the tool carries: a mass in kg, or a `Payload` of mass, centre and inertia.
     `gravity` (3,) is in the base frame. `lock` holds joints at values, `limit` replaces their
-    (lower, upper), and `arguments` go to xacro. A model remembers all of these; any that is given
-    here takes the place of the model's. With another `base` its gravity is turned into that frame,
-    and with another `tip` its tool is dropped.
+    (lower, upper), and `arguments` go to xacro. Meshes are sought in the folders `packages`, and
+    then around the file. `srdf` names the pairs of links that are not checked for collision.
+    Capsules of `link_radius` stand in for shapes that are not known.
+
+    A model remembers all of these; any that is given here takes the place of the model's, and
+    `packages` gives it the shapes that it lacks. With another `base` its gravity is turned into
+    that frame, and with another `tip` its tool is dropped.
     Values are in SI units, or state theirs, as '150mm' does.
     """
     roots = package_roots(packages)
@@ -61,21 +65,30 @@ def load(
         robot = _fresh(read_mechanism(source, arguments, roots), base, tip)
     elif arguments:
         raise LinkfitError("a model is no xacro file, so it takes no `arguments=`.", file=source)
-    elif isinstance(model := read_model(source), Robot):
+    elif isinstance(model := read_model(source, roots), Robot):
         held = options.locks(lock or {}, model.mechanism)
         robot = _reframed(model, base or model.base, tip or model.tip, held)
     else:
-        given = {"base": base, "tip": tip, "tool": tool, "payload": payload, "gravity": gravity}
-        for name, value in {**given, "lock": lock or None, "limit": limit or None}.items():
+        given: dict[str, object] = {
+            "base": base,
+            "tip": tip,
+            "tool": tool,
+            "payload": payload,
+            "gravity": gravity,
+        }
+        given |= {"lock": lock or None, "limit": limit or None, "packages": roots or None}
+        for name, value in (given | {"srdf": srdf, "link_radius": link_radius}).items():
             if value is not None:
                 raise LinkfitError(f"a vibration model takes no `{name}=`.", file=source)
         return model
 
     if srdf is not None:
-        robot = replace(robot, mechanism=with_srdf(robot.mechanism, srdf))
+        robot = replace(robot, mechanism=with_srdf(robot.mechanism, srdf, arguments or {}, roots))
     setup = robot.setup
     if link_radius is not None:
         radius = options.positive(link_radius, "m", _THICKEST_LINK, "link_radius")
+        if radius == np.inf:
+            raise LinkfitError("`link_radius=` must be finite.")
         setup = replace(setup, link_radius=radius)
     setup = replace(setup, lock={**setup.lock, **options.locks(lock or {}, robot.mechanism)})
     setup = replace(setup, limit={**setup.limit, **options.limits(limit or {}, robot.mechanism)})

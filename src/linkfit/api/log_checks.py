@@ -9,6 +9,7 @@ from linkfit.errors import LinkfitError
 from linkfit.files import units
 from linkfit.identify.log import Log
 from linkfit.robot import plausible
+from linkfit.robot.drive import why_forces_unknown
 from linkfit.robot.robot import Robot
 
 # Efforts outside this range of multiples of the model's own are taken for something else. Makers'
@@ -51,6 +52,8 @@ def in_si(robot: Robot, log: Log, angle_unit: str | None, length_unit: str | Non
 def wrong_effort_scale(robot: Robot, log: Log) -> LinkfitError | None:
     """The error for efforts that follow the model's own closely, but at a very different scale."""
     if log.effort is None or not robot.has_inertias:
+        return None
+    if why_forces_unknown(robot.chain, robot.mechanism.mjcf):
         return None
     time, q, measured = binned(log.time, log.position, log.effort)
     if len(time) < _EFFORT_BINS:

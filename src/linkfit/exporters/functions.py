@@ -7,6 +7,7 @@ import casadi as ca
 from linkfit.errors import LinkfitError
 from linkfit.files.model import Model
 from linkfit.network import Network
+from linkfit.robot.drive import why_forces_unknown
 from linkfit.robot.robot import Robot
 from linkfit.vibration.modes import Modes
 from linkfit.vibration.oscillator import DEGREE, Oscillator, sensor_network, step_network
@@ -44,6 +45,8 @@ def _of_robot(robot: Robot) -> Functions:
     networks["jacobian"] = robot.compiled("jacobian")
     if not robot.has_inertias:
         return Functions(networks, ["dynamics, since the robot has no inertias"])
+    if cause := why_forces_unknown(robot.chain, robot.mechanism.mjcf):
+        return Functions(networks, [f"dynamics. {cause}"])
     networks |= {name: robot.compiled(name) for name in ("mass_matrix", "inverse_dynamics")}
     lacking = []
     try:

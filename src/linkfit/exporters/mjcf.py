@@ -9,7 +9,7 @@ from linkfit.exporters.urdf import TERMS, friction_stand_in, listed, uncarried_b
 from linkfit.files.mjcf.text import assets, moved
 from linkfit.files.mjcf.writer import can_edit, edited_mjcf, new_mjcf
 from linkfit.files.xml import encoded, parse_xml
-from linkfit.robot.changes import differences
+from linkfit.robot.changes import differences, frame_shifts
 from linkfit.robot.robot import Robot
 
 _DRIVE = ("armature", "damping", "frictionloss")
@@ -20,7 +20,7 @@ def contents(robot: Robot, folder: Path | None = None) -> Contents:
     file, nominal = robot.mechanism.mjcf, robot.nominal or robot.mechanism
     if file and can_edit(file.text):
         drives = _drives(robot) if robot.fitted_drive else {}
-        text, left = edited_mjcf(file.text, nominal, robot.mechanism, drives)
+        text, left = edited_mjcf(file.text, nominal, robot.mechanism, drives, frame_shifts(robot))
         joints, links = differences(nominal, robot.mechanism)
         written = listed({"placement": joints, "inertia": links})
         has_assets = any(assets(parse_xml(text, robot.name)))

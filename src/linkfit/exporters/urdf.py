@@ -13,7 +13,7 @@ from linkfit.files.urdf.edit import current_urdf
 from linkfit.files.urdf.limits import STAND_IN_MARK, STAND_INS
 from linkfit.files.urdf.writer import urdf_text
 from linkfit.files.xml import encoded, parse_xml
-from linkfit.robot.changes import calibrated_extras, differences
+from linkfit.robot.changes import calibrated_extras, differences, frame_shifts
 from linkfit.robot.description import STANDARD_GRAVITY, Mechanism
 from linkfit.robot.drive import Drive
 from linkfit.robot.robot import Robot
@@ -49,7 +49,9 @@ def contents(robot: Robot, folder: Path | None = None) -> Contents:
     if mechanism.mjcf:  # The text is not the user's, and in a model of format 1 it has limits of 0.
         text = urdf_text(mechanism.name, mechanism.links.values(), mechanism.joints.values())
         mechanism = replace(mechanism, source_urdf=text)
-    text = current_urdf(mechanism, dynamics)
+    text = current_urdf(mechanism, dynamics, frame_shifts(robot))
+    if "<geometry" not in text and any(link.shapes for link in mechanism.links.values()):
+        left.append("the links' shapes")
     if lost := _lost_meshes(text, folder):
         left.append(f"meshes with relative paths, which must be copied beside it: {some(lost)}")
     return Contents(encoded(text), written + _stand_ins(mechanism), left)
@@ -128,6 +130,8 @@ def uncarried_by_urdf(robot: Robot) -> list[str]:
         "the direction of gravity (`gravity=`)": not np.allclose(robot.gravity, own_gravity),
         f"the locks on {', '.join(setup.lock)} (`lock=`)": setup.lock,
         f"the new limits of {', '.join(setup.limit)} (`limit=`)": setup.limit,
+        "the pairs of links that are not checked (`srdf=`)": robot.mechanism.unchecked,
+        "the capsules that stand in for shapes (`link_radius=`)": setup.link_radius,
         "the inverse kinematics net": robot.ik_net,
     }
     return [*left, *(words for words, there in others.items() if there)]

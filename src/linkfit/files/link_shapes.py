@@ -1,120 +1,172 @@
-"""Giving links the solids that a file describes, and naming those that cannot be right."""
+"""Giving links the solids that a file describes, and naming those that cannot be right.
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+Nothing is read until a link is asked for its shapes, so jobs that need none do not wait for them.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linkfit.collision.shapes import Shape
-from linkfit.errors import LinkfitError
-from linkfit.robot.description import Mechanism
-from linkfit.robot.tree import MOVING
+from linkfit.errors import LinkfitError, say_read, some, warn
+from linkfit.files.meshes import MAX_TRIANGLES
+from linkfit.robot.description import Link, Mechanism
+from linkfit.robot.tree import MOVING, steps_from
 
-T = TypeVar("T")
-
-#: A solid is in millimetres if it is this many times as long as the whole skeleton, and than 1 m.
+#: A solid is in millimetres if it is this many times as long as the whole skeleton, and as 1 m.
 #: One that stands still may be the floor of a hall.
 _TOO_LONG_MOVING, _TOO_LONG_STILL = 4, 20
-#: A mesh was scaled from millimetres twice if the skeleton is this many times as long.
+#: A mesh was scaled from millimetres once too often if the skeleton is this many times as long.
 _TOO_SHORT = 400
+#: Below this unit, in metres, only a tiny part would fit the arm both with and without it.
+_SMALL_UNIT = 0.05
 
 
 class Solid(NamedTuple):
-    """What messages call a solid; and its shape, how to read that, or why there is none."""
+    """A link's shape, or else what is wrong with it; and what messages call it.
 
-    label: str
-    source: Shape | Callable[[], Shape] | str
+    `unit` is the one that its mesh file states, in metres, and has been applied.
+    """
+
+    link: str
+    found: Shape | str
+    label: str = ""
+    unit: float = 1.0
 
 
 def with_solids(
-    mechanism: Mechanism, solids: Mapping[str, Sequence[Solid]], visual: Collection[str] = ()
+    mechanism: Mechanism, links: Iterable[str], read: Callable[[], Iterable[Solid]]
 ) -> Mechanism:
-    """The mechanism whose links have these solids. None is read until a link is asked for them."""
-    links, (span, moving) = dict(mechanism.links), _skeleton(mechanism)
-    for name, own in solids.items():
-        if own:
-            reading = _Reading(name, own, span, name in moving)
-            links[name] = replace(
-                links[name],
-                shapes=_Results(reading, Shape),
-                shape_faults=_Results(reading, str),
-                shapes_are_visual=name in visual,
-            )
-    return replace(mechanism, links=links)
+    """The mechanism in which these `links` have the solids that `read` will give them."""
+    reading = _Reading(mechanism, read)
+    shaped = {
+        name: replace(
+            mechanism.links[name],
+            shapes=_Lazy(partial(reading.of, name, Shape)),
+            shape_faults=_Lazy(partial(reading.of, name, str)),
+        )
+        for name in links
+    }
+    return replace(mechanism, links={**mechanism.links, **shaped})
 
 
-def _skeleton(mechanism: Mechanism) -> tuple[float, set[str]]:
-    """The length of the longest path from the root, and the links that any joint moves."""
-    below: dict[str, list] = {name: [] for name in mechanism.links}
-    for joint in mechanism.joints.values():
-        below[joint.parent].append(joint)
-    along, moving, waiting = {mechanism.root: 0.0}, set(), [mechanism.root]
-    while waiting:
-        for joint in below[waiting.pop()]:
-            step = float(np.linalg.norm(joint.T_parent_child[:3, 3]))
-            along[joint.child] = along[joint.parent] + step
-            if joint.kind in MOVING or joint.parent in moving:
-                moving.add(joint.child)
-            waiting.append(joint.child)
-    return max(along.values()), moving
+def shifted(link: Link, T_new_old: np.ndarray) -> Link:
+    """The link with its shapes described in another frame."""
+    return replace(link, shapes=_Lazy(partial(_moved, link.shapes, T_new_old)))
+
+
+def _moved(shapes: Sequence[Shape], T_new_old: np.ndarray) -> list[Shape]:
+    return [shape.moved(T_new_old) for shape in shapes]
 
 
 @dataclass(frozen=True, eq=False)
 class _Reading:
-    link: str
-    solids: Sequence[Solid]
-    span: float
-    moves: bool
+    mechanism: Mechanism
+    read: Callable[[], Iterable[Solid]]
+
+    def of(self, link: str, kind: type) -> list:
+        return [item for item in self.results.get(link, ()) if isinstance(item, kind)]
 
     @cached_property
-    def results(self) -> list[Shape | str]:
-        """Each solid's shape, or else the sentence that says what is wrong with it."""
-        results: list[Shape | str] = []
-        for label, source in self.solids:
-            try:
-                found = source() if callable(source) else source
-            except LinkfitError as error:
-                found = str(error)
-            if isinstance(found, Shape):
-                found = self._wrong_size(label, found) or found
-            results.append(f"Link {self.link!r}: {found}" if isinstance(found, str) else found)
+    def results(self) -> dict[str, list[Shape | str]]:
+        """Each link's shapes, and a sentence for each of its faults."""
+        span, moving = _skeleton(self.mechanism)
+        results: dict[str, list[Shape | str]] = defaultdict(list)
+        count = triangles = 0
+        try:
+            for link, found, label, unit in self.read():
+                if isinstance(found, Shape):
+                    found = _wrong_size(found, label, unit, span, link in moving) or found
+                if isinstance(found, str):
+                    results[link].append(f"Link {link!r}: {found}")
+                    continue
+                results[link].append(found)
+                count, triangles = count + 1, triangles + len(found.faces)
+                if triangles > MAX_TRIANGLES:
+                    raise LinkfitError(
+                        f"The meshes of {self.mechanism.name} have more than {MAX_TRIANGLES:,} "
+                        "triangles, the most for a robot. Give its links simpler ones."
+                    )
+        except LinkfitError as error:
+            return {link: [str(error)] for link in self.mechanism.links}
+        self._pass_over_visual_faults(results)
+        if triangles and self.mechanism.files:
+            say_read(self.mechanism.files[0], [f"{count} shapes", f"{triangles:,} triangles"])
         return results
 
-    def _wrong_size(self, label: str, shape: Shape) -> str | None:
-        is_mesh = shape.kind == "mesh"
-        length = (np.ptp(shape.vertices, axis=0) if is_mesh else shape.size).max()
-        length += 2 * shape.padding
-        if length > max(self.span, 1.0) * (_TOO_LONG_MOVING if self.moves else _TOO_LONG_STILL):
-            if not is_mesh and not self.moves:
-                return None  # A floor, which is often drawn without end.
-            remedy = 'Give it scale="0.001 0.001 0.001".' if is_mesh else "Give it in metres."
-            return f"{label} is {length:.4g} m long, so it is evidently in millimetres. {remedy}"
-        if is_mesh and length < self.span / _TOO_SHORT:
-            return (
-                f"{label} is only {1000 * length:.2g} mm long, so it is evidently a thousand "
-                "times too small. Correct its scale."
-            )
-        return None
+    def _pass_over_visual_faults(self, results: dict[str, list[Shape | str]]) -> None:
+        """A file that says what collides is whole without the meshes that it only shows."""
+        visual = [name for name in results if self.mechanism.links[name].shapes_are_visual]
+        faults = {
+            name: found for name in visual for found in results[name] if isinstance(found, str)
+        }
+        if not faults or len(visual) == len(results):
+            return
+        for name in faults:
+            results[name] = [found for found in results[name] if isinstance(found, Shape)]
+        warn(
+            "Not checked for collision, for want of a <collision> or a readable <visual>: "
+            f"{some(faults)}. {next(iter(faults.values()))}"
+        )
+
+
+def _skeleton(mechanism: Mechanism) -> tuple[float, set[str]]:
+    """The length of the longest path that joints move, and the links that they move."""
+    along: dict[str, float] = {}
+    for link, step in steps_from(mechanism, mechanism.root).items():
+        if step.start in along:
+            offset = step.joint.T_parent_child[:3, 3]
+            along[link] = along[step.start] + float(np.linalg.norm(offset))
+        elif step.joint.kind in MOVING:
+            along[link] = 0.0
+    return max(along.values(), default=0.0), set(along)
+
+
+def _wrong_size(shape: Shape, label: str, unit: float, span: float, moves: bool) -> str | None:
+    is_mesh = shape.kind == "mesh"
+    if not is_mesh and not moves:
+        return None  # A floor is often drawn without end.
+    extents = np.ptp(shape.vertices, axis=0) if is_mesh else shape.size
+    length = extents.max() + 2 * shape.padding
+    if length > max(span, 1.0) * (_TOO_LONG_MOVING if moves else _TOO_LONG_STILL):
+        remedy = 'Give it scale="0.001 0.001 0.001".' if is_mesh else "Give it in metres."
+        return f"{label} is {length:.4g} m long, so it is evidently in millimetres. {remedy}"
+    if 0 < unit < _SMALL_UNIT and length / unit < span:
+        return (
+            f"{label} is {1000 * length:.2g} mm long in the <unit> that it states, and "
+            f"{length / unit:.2g} m long for MoveIt, which ignores that. Make its unit the metre, "
+            "and give it the right scale."
+        )
+    if is_mesh and length < span / _TOO_SHORT:
+        return (
+            f"{label} is only {1000 * length:.2g} mm long, so it is evidently a thousand "
+            "times too small. Correct its scale."
+        )
+    return None
 
 
 @dataclass(frozen=True, eq=False)
-class _Results(Sequence[T], Generic[T]):
-    """Those of a reading's results that are of one type."""
+class _Lazy(Sequence):
+    """What `make` returns, once it is needed."""
 
-    reading: _Reading
-    kind: type[T]
+    make: Callable[[], Iterable]
 
     @cached_property
-    def _items(self) -> tuple[T, ...]:
-        return tuple(item for item in self.reading.results if isinstance(item, self.kind))
+    def _items(self) -> tuple:
+        return tuple(self.make())
 
     def __len__(self) -> int:
         return len(self._items)
 
     def __getitem__(self, index: Any) -> Any:
         return self._items[index]
+
+    def __eq__(self, other: object) -> bool:
+        return self._items == other
 
     def __repr__(self) -> str:
         return repr(self._items)

@@ -1,11 +1,13 @@
 """Mesh files to triangles. Only the named file is opened: never its textures or materials."""
 
+import codecs
 import hashlib
 import io
+import re
 import warnings
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -18,18 +20,21 @@ from linkfit.storage import PathLike, write_atomically
 from linkfit.storage.cache import cache_folder, ensure_private
 
 SUFFIXES = (".stl", ".obj", ".dae", ".ply")
-#: Of one file. Makers' finest meshes of a link have a tenth of each.
+#: Makers' finest meshes of a whole arm have a fifth of each.
 MAX_BYTES, MAX_TRIANGLES = 200_000_000, 2_000_000
 #: What a COLLADA file needs for its geometry. Faults in the rest must not cost any of that.
-_COLLADA_PARTS = {
-    *("COLLADA", "asset", "unit", "scene", "instance_visual_scene"),
-    *("library_geometries", "library_nodes", "library_visual_scenes", "library_controllers"),
-}
-_COLLADA_LOOKS = {"bind_material", "instance_camera", "instance_light", "extra"}
+_COLLADA_PARTS = {"library_geometries", "library_nodes", "library_visual_scenes", "scene"}
+_COLLADA_LOOKS = {"bind_material", "instance_camera", "instance_light", "asset", "extra"}
+_COLLADA_UNREAD = {"instance_controller": "skinned meshes", "ph": "polygons with holes"}
 
 
 def read_mesh(path: PathLike) -> shapes.Shape:
-    """A file's triangles, in its own frame and unit; a COLLADA file's, in metres.
+    """A file's triangles, in its own frame and unit; a COLLADA file's, in metres."""
+    return read_mesh_and_unit(path)[0]
+
+
+def read_mesh_and_unit(path: PathLike) -> tuple[shapes.Shape, float]:
+    """As `read_mesh`, and the metres in the unit that the file states, or else 1.
 
     The result is kept in the user's cache, since trimesh takes longer to import than most jobs run.
     """
@@ -37,19 +42,22 @@ def read_mesh(path: PathLike) -> shapes.Shape:
     if suffix not in SUFFIXES:
         raise LinkfitError("a mesh is read from STL, OBJ, COLLADA or PLY. Convert it.", file=path)
     data = _bytes(path)
+    # This module's own text is in the key, so that a mended reader reads each file anew.
     key = hashlib.sha256(Path(__file__).read_bytes() + suffix.encode() + data).hexdigest()
     kept = cache_folder() / "meshes" / f"{key}.safetensors"
     with suppress(OSError, SafetensorError, KeyError):
         ensure_private(kept.parent)
         arrays = load_file(kept)
-        return shapes.mesh(arrays["vertices"], arrays["faces"])
-    mesh = merged(_triangles(data, suffix, path))
+        return shapes.mesh(arrays["vertices"], arrays["faces"]), float(arrays["unit"])
+    triangles, unit = _triangles(data, suffix, path)
+    mesh = _merged(triangles)
     with suppress(OSError, LinkfitError):
-        write_atomically(kept, save({"vertices": mesh.vertices, "faces": mesh.faces}))
-    return mesh
+        arrays = {"vertices": mesh.vertices, "faces": mesh.faces, "unit": np.array(unit)}
+        write_atomically(kept, save(arrays))
+    return mesh, unit
 
 
-def merged(triangles: np.ndarray) -> shapes.Shape:
+def _merged(triangles: np.ndarray) -> shapes.Shape:
     """The mesh of `triangles` (count, 3, 3), whose equal corners become one vertex."""
     corners = triangles.reshape(-1, 3) + 0.0  # Without -0, equal numbers have equal bytes.
     _, first, index = np.unique(corners.view("V24"), return_index=True, return_inverse=True)
@@ -81,62 +89,93 @@ def _bytes(path: PathLike) -> bytes:
     return data
 
 
-def _triangles(data: bytes, suffix: str, path: PathLike) -> np.ndarray:
+def _triangles(data: bytes, suffix: str, path: PathLike) -> tuple[np.ndarray, float]:
+    unit = 1.0
     try:
         with warnings.catch_warnings(action="ignore"):
-            pieces = _collada(data) if suffix == ".dae" else _plain(data, suffix)
+            if suffix == ".dae":
+                pieces, unit = _collada(data)
+            elif suffix == ".obj":
+                pieces = [_obj(data)]
+            else:
+                pieces = _by_trimesh(data, suffix)
     except Exception as error:  # The readers raise whatever a damaged file leads them to.
         cause = " ".join(str(error).split())[:100]
         raise LinkfitError(
-            f"it is damaged, or is not {suffix[1:].upper()} ({cause}). Export it again.", file=path
+            f"it cannot be read as {suffix[1:].upper()} ({cause}). Export it again.", file=path
         ) from error
     count = sum(map(len, pieces))
     if count == 0:
         raise LinkfitError("it holds no triangles, or is cut short. Export it again.", file=path)
     if count > MAX_TRIANGLES:
         raise LinkfitError(
-            f"it has {count:,} triangles, and {MAX_TRIANGLES:,} is the most. Simplify it.",
+            f"it has more than {MAX_TRIANGLES:,} triangles, the most for a mesh. Simplify it.",
             file=path,
         )
     triangles = np.concatenate(pieces, dtype=float)
     if not np.isfinite(triangles).all():
         raise LinkfitError("it has a vertex that is not finite. Export it again.", file=path)
-    return triangles
+    return triangles, unit
 
 
-def _plain(data: bytes, suffix: str) -> list[np.ndarray]:
+def _by_trimesh(data: bytes, suffix: str) -> list[np.ndarray]:
     import trimesh
 
     scene = trimesh.load_scene(io.BytesIO(data), suffix[1:], process=False, skip_materials=True)
-    return [part.triangles for part in scene.geometry.values() if isinstance(part, trimesh.Trimesh)]
+    pieces = [part.triangles for part in scene.geometry.values() if hasattr(part, "triangles")]
+    is_text_stl = suffix == ".stl" and b"\0" not in data[:84]
+    if is_text_stl and sum(map(len, pieces)) < data.lower().count(b"endfacet"):
+        raise ValueError("it is cut short")
+    return pieces
 
 
-def _collada(data: bytes) -> list[np.ndarray]:
-    """As ROS takes it: with its unit and its nodes' transforms, and whatever axis it calls up.
+def _obj(data: bytes) -> np.ndarray:
+    """trimesh would pass over indented lines, and count negative indices from the file's end."""
+    vertices: list[list[bytes]] = []
+    faces: list[tuple[int, int, int]] = []
+    for line in re.sub(rb"\\\r?\n", b" ", data.removeprefix(codecs.BOM_UTF8)).splitlines():
+        kind, *words = line.partition(b"#")[0].split() or [b""]
+        if kind in (b"v", b"f") and len(words) < 3:
+            raise ValueError("a vertex or a face is cut short")
+        if kind == b"v":
+            vertices.append(words[:3])
+        elif kind == b"f":
+            numbers = [int(word.partition(b"/")[0]) for word in words]
+            first, *rest = [k + len(vertices) if k < 0 else k - 1 for k in numbers]
+            faces += [(first, *edge) for edge in pairwise(rest)]
+    indices = np.array(faces, int).reshape(-1, 3)
+    if not ((indices >= 0) & (indices < len(vertices))).all():
+        raise ValueError("a face names a vertex that is not there")
+    return np.array(vertices, float).reshape(-1, 3)[indices]
+
+
+def _collada(data: bytes) -> tuple[list[np.ndarray], float]:
+    """Its triangles, placed by their nodes, and its unit. As in ROS, its up axis turns nothing.
 
     trimesh would pass over broken geometry in silence, so this goes to its reader directly.
     """
     import collada
 
     root = ElementTree.fromstring(data.lstrip())
+    stated = root.find("{*}asset/{*}unit")
+    unit = 1.0 if stated is None else float(stated.get("meter", 1))
+    root[:] = [child for child in root if _tag(child) in _COLLADA_PARTS]
     for parent in list(root.iter()):
-        only_parts = _tag(parent) in ("COLLADA", "asset")
-        parent[:] = [
-            child
-            for child in parent
-            if _tag(child) not in _COLLADA_LOOKS
-            and (_tag(child) in _COLLADA_PARTS or not only_parts)
-        ]
+        if _tag(parent) in _COLLADA_UNREAD:
+            raise ValueError(f"{_COLLADA_UNREAD[_tag(parent)]} are not read")
+        parent[:] = [child for child in parent if _tag(child) not in _COLLADA_LOOKS]
     document = collada.Collada(io.BytesIO(ElementTree.tostring(root)))
-    unit = document.assetInfo.unitmeter or 1.0
-    pieces = []
-    for geometry in document.scene.objects("geometry"):
+    pieces, count = [], 0
+    for geometry in (document.scene or document.scenes[0]).objects("geometry"):
         for primitive in geometry.primitives():
             faces = primitive.triangleset() if hasattr(primitive, "triangleset") else primitive
             if isinstance(faces, collada.triangleset.BoundTriangleSet) and len(faces):
                 pieces.append(faces.vertex[faces.vertex_index].astype(float) * unit)
-    return pieces
+                count += len(faces)
+        if count > MAX_TRIANGLES:  # A small file can place one mesh without end.
+            break
+    return pieces, unit
 
 
-def _tag(element: Any) -> str:
+def _tag(element: ElementTree.Element) -> str:
     return element.tag.rpartition("}")[2]

@@ -12,7 +12,7 @@ from linkfit.files.packages import Packages
 from linkfit.files.table.workbook import without_sheet
 from linkfit.files.urdf.collision import with_urdf_shapes
 from linkfit.files.urdf.reader import read_urdf
-from linkfit.files.urdf.xacro import read_xacro
+from linkfit.files.urdf.xacro import is_xacro, read_xacro
 from linkfit.files.xml import decoded, is_xml, parse_xml, read_bytes
 from linkfit.robot.description import Mechanism
 from linkfit.storage import PathLike
@@ -24,7 +24,8 @@ _SHAPES = (".stl", ".obj", ".ply", ".glb", ".step", ".stp", ".iges", ".igs")
 def read_mechanism(
     source: PathLike, arguments: Mapping[str, str] | None = None, packages: Sequence[Path] = ()
 ) -> Mechanism:
-    """Read a robot. `arguments` are a xacro file's `key:=value` pairs, or a DH `convention`.
+    """Read a robot. `arguments` are a xacro file's `key:=value` pairs, a DH table's
+    `convention` or an MJCF file's `forces`. ROS packages are sought in `packages` first.
 
     A built-in name means that arm wherever the program runs: write `./panda` for a file so named.
     """
@@ -38,34 +39,27 @@ def read_mechanism(
         "Name a URDF, xacro, DH table or .linkfit file, or a built-in arm: "
         f"{', '.join(BUILTIN_NAMES)}.",
     )
-    suffixes = [suffix.lower() for suffix in Path(name).suffixes]
-    # Only a file that is named so goes to xacro, because xacro runs the expressions in it.
-    if suffixes[-1:] == [".xacro"] or suffixes[-2:] in ([".xacro", ".urdf"], [".xacro", ".xml"]):
-        return _completed(read_xacro(name, arguments), packages)
-    if suffixes[-1:] == [".urdf"] or is_xml(data):
-        mechanism = _from_xml(decoded(data, name), name)
+    path = Path(file).resolve()
+    if is_xacro(name):
+        around = Packages(path, packages)
+        mechanism = read_xacro(name, arguments, around)
+        included = fingerprints(mechanism.files[1:])
+        return with_urdf_shapes(replace(mechanism, included=included), around)
+    if Path(name).suffix.lower() == ".urdf" or is_xml(data):
+        text = decoded(data, name)
+        if "<mujoco" in text and parse_xml(text, name).tag == "mujoco":
+            from linkfit.files.mjcf.reader import read_mjcf  # It needs the extra.
+
+            mechanism = read_mjcf(text, name, arguments.pop("forces", None))
+        else:
+            mechanism = replace(read_urdf(text, name), files=(path,))
+            mechanism = with_urdf_shapes(mechanism, Packages(path, packages))
     elif Path(file).suffix.lower() in _SHAPES:
         raise LinkfitError("this is neither URDF nor a DH table, but a shape alone.", file=name)
     else:
-        mechanism = read_dh(name, arguments.pop("convention", None))
+        mechanism = replace(read_dh(name, arguments.pop("convention", None)), files=(path,))
     _refuse_arguments(name, arguments)
-    return _completed(
-        replace(mechanism, files=mechanism.files or (Path(file).resolve(),)), packages
-    )
-
-
-def _completed(mechanism: Mechanism, packages: Sequence[Path]) -> Mechanism:
-    """The mechanism with its shapes, and knowing the files that it includes."""
-    mechanism = replace(mechanism, included=fingerprints(mechanism.files[1:]))
-    return with_urdf_shapes(mechanism, Packages(mechanism.files[0], packages))
-
-
-def _from_xml(text: str, name: str) -> Mechanism:
-    if "<mujoco" not in text or parse_xml(text, name).tag != "mujoco":
-        return read_urdf(text, name)
-    from linkfit.files.mjcf.reader import read_mjcf  # It needs the extra.
-
-    return read_mjcf(text, name)
+    return mechanism
 
 
 def _refuse_arguments(name: str, arguments: Mapping[str, str]) -> None:

@@ -9,9 +9,12 @@ from linkfit.robot import frames
 from linkfit.robot.chain import link_frames
 from linkfit.robot.description import Inertia, Mechanism
 from linkfit.robot.robot import Robot
+from linkfit.robot.tree import steps_from
 
 #: The shares of their inertia that welded links may keep, tried in turn.
 _SHARES = (*0.5 ** np.arange(10), 0.0)
+#: A frame that has moved by less has only been rounded.
+_UNMOVED = 1e-9
 
 
 def changed(
@@ -50,6 +53,25 @@ def with_inertias(robot: Robot, inertias: np.ndarray) -> Robot:
         T_link_body = frames.invert(placed[first].T_body_link)
         new[first] = frames.transform_parameters(T_link_body, total - share * others)
     return changed(robot, {}, {k: frames.inertia_from_parameters(x) for k, x in new.items()})
+
+
+def frame_shifts(robot: Robot) -> dict[str, np.ndarray]:
+    """`T_new_old` of each welded link whose frame a fit has moved, as calibration does the tip's.
+
+    The link itself has stayed in place, and the text still gives its shapes in the old frame.
+    """
+    if robot.nominal is None:
+        return {}
+    shifts: dict[str, np.ndarray] = {}
+    for link, step in steps_from(robot.mechanism, robot.mechanism.root).items():
+        if step.joint.kind == "fixed":
+            old = robot.nominal.joints[step.joint.name].T_parent_child
+            shift = (
+                frames.invert(step.joint.T_parent_child) @ shifts.get(step.start, np.eye(4)) @ old
+            )
+            if not np.allclose(shift, np.eye(4), rtol=0, atol=_UNMOVED):
+                shifts[link] = shift
+    return shifts
 
 
 def differences(old: Mechanism, new: Mechanism) -> tuple[list[str], list[str]]:

@@ -84,7 +84,8 @@ class Mjcf:
     """An MJCF file's `text`, and what it says beyond links and joints.
 
     `drive` has each joint's armature, damping and friction loss (3,). `tied` says what holds each
-    joint that is neither free nor a mimic. `unread` names the forces that the dynamics leave out.
+    joint that is neither free nor a mimic. linkfit has no term for some forces: `unread` names
+    those that the user lets the dynamics leave out, and `refused` has the others on each joint.
     The text's paths of assets start in `folder`, if it has any and that is known.
     """
 
@@ -93,6 +94,7 @@ class Mjcf:
     tied: Mapping[str, str]
     unread: tuple[str, ...]
     folder: Path | None = None
+    refused: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +120,8 @@ class Mechanism:
     included: frozenset[str] = frozenset()
     #: The pairs of links that an SRDF leaves unchecked, or None if there is no SRDF.
     unchecked: frozenset[frozenset[str]] | None = None
+    #: The pairs that an MJCF file keeps from colliding. They are left out besides any others.
+    excluded: frozenset[frozenset[str]] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)

@@ -129,6 +129,19 @@ class Drive:
         return total + placement.T @ self.compensation.apply(seen)
 
 
+def why_forces_unknown(chain: Chain, mjcf: Mjcf | None) -> str | None:
+    """Which of the file's forces on the chain's joints the dynamics would miss; or None."""
+    refused = mjcf.refused if mjcf else {}
+    joints = [body.joint for body in chain.bodies if body.joint in refused]
+    if not joints:
+        return None
+    forces = dict.fromkeys(force for joint in joints for force in refused[joint])
+    return (
+        f"The dynamics have no term for the file's {', '.join(forces)}, on {', '.join(joints)}. "
+        "Take them out of it, or load the MJCF file with the argument forces:=ignore."
+    )
+
+
 def stated_drive(chain: Chain, mjcf: Mjcf) -> Drive | None:
     """The file's armature, damping and friction loss. A follower's go to its driver."""
     totals = np.zeros((len(chain.joint_names), 3))

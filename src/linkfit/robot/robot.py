@@ -14,7 +14,7 @@ from linkfit.robot import dynamics, frames, kinematics, workspace
 from linkfit.robot.chain import chain_notes, make_chain
 from linkfit.robot.deflection import Deflection
 from linkfit.robot.description import Chain, Mechanism, Setup
-from linkfit.robot.drive import Drive, stated_drive
+from linkfit.robot.drive import Drive, stated_drive, why_forces_unknown
 from linkfit.robot.limits import least_rating, soft_range, unused_notes
 from linkfit.robot.payload import PayloadLike, payload_parameters
 from linkfit.robot.records import CalibrationRecord, DynamicsRecord, IkNet, LogFormat
@@ -194,6 +194,8 @@ class Robot:
                 f"{self.name} has no masses or inertias, so its dynamics are unknown. "
                 "Add <inertial> elements to its links, or fit its dynamics to a log."
             )
+        if cause := why_forces_unknown(self.chain, self.mechanism.mjcf):
+            raise LinkfitError(cause)
         if name == "forward_dynamics":
             self._check_every_joint_moves_mass()
         return _DYNAMICS[name](self.chain, self.drive)

@@ -101,7 +101,8 @@ def test_an_included_files_assets_are_found_and_exported(tmp_path, compiler, out
     )
     (tmp_path / "scene.xml").write_text(f'<mujoco><include file="arm/arm.xml"/>{compiler}</mujoco>')
     robot = linkfit.load(tmp_path / "scene.xml")
-    assert robot.mechanism.files == (tmp_path / "scene.xml", tmp_path / "arm/arm.xml")
+    files = [file.resolve().relative_to(tmp_path).as_posix() for file in robot.mechanism.files]
+    assert files == ["scene.xml", "arm/arm.xml", "arm/tet.obj"]
     assert robot.mechanism.links["a"].inertia.mass == pytest.approx(0.5)
     linkfit.save(robot, tmp_path / "arm.linkfit")
     linkfit.export(tmp_path / "arm.linkfit", tmp_path / output, "mjcf")
@@ -126,3 +127,53 @@ def test_a_followers_motor_adds_to_its_drivers_limit(tmp_path, driven, limit):
     )
     motors = "".join(f'<motor joint="{name}" ctrlrange="-5 5"/>' for name in driven.split())
     assert load(tmp_path, motors, more).effort_limit.tolist() == [limit]
+
+
+SPRUNG = BODY.replace('damping="2"', 'stiffness="3"')
+LIFTED = BODY.replace('name="a"', 'name="a" gravcomp="1"')
+
+
+def written(folder, content):
+    (folder / "arm.xml").write_text(f"<mujoco>{content}</mujoco>")
+    return folder / "arm.xml"
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (SPRUNG, "joint springs"),
+        (LIFTED, "gravcomp"),
+        (BODY + TENDON.replace('name="t"', 'stiffness="1"'), "tendon forces"),
+        (BODY + TENDON + '<actuator><motor tendon="t" armature="1"/></actuator>', "tendon forces"),
+        (BODY.replace('damping="2"', 'damping="2 1"'), "nonlinear damping"),
+        (BODY + '<option density="1000"/>', "fluid forces"),
+    ],
+)
+def test_dynamics_refuse_a_force_that_they_would_miss(tmp_path, content, words):
+    linkfit.save(linkfit.load(written(tmp_path, content)), tmp_path / "arm.linkfit")
+    robot = linkfit.load(tmp_path / "arm.linkfit")
+    np.testing.assert_allclose(robot.forward_kinematics([0])[:3, 3], [0.4, 0, 0])
+    assert set(linkfit.to_casadi(robot)) == {"forward_kinematics", "jacobian"}
+    for call in (robot.inverse_dynamics, robot.forward_dynamics):
+        with pytest.raises(linkfit.LinkfitError, match=f"{words}.*, on j.*forces:=ignore"):
+            call([0], [0], [0])
+    robot = linkfit.load(tmp_path / "arm.xml", arguments={"forces": "ignore"})
+    assert robot.inverse_dynamics([0], [0], [0]) == pytest.approx(0)
+    assert any(words in note for note in robot.notes)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SPRUNG + '<option><flag spring="disable"/></option>',
+        LIFTED.replace('damping="2"', 'actuatorgravcomp="true"'),
+        BODY.replace("<site", '<body><joint stiffness="3"/><geom size="0.01"/></body><site'),
+    ],
+)
+def test_a_force_that_leaves_the_chains_efforts_alone_is_no_obstacle(tmp_path, content):
+    path = written(tmp_path, content + '<option gravity="0 -9 0"/>')
+    data = mujoco.MjData(mujoco.MjModel.from_xml_path(str(path)))
+    data.qpos[0] = 0.5
+    mujoco.mj_inverse(data.model, data)
+    effort = linkfit.load(path, tip="tcp").inverse_dynamics([0.5], [0], [0])
+    assert effort == pytest.approx(data.qfrc_inverse[0])

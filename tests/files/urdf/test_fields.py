@@ -187,7 +187,7 @@ def test_other_programs_extras_are_no_near_misses(load):
 )
 def test_a_file_is_decoded_as_it_declares(load, tmp_path, declared, encoding, name):
     if name.endswith("xacro"):
-        pytest.importorskip("xacrodoc")
+        pytest.importorskip("xacro")
     text = f'<?xml version="1.0" encoding="{declared}"?>\n' + arm().replace("j1", "épaule")
     robot = load(text, encoding, name)
     assert robot.joint_names[0] == "épaule"
@@ -230,7 +230,7 @@ def test_the_tip_among_welded_links(load, others, tip):
 
 
 def test_a_path_given_to_xacro_starts_in_the_working_folder(tmp_path, monkeypatch):
-    pytest.importorskip("xacrodoc")
+    pytest.importorskip("xacro")
     (tmp_path / "urdf").mkdir()
     reading = '<xacro:property name="p" value="$(arg file)"/>'
     text = arm("jerk=\"${xacro.load_yaml(p)['jerk']}\"").replace("<link", f"{reading}<link", 1)

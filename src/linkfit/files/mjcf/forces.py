@@ -168,23 +168,37 @@ def pulled(model: Any, tendon: int) -> set[int]:
     return set.union(*paths) - set.intersection(*paths)
 
 
-def unread(model: Any) -> tuple[str, ...]:
-    """The forces in a model that linkfit's dynamics have no term for."""
-    fields = {
-        "joint springs": "jnt_stiffness jnt_stiffnesspoly",
-        "nonlinear damping": "dof_dampingpoly actuator_dampingpoly",
-        "gravity compensation": "body_gravcomp",
-        "tendon forces": "tendon_stiffness tendon_damping tendon_frictionloss tendon_armature "
-        "tendon_stiffnesspoly tendon_dampingpoly",
-        "plugins": "nplugin",
-    }
-    if disabled(model, "SPRING"):
-        del fields["joint springs"]
-    if disabled(model, "DAMPER"):
-        del fields["nonlinear damping"]
-    found = [k for k, f in fields.items() if any(np.any(getattr(model, x)) for x in f.split())]
-    if np.c_[model.actuator_armature, model.actuator_damping][~_on_joints(model)].any():
-        found.append("armature and damping of actuators on tendons")
+def unmodelled(model: Any) -> dict[int, tuple[str, ...]]:
+    """For each joint, the forces on it that linkfit's dynamics have no term for."""
+
+    def having(*fields: str) -> list[int]:
+        return sorted({int(k) for field in fields for k in np.nonzero(getattr(model, field))[0]})
+
+    springs, dampers = not disabled(model, "SPRING"), not disabled(model, "DAMPER")
+    joints: dict[str, set[int]] = defaultdict(set)
+    tendons = having("tendon_frictionloss", "tendon_armature")
+    if springs:
+        joints["joint springs"].update(having("jnt_stiffness", "jnt_stiffnesspoly"))
+        tendons += having("tendon_stiffness", "tendon_stiffnesspoly")
+    if dampers:
+        joints["nonlinear damping"].update(model.dof_jntid[having("dof_dampingpoly")].tolist())
+        tendons += having("tendon_damping", "tendon_dampingpoly")
+    on_joints, nonlinear = _on_joints(model), having("actuator_dampingpoly")
+    for a in having("actuator_armature", "actuator_damping", "actuator_dampingpoly"):
+        if not on_joints[a]:
+            tendons.append(model.actuator_trnid[a, 0])
+        elif dampers and a in nonlinear:
+            joints["nonlinear damping"].add(int(model.actuator_trnid[a, 0]))
+    for tendon in tendons:
+        joints["tendon forces"] |= pulled(model, tendon)
+    if not disabled(model, "GRAVITY"):
+        # What a joint's own actuator compensates is part of its effort, as linkfit has it.
+        actuated = set(having("jnt_actgravcomp"))
+        for body in having("body_gravcomp"):
+            joints["gravity compensation (gravcomp)"] |= above(model, body) - actuated
+    for body in np.flatnonzero(model.body_plugin >= 0).tolist():
+        joints["plugins"] |= above(model, body)
     if model.opt.density or model.opt.viscosity:
-        found.append("fluid forces")
-    return tuple(found)
+        joints["fluid forces"].update(range(model.njnt))
+    acted_on = sorted(set().union(*joints.values()))
+    return {j: tuple(kind for kind, own in joints.items() if j in own) for j in acted_on}

@@ -3,7 +3,9 @@
 Each body and named site is a link, and the root is `world`. A joint's value is MuJoCo's `qpos`.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -12,22 +14,29 @@ import mujoco
 import numpy as np
 
 from linkfit.errors import LinkfitError
-from linkfit.files.mjcf import forces
+from linkfit.files.link_shapes import Solid, with_solids
+from linkfit.files.mjcf import forces, geoms
 from linkfit.files.mjcf.text import assets, fresh_name, self_contained
 from linkfit.files.urdf.reader import parse_urdf
 from linkfit.files.urdf.writer import urdf_text
 from linkfit.files.xml import parse_xml, retagged, spliced
 from linkfit.robot import frames
 from linkfit.robot.description import Inertia, Joint, JointKind, Link, Mechanism, Mimic, Mjcf
+from linkfit.storage.checks import fingerprints
 
 _JOINT, _EQUALITY = mujoco.mjtJoint, mujoco.mjtEq
 _FROM_GEOMS = mujoco.mjtInertiaFromGeom
 
 
-def read_mjcf(text: str, source: str) -> Mechanism:
-    """The mechanism, with all else that is kept of the file in its `mjcf`."""
+def read_mjcf(text: str, source: str, other_forces: str | None = None) -> Mechanism:
+    """The mechanism, with all else that is kept of the file in its `mjcf`.
+
+    `other_forces` is "ignore" if the dynamics may leave out those that they have no term for.
+    """
+    if other_forces not in (None, "ignore"):
+        raise LinkfitError(f"forces:= takes only 'ignore', not {other_forces!r}.", file=source)
     path = Path(source)
-    text, files = self_contained(text, path)
+    text, files, named = self_contained(text, path)
     model = compiled(text, source, path.parent)
     tree, (mimics, tied) = tree_of(model), _equalities(model)
     numbers = {_name(model, "joint", j): j for j in range(model.njnt)}
@@ -44,12 +53,54 @@ def read_mjcf(text: str, source: str) -> Mechanism:
     motors = forces.drive_terms(model)
     drive = {_name(model, "joint", j): motors[dof] for j, dof in enumerate(model.jnt_dofadr)}
     tied = _tendon_ranges(model) | tied
-    return replace(
+    acting = {_name(model, "joint", j): kinds for j, kinds in forces.unmodelled(model).items()}
+    if other_forces:
+        unread = tuple(dict.fromkeys(kind for kinds in acting.values() for kind in kinds))
+        mjcf = Mjcf(text, drive, tied, unread, folder)
+    else:
+        mjcf = Mjcf(text, drive, tied, (), folder, refused=acting)
+    mechanism = replace(
         parse_urdf(urdf_text(name, tree.links, joints), source),
         gravity=np.zeros(3) if forces.disabled(model, "GRAVITY") else model.opt.gravity.copy(),
-        mjcf=Mjcf(text, drive, tied, forces.unread(model), folder),
+        mjcf=mjcf,
         unused=_unused(model, unused),
-        files=tuple(files),
+        files=tuple(dict.fromkeys([*files, *named])),
+        included=fingerprints(files[1:]),
+        excluded=geoms.excluded_pairs(model, _body_names(model)),
+    )
+    read = partial(mjcf_solids, text, [path.parent.resolve()])
+    return with_solids(mechanism, _body_names(model), read)
+
+
+def mjcf_solids(text: str, folders: Sequence[Path]) -> Iterator[Solid]:
+    """The bodies' colliding geoms. Meshes come from the first of `folders` that has them all."""
+    model = _with_meshes(text, folders)
+    names = _body_names(model)
+    for g, shape in geoms.geom_shapes(model, names):
+        pose = pose_of(model.geom_pos[g], model.geom_quat[g])
+        label = "its mesh" if shape.kind == "mesh" else "its geom"
+        if model.geom_type[g] == int(mujoco.mjtGeom.mjGEOM_MESH):
+            label += f" {model.mesh(model.geom_dataid[g]).name!r}"
+        yield Solid(names[model.geom_bodyid[g]], shape.moved(pose), label)
+
+
+def _with_meshes(text: str, folders: Sequence[Path]) -> Any:
+    cause = "The model does not hold its meshes"
+    tried: Sequence[Path | None] = folders or (None,)
+    for folder in tried:
+        try:
+            spec = _spec(text, folder)
+            paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
+            solid = [g for g in spec.geoms if g.contype or g.conaffinity or g.name in paired]
+            kept = [geom for geom in solid if geom.parent.name != "world"]
+            _strip(spec, kept, massless=False)
+            if folder or not any(asset.file for asset in [*spec.meshes, *spec.hfields]):
+                return spec.compile()
+        except (ValueError, mujoco.FatalError) as error:
+            cause = f"MuJoCo cannot make its shapes: {_cause(error)}"
+    raise LinkfitError(
+        f"{cause}. Restore the meshes; or, for a saved model, give the folder of its MJCF file "
+        "with `packages=`."
     )
 
 
@@ -59,45 +110,51 @@ def compiled(text: str, source: str, folder: Path | None = None) -> Any:
     A mesh is opened, from `folder`, only if a moving body's inertia comes from it. With no folder
     none is, and such a body's inertia means nothing.
     """
-    attached = [
-        retagged(part, {"file": str((folder / part.attributes["file"]).resolve())})
-        for part in parse_xml(text, source).descendants()
-        if folder and part.tag == "model" and "file" in part.attributes
-    ]
     try:
-        spec = mujoco.MjSpec.from_string(spliced(text, attached))
-        spec.compiler.fusestatic = False
-        if folder:
-            spec.modelfiledir = f"{folder.resolve()}/"
-        _strip(spec, keep_meshes=folder is not None)
+        spec = _spec(text, folder)
+        kept = [geom for geom in spec.geoms if folder and geom.meshname and _weighs(spec, geom)]
+        _strip(spec, kept, massless=folder is not None)
         return spec.compile()
     except (ValueError, mujoco.FatalError) as error:
-        cause = " ".join(str(error).replace("Error: ", "").split())
+        cause = _cause(error)
         if "opening file" in cause:
-            cause += ". A mesh is read only for a body with no <inertial>"
+            cause += ". A body with no <inertial> takes its inertia from its meshes"
         raise LinkfitError(f"MuJoCo refuses it: {cause}.", file=source) from None
 
 
-def _strip(spec: Any, keep_meshes: bool) -> None:
-    for element in [*spec.sensors, *spec.pairs, *spec.tuples, *spec.skins]:
+def _cause(error: Exception) -> str:
+    return " ".join(str(error).replace("Error: ", "").split())
+
+
+def _spec(text: str, folder: Path | None) -> Any:
+    attached = [
+        retagged(part, {"file": str((folder / part.attributes["file"]).resolve())})
+        for part in parse_xml(text, "MJCF").descendants()
+        if folder and part.tag == "model" and "file" in part.attributes
+    ]
+    spec = mujoco.MjSpec.from_string(spliced(text, attached))
+    spec.compiler.fusestatic = False
+    if folder:
+        spec.modelfiledir = f"{folder.resolve()}/"
+    return spec
+
+
+def _strip(spec: Any, kept: Sequence[Any], massless: bool) -> None:
+    """Leave only the assets of the geoms `kept`. Small spheres stand in for the others."""
+    for element in [*spec.sensors, *spec.tuples, *spec.skins, *spec.lights]:
         spec.delete(element)
-    needed = set()
+    meshes, hfields = {geom.meshname for geom in kept}, {geom.hfieldname for geom in kept}
     for geom in spec.geoms:
-        if not (geom.meshname or geom.hfieldname):
-            continue
-        if keep_meshes and geom.meshname and _weighs(spec, geom):
-            needed.add(geom.meshname)
-        else:
+        if (geom.meshname or geom.hfieldname) and geom not in kept:
             geom.meshname = geom.hfieldname = ""
             geom.type, geom.size = mujoco.mjtGeom.mjGEOM_SPHERE, [0.01] * 3
-            if keep_meshes:  # The stand-in must not lend a body an inertia that it does not have.
+            if massless:  # The stand-in must not lend a body an inertia that it does not have.
                 geom.mass = 0
     for element in [*spec.geoms, *spec.sites, *spec.tendons, *spec.meshes]:
         element.material = ""
-    for light in spec.lights:
-        spec.delete(light)
-    unused = [mesh for mesh in spec.meshes if (mesh.name or Path(mesh.file).stem) not in needed]
-    for asset in [*unused, *spec.hfields, *spec.materials, *spec.textures]:
+    unused = [mesh for mesh in spec.meshes if (mesh.name or Path(mesh.file).stem) not in meshes]
+    unused += [land for land in spec.hfields if (land.name or Path(land.file).stem) not in hfields]
+    for asset in [*unused, *spec.materials, *spec.textures]:
         spec.delete(asset)
 
 
@@ -126,7 +183,7 @@ class BodyTree:
 
 
 def tree_of(model: Any) -> BodyTree:
-    names = [_name(model, "body", b) for b in range(model.nbody)]
+    names = _body_names(model)
     taken = set(names)
     taken_joints = {_name(model, "joint", j) for j in range(model.njnt)}
     tree = BodyTree([Link(names[0])], [], {model.body(b).name: n for b, n in enumerate(names)}, {})
@@ -179,6 +236,10 @@ def inertia_of(model: Any, b: int) -> Inertia | None:
 
 def _name(model: Any, kind: str, index: int) -> str:
     return getattr(model, kind)(index).name.strip() or f"unnamed_{kind}{index}"
+
+
+def _body_names(model: Any) -> list[str]:
+    return [_name(model, "body", b) for b in range(model.nbody)]
 
 
 def _joint(model: Any, j: int, parent: str, child: str, T: np.ndarray) -> Joint:

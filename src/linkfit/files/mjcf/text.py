@@ -33,11 +33,14 @@ def world_elements(root: Element) -> list[Element]:
     return [part for world in root.find_all("worldbody") for part in world.descendants()]
 
 
-def self_contained(text: str, path: Path) -> tuple[str, list[Path]]:
-    """The text with its includes written out and each body and joint named, and the files read."""
+def self_contained(text: str, path: Path) -> tuple[str, list[Path], list[Path]]:
+    """The text with its includes written out and each body and joint named; the files read; and
+    the meshes and other assets that they name.
+    """
     files: dict[Path, int] = {}
+    named: list[Path] = []
     try:
-        text = _written_out(text, path, files, ())
+        text = _written_out(text, path, files, named, ())
     except OSError as error:
         raise LinkfitError(f"cannot read {error.filename}: {error.strerror}.", file=path) from error
     parts = world_elements(parse_xml(text, str(path)))
@@ -46,7 +49,7 @@ def self_contained(text: str, path: Path) -> tuple[str, list[Path]]:
         for number, part in enumerate((p for p in parts if p.tag == tag), 1):
             if not part.attributes.get("name"):
                 cuts.append(retagged(part, {"name": fresh_name(f"{tag}{number}", taken)}))
-    return spliced(text, cuts), list(files)
+    return spliced(text, cuts), list(files), named
 
 
 def fresh_name(wanted: str, taken: set) -> str:
@@ -97,8 +100,10 @@ def _asset_folders(root: Element) -> dict[str, str]:
     return folders
 
 
-def _written_out(text: str, path: Path, files: dict[Path, int], hosts: tuple[Path, ...]) -> str:
-    """The text with its includes. `files` gathers all that is read, attached models too."""
+def _written_out(
+    text: str, path: Path, files: dict[Path, int], named: list[Path], hosts: tuple[Path, ...]
+) -> str:
+    """The text with its includes. `files` gathers all that is read, and `named` all assets."""
     sizes = {path.resolve(): len(text)}
     whole = _with_includes(text, path, path.parent, sizes, None)
     if len({file.parent for file in sizes}) > 1:
@@ -107,14 +112,18 @@ def _written_out(text: str, path: Path, files: dict[Path, int], hosts: tuple[Pat
         whole = _with_includes(text, path, path.parent, {path.resolve(): len(text)}, folders)
     files |= sizes
     hosts = (*hosts, path.resolve())
-    for element, paths in assets(parse_xml(whole, str(path))):
+    root = parse_xml(whole, str(path))
+    folders = _asset_folders(root)
+    for element, paths in assets(root):
+        folder = path.parent / folders.get(_ASSET_FOLDERS[element.tag], "")
+        named += [folder.resolve() / name for name in paths.values()]
         model = (path.parent / paths.get("file", "")).resolve()
         if element.tag != "model" or not model.is_file():
             continue
         if model in hosts:
             raise LinkfitError(f"{model.name} is attached to itself. Remove that.", file=path)
         if model not in files and model.suffix == ".xml":
-            _written_out(_read(model, files), model, files, hosts)
+            _written_out(_read(model, files), model, files, named, hosts)
         files.setdefault(model, 0)
     return whole
 

@@ -118,8 +118,13 @@ def can_edit(text: str) -> bool:
     return not any(part.tag in generators for part in world_elements(xml.parse_xml(text, _EXPORT)))
 
 
-def edited_mjcf(text: str, old: Mechanism, new: Mechanism, drives: Drives) -> tuple[str, list[str]]:
-    """The text that gave `old`, changed to give `new`; and what it left out."""
+def edited_mjcf(
+    text: str, old: Mechanism, new: Mechanism, drives: Drives, shifts: Mapping[str, np.ndarray]
+) -> tuple[str, list[str]]:
+    """The text that gave `old`, changed to give `new`; and what it left out.
+
+    `shifts` has `T_new_old` for the links whose geoms are to be described in another frame.
+    """
     model = mjcf.compiled(text, _EXPORT)
     tree = mjcf.tree_of(model)
     rest = {model.joint(j).name.strip(): model.joint(j).qpos0[0] for j in range(model.njnt)}
@@ -127,7 +132,14 @@ def edited_mjcf(text: str, old: Mechanism, new: Mechanism, drives: Drives) -> tu
     moved = {
         k: T for k, T in after.poses.items() if not np.allclose(T, before.poses[k], 0, _UNCHANGED)
     }
-    text = _with_poses(text, moved, _less_actuators(drives, model), after.axes, before.axes)
+    of_bodies = {name: shifts[link] for name, link in tree.bodies.items() if link in shifts}
+    text = _with_poses(
+        _with_geoms_shifted(text, of_bodies),
+        moved,
+        _less_actuators(drives, model),
+        after.axes,
+        before.axes,
+    )
     weighed = {
         k for k, x in after.inertias.items() if not _alike(x, before.inertias[k], _UNCHANGED)
     }
@@ -204,6 +216,17 @@ class _Bodies:
 def _named(text: str) -> dict[tuple[str, str], xml.Element]:
     parts = world_elements(xml.parse_xml(text, _EXPORT))
     return {(part.tag, part.attributes.get("name", "")): part for part in parts}
+
+
+def _with_geoms_shifted(text: str, shifts: Mapping[str, np.ndarray]) -> str:
+    parts, cuts = _named(text), []
+    for name, T_new_old in shifts.items():
+        opening = tostring(Element("frame", _placement(T_new_old)), "unicode").replace(" />", ">")
+        for child in parts["body", name].children:
+            if child.tag in ("geom", "frame", "camera", "light"):
+                own = text.encode()[child.start : child.end].decode()
+                cuts.append(Cut(child.start, child.end, f"{opening}{own}</frame>"))
+    return spliced(text, cuts)
 
 
 def _with_poses(

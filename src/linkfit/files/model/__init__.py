@@ -1,5 +1,7 @@
 """Model files. A model is cut into sections only here, on its way to and from its file."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from linkfit.errors import LinkfitError
@@ -19,15 +21,15 @@ ModelKind = Literal["robot", "oscillator", "modes"]
 _KINDS = {"robot": "a robot", "oscillator": "an oscillator", "modes": "modes"}
 
 
-def read_model(path: PathLike) -> Model:
+def read_model(path: PathLike, packages: Sequence[Path] = ()) -> Model:
     sections = read_sections(path)
     try:
         if "robot" in sections:
-            return robot_from_sections(sections, str(path))
+            return robot_from_sections(sections, str(path), packages)
         from linkfit.files.model import vibration  # Late, so that work on robots does not load it.
 
         return vibration.from_sections(sections)
-    except (KeyError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise LinkfitError(DAMAGED, file=path) from error
 
 

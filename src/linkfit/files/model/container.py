@@ -47,7 +47,14 @@ def write_sections(path: PathLike, sections: Mapping[str, Section]) -> None:
     }
     facts = json.dumps({name: dict(section.facts) for name, section in sections.items()})
     header = {"linkfit": str(FORMAT_VERSION), "facts": facts, "sha256": _checksum(facts, arrays)}
-    write_atomically(path, save(arrays, header))
+    data = save(arrays, header)
+    if len(data) > MAX_BYTES:
+        raise LinkfitError(
+            f"it would be larger than a model may be ({MAX_BYTES >> 20} MiB). "
+            "Give the robot simpler meshes.",
+            file=path,
+        )
+    write_atomically(path, data)
 
 
 def section_names(path: PathLike) -> set[str]:

@@ -1,6 +1,6 @@
 """A robot as the sections of a model file, which docs/formats.md describes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from math import inf, nan
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linkfit.files.model.container import Section
+from linkfit.files.model.shapes import shapes_section, with_saved_shapes, with_stated_shapes
 from linkfit.files.urdf.edit import current_urdf
 from linkfit.files.urdf.reader import parse_urdf
 from linkfit.network.compensation import Compensation
@@ -32,6 +33,8 @@ def robot_sections(robot: Robot) -> dict[str, Section]:
     if payload := robot.setup.payload:
         parameters = np.array(list(payload.values()))
         sections["payload"] = Section({"links": list(payload)}, {"inertia": parameters})
+    if shapes := shapes_section(robot):
+        sections["shapes"] = shapes
     if robot.mechanism.mjcf:
         sections["mjcf"] = _mjcf_section(robot.mechanism.mjcf, robot.mechanism)
     for name, part in _SAVED_FIELDS.items():
@@ -43,7 +46,10 @@ def robot_sections(robot: Robot) -> dict[str, Section]:
     return sections
 
 
-def robot_from_sections(sections: Mapping[str, Section], source: str) -> Robot:
+def robot_from_sections(
+    sections: Mapping[str, Section], source: str, packages: Sequence[Path] = ()
+) -> Robot:
+    """The shapes that the model lacks are sought in `packages`."""
     left = dict(sections)
     main = left.pop("robot")
     mechanism, setup = parse_urdf(main.facts["urdf"], source), _setup(main)
@@ -60,7 +66,17 @@ def robot_from_sections(sections: Mapping[str, Section], source: str) -> Robot:
     for name, part in _SAVED_FIELDS.items():
         if section := left.pop(name, None):
             parts[part.field] = part.read(section)
-    return Robot(mechanism, setup, unknown_sections=left, **parts)
+    shapes = left.pop("shapes", None)
+    robot = Robot(mechanism, setup, unknown_sections=left, **parts)
+    if shapes:
+        robot = with_saved_shapes(robot, shapes)
+    links = robot.mechanism.links
+    faulty = [name for name, link in links.items() if link.shape_faults]
+    if faulty and packages:
+        return with_stated_shapes(robot, faulty, packages)
+    if not faulty and not any(link.shapes for link in links.values()):
+        return with_stated_shapes(robot, links, packages)
+    return robot
 
 
 def _robot_section(robot: Robot) -> Section:
@@ -102,6 +118,7 @@ def _mjcf_section(mjcf: Mjcf, mechanism: Mechanism) -> Section:
         "joints": list(mjcf.drive),
         "tied": dict(mjcf.tied),
         "unread": list(mjcf.unread),
+        "refused": dict(mjcf.refused),
         "unused": dict(mechanism.unused),
         "folder": str(mjcf.folder) if mjcf.folder else None,
     }
@@ -113,7 +130,8 @@ def _with_mjcf(mechanism: Mechanism, section: Section) -> Mechanism:
     facts = section.facts
     drive = dict(zip(facts["joints"], section.arrays["drive"], strict=True))
     folder = Path(facts["folder"]) if facts.get("folder") else None
-    mjcf = Mjcf(facts["text"], drive, facts["tied"], tuple(facts["unread"]), folder)
+    refused = {joint: tuple(forces) for joint, forces in facts.get("refused", {}).items()}
+    mjcf = Mjcf(facts["text"], drive, facts["tied"], tuple(facts["unread"]), folder, refused)
     unused = {joint: tuple(phrases) for joint, phrases in facts.get("unused", {}).items()}
     return replace(mechanism, mjcf=mjcf, gravity=section.arrays["gravity"], unused=unused)
 

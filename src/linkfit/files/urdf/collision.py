@@ -1,34 +1,38 @@
 """The shapes of a URDF file's links. Meshes are looked for at once, and read when first needed."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 
 from linkfit.collision import shapes
-from linkfit.collision.shapes import Shape
 from linkfit.errors import LinkfitError
 from linkfit.files.link_shapes import Solid, with_solids
-from linkfit.files.meshes import read_mesh, scaled
-from linkfit.files.packages import Packages
-from linkfit.files.urdf.place import Place
-from linkfit.files.urdf.reader import link_places, read_origin
+from linkfit.files.meshes import read_mesh_and_unit, scaled
+from linkfit.files.packages import Packages, declared_name
+from linkfit.files.urdf.place import XACRO_REMEDY, Place
+from linkfit.files.urdf.reader import read_origin
+from linkfit.files.urdf.spelling import check_spelling, meant_name
+from linkfit.files.xml import Element, parse_xml
 from linkfit.robot.description import Mechanism
 
 _KINDS = ("box", "cylinder", "sphere", "capsule", "mesh")
+#: Files made for PyBullet write package://meshes/... for their own folder. Any robot has one so
+#: called, so it is never searched for.
+_OWN_FOLDERS = ("meshes", "mesh", "assets", "collision", "visual", ".", "..")
 
 
-@dataclass(frozen=True, eq=False)
-class _MeshFile:
+class _MeshFile(NamedTuple):
+    link: str
     path: Path
     scale: np.ndarray
     pose: np.ndarray
-
-    def __call__(self) -> Shape:
-        return scaled(read_mesh(self.path), self.scale).moved(self.pose)
 
 
 def with_urdf_shapes(mechanism: Mechanism, packages: Packages) -> Mechanism:
@@ -36,90 +40,142 @@ def with_urdf_shapes(mechanism: Mechanism, packages: Packages) -> Mechanism:
 
     A link with no <collision> is taken to be what its <visual> shows.
     """
-    solids, visual, files = {}, set(), []
-    for name, link in link_places(mechanism.source_urdf, "").items():
-        elements = link.element.find_all("collision")
-        if not elements and (elements := link.element.find_all("visual")):
-            visual.add(name)
-        places = [Place("", element) for element in elements]
-        solids[name] = [solid for place in places for solid in _solids(place, packages)]
-        files += [
-            solid.source.path for solid in solids[name] if isinstance(solid.source, _MeshFile)
-        ]
-    mechanism = replace(mechanism, files=tuple(dict.fromkeys([*mechanism.files, *files])))
-    return with_solids(mechanism, solids, visual)
+    robot, links = parse_xml(mechanism.source_urdf, mechanism.name), dict(mechanism.links)
+    addresses = [part.attributes.get("filename", "") for part in robot.descendants()]
+    named = set(re.findall(r"(?:package|model)://([^/\s]+)", " ".join(addresses)))
+    finder = _MeshFinder(packages, only_one_package=len(named) == 1)
+    solids: list[Solid | _MeshFile] = []
+    for link in robot.find_all("link"):
+        name = link.attributes["name"].strip()
+        elements = [part for part in link.children if meant_name(part.tag, ["collision"])]
+        if not elements:
+            elements = [part for part in link.find_all("visual") if part.children]
+            links[name] = replace(links[name], shapes_are_visual=bool(elements))
+        for element in elements:
+            try:
+                solids += _solids(name, element, finder)
+            except LinkfitError as error:
+                solids.append(Solid(name, str(error).removeprefix(f"line {error.line}: ")))
+    meshes = [solid.path for solid in solids if isinstance(solid, _MeshFile)]
+    files = tuple(dict.fromkeys([*mechanism.files, *meshes]))
+    mechanism = replace(mechanism, links=links, files=files)
+    return with_solids(mechanism, {solid.link for solid in solids}, partial(_read, solids))
 
 
-def _solids(owner: Place, packages: Packages) -> Iterator[Solid]:
-    tag = owner.element.tag
-    elements = [inner for outer in owner.element.find_all("geometry") for inner in outer.children]
-    if not elements:
-        yield Solid(f"<{tag}>", f"its <{tag}> has no shape within a <geometry>. Add one.")
-    for element in elements:
-        place = Place("", element)
+def _read(solids: Sequence[Solid | _MeshFile]) -> Iterator[Solid]:
+    for solid in solids:
+        if isinstance(solid, Solid):
+            yield solid
+            continue
         try:
-            yield _solid(place, read_origin(owner), packages)
+            mesh, unit = read_mesh_and_unit(solid.path)
         except LinkfitError as error:
-            yield Solid(f"<{element.tag}>", str(error).removeprefix(f"line {error.line}: "))
+            yield Solid(solid.link, str(error))
+        else:
+            yield Solid(
+                solid.link, scaled(mesh, solid.scale).moved(solid.pose), str(solid.path), unit
+            )
 
 
-def _solid(place: Place, pose: np.ndarray, packages: Packages) -> Solid:
-    kind = place.element.tag.removeprefix("drake:")
-    if kind == "mesh":
-        path = _mesh_path(place.word("filename"), packages)
-        scale = place.numbers("scale", (1, 1, 1))
+def _solids(link: str, element: Element, finder: "_MeshFinder") -> Iterator[Solid | _MeshFile]:
+    owner = Place("", element)
+    if element.tag not in ("collision", "visual"):
+        raise owner.error(f"<link> has no tag <{element.tag}>. Did you mean <collision>?")
+    for part in element.descendants():
+        if part.tag.startswith("xacro:"):
+            raise owner.error(f"<{part.tag}> is unexpanded xacro. {XACRO_REMEDY}")
+    check_spelling(owner)
+    places = [
+        Place("", inner) for outer in element.find_all("geometry") for inner in outer.children
+    ]
+    if not places:
+        raise owner.error(f"its <{element.tag}> has no shape within a <geometry>. Add one.")
+    pose = read_origin(owner)
+    for place in places:
+        if place.element.tag != "mesh":
+            yield Solid(link, _primitive(place).moved(pose), f"its <{place.element.tag}>")
+            continue
+        path, scale = finder.path(place.word("filename")), place.numbers("scale", (1, 1, 1))
         if not scale.all():
-            raise place.error(f"the scale of {path.name} has a zero, which leaves no solid.")
-        return Solid(str(path), _MeshFile(path, scale, pose))
+            raise place.error(f"the scale of {path.name} has a zero. Correct it.")
+        yield _MeshFile(link, path, scale, pose)
+
+
+def _primitive(place: Place) -> shapes.Shape:
+    kind = place.element.tag.removeprefix("drake:")
     if kind == "box":
-        shape = shapes.box(_lengths(place, "size", 3))
-    elif kind == "sphere":
-        shape = shapes.sphere(*_lengths(place, "radius"))
-    elif kind == "cylinder":
-        shape = shapes.cylinder(*_lengths(place, "radius"), *_lengths(place, "length"))
-    elif kind == "capsule":
-        shape = shapes.capsule(*_lengths(place, "radius"), *_lengths(place, "length"))
-    else:
-        raise place.unknown("shape", kind, _KINDS)
-    return Solid(f"<{kind}>", shape.moved(pose))
+        return shapes.box(_lengths(place, "size", 3))
+    if kind == "sphere":
+        return shapes.sphere(*_lengths(place, "radius"))
+    if kind == "cylinder":
+        return shapes.cylinder(*_lengths(place, "radius"), *_lengths(place, "length"))
+    if kind == "capsule":
+        return shapes.capsule(*_lengths(place, "radius"), *_lengths(place, "length"))
+    raise place.unknown("shape", kind, _KINDS)
 
 
 def _lengths(place: Place, attribute: str, count: int = 1) -> list[float]:
-    place.word(attribute)
+    place.word(attribute)  # It has no default.
     lengths = place.numbers(attribute, (0,) * count)
     if (lengths < 0).any():
         raise place.error(f"the {attribute} of its <{place.element.tag}> is negative. Correct it.")
     return lengths.tolist()
 
 
-def _mesh_path(address: str, packages: Packages) -> Path:
-    scheme, _, rest = address.replace("\\", "/").rpartition("://")
-    if scheme not in ("", "file", "package", "model"):
-        raise LinkfitError(
-            f"its mesh {address} is not on this machine, and nothing is fetched. "
-            "Save it beside the robot's file, and name it there."
-        )
-    remedy = "Give the folder that holds it with `packages=`."
-    # Without its package, or a path from another machine, a mesh may still be where the user said.
-    places = [folder / rest for folder in packages.roots]
-    if scheme in ("package", "model"):
+class _MeshFinder:
+    """Turns a mesh's address into a file on this machine."""
+
+    def __init__(self, packages: Packages, only_one_package: bool) -> None:
+        self.packages, self.only_one_package = packages, only_one_package
+        #: The file's folder and the one above, which is usually its package.
+        self.around = list(packages.file.parents)[:2] if packages.file else []
+
+    def path(self, address: str) -> Path:
+        scheme, _, rest = address.replace("\\", "/").rpartition("://")
         name, _, inner = rest.lstrip("/").partition("/")
-        folders = packages.folders(name)
-        copies = [folder / inner for folder in folders if os.path.isfile(folder / inner)]  # noqa: PTH113
-        if len(copies) > 1:
+        roots, wanted = self.packages.roots, "it"
+        if scheme in ("", "file"):
+            places = [folder / rest for folder in (*self.around[:1], *roots)]
+            if Path(rest).is_absolute():
+                places = [Path(rest)]
+        elif scheme not in ("package", "model"):
             raise LinkfitError(
-                f"the package {name!r} is in both {folders[0]} and {folders[1]}. "
+                f"its mesh {address} is not on this machine, and nothing is fetched. "
+                "Save it beside the robot's file, and name it there."
+            )
+        elif name in _OWN_FOLDERS or not inner:
+            places = [folder / name / inner for folder in (*roots, *self.around)]
+        else:
+            places, wanted = self._in_package(name, inner), f"the package {name!r}"
+        for path in (*places, *(Path(unquote(str(path))) for path in places)):
+            if _is_file(path):
+                return path.resolve()
+        if scheme in ("package", "model") and self.packages.known.get(name):
+            raise LinkfitError(
+                f"its mesh {inner} is not in {self.packages.known[name][0]}. Restore it, or give "
+                f"another folder that holds {wanted} with `packages=`."
+            )
+        if scheme in ("", "file") and Path(rest).is_absolute():
+            raise LinkfitError(f"its mesh {address} is not found. Restore it, or correct the path.")
+        raise LinkfitError(
+            f"its mesh {address} is not found. "
+            f"Give the folder that holds {wanted} with `packages=`."
+        )
+
+    def _in_package(self, name: str, inner: str) -> list[Path]:
+        folders = self.packages.folders(name)
+        holding = [folder for folder in folders if _is_file(folder / inner)]
+        if len(holding) > 1:
+            raise LinkfitError(
+                f"the package {name!r} is in both {holding[0]} and {holding[1]}. "
                 "Choose one with `packages=`."
             )
-        places = [folder / inner for folder in folders] + places
-        places += [folder / inner for folder in packages.roots]
-        if not folders:
-            remedy = f"Give the folder that holds the package {name!r} with `packages=`."
-    elif packages.file:
-        places.insert(0, packages.file.parent / rest)
-    elif Path(rest).is_absolute():
-        places.append(Path(rest))
-    for path in (*places, *(Path(unquote(str(path))) for path in places)):
-        if os.path.isfile(path):  # noqa: PTH113
-            return path.resolve()
-    raise LinkfitError(f"its mesh {address} is not found. {remedy}")
+        if not folders and self.only_one_package:
+            # A copy of the package under another name. With two, it could be taken for the other.
+            candidates = (*self.packages.roots, *self.around)
+            folders = [folder for folder in candidates if declared_name(folder) is None]
+        return [folder / inner for folder in folders]
+
+
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises for a name that is too long.)

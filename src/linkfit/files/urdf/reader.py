@@ -1,4 +1,4 @@
-"""URDF text to a checked Mechanism. Only links and joints are read: meshes are never opened."""
+"""URDF text to a checked Mechanism. Only links and joints are read here, and not their shapes."""
 
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
@@ -61,11 +61,11 @@ def parse_urdf(text: str, source: str) -> Mechanism:
         raise Place(source, robot).error(
             f"a URDF file starts with <robot>, not <{robot.tag}>. Convert it to URDF first."
         )
-    _refuse_xacro(robot, source)
-    places, joint_places = _named(robot, "link", source), _named(robot, "joint", source)
-    if not places:
+    refuse_xacro(robot, source)
+    link_places, joint_places = _named(robot, "link", source), _named(robot, "joint", source)
+    if not link_places:
         raise LinkfitError("<robot> holds no <link>. Is it only a part of a robot?", file=source)
-    links = {name: Link(name, _inertia(place)) for name, place in places.items()}
+    links = {name: Link(name, _inertia(place)) for name, place in link_places.items()}
     joints = {name: _joint(name, place, links) for name, place in joint_places.items()}
     root = _tree_root(links, joints, joint_places, source)
     _check_mimics(joints, joint_places)
@@ -74,17 +74,13 @@ def parse_urdf(text: str, source: str) -> Mechanism:
     return Mechanism(name, root, links, joints, text, unused=unused)
 
 
-def link_places(text: str, source: str) -> dict[str, Place]:
-    return _named(parse_xml(text, source), "link", source)
-
-
-def _refuse_xacro(parent: Element, source: str) -> None:
+def refuse_xacro(parent: Element, source: str) -> None:
     for child in parent.children:
         old_style = parent.tag == "robot" and child.tag in _OLD_XACRO_TAGS
         if old_style or child.tag.startswith("xacro:"):
             raise Place(source, child).error(f"<{child.tag}> is unexpanded xacro. {XACRO_REMEDY}")
         if child.tag not in _IGNORED_TAGS:
-            _refuse_xacro(child, source)
+            refuse_xacro(child, source)
 
 
 def _named(robot: Element, tag: str, source: str) -> dict[str, Place]:

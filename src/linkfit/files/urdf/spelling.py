@@ -12,6 +12,9 @@ _CHILDREN = {
     "link": "inertial",
     "inertial": "origin mass inertia",
     "joint": "parent child origin axis limit mimic safety_controller dynamics",
+    "collision": "origin geometry",
+    "visual": "origin geometry",
+    "geometry": "mesh",
 }
 _OF_FIXED_JOINTS = "parent child origin"
 _ATTRIBUTES = {
@@ -20,6 +23,7 @@ _ATTRIBUTES = {
     "mimic": "joint multiplier offset",
     "safety_controller": "soft_lower_limit soft_upper_limit",
     "dynamics": "damping friction",
+    "mesh": "filename scale",
     "mass": "value",
     "inertia": "ixx ixy ixz iyy iyz izz",
 }
@@ -33,7 +37,7 @@ def check_spelling(place: Place) -> None:
     attributes = _ATTRIBUTES.get(element.tag, "").split()
     absent = [name for name in attributes if name not in element.attributes]
     for name in element.attributes:
-        if name not in attributes and (meant := _meant(name, absent, or_part=True)):
+        if name not in attributes and (meant := meant_name(name, absent, or_part=True)):
             raise place.error(f"<{element.tag}> has no attribute {name!r}. Did you mean {meant!r}?")
     tags = _tags_read(element)
     # Beside the right tag, one such as <origin2> is a spare. Links and joints come many times.
@@ -43,7 +47,7 @@ def check_spelling(place: Place) -> None:
         inner = Place(place.source, child, child if named else place.owner)
         if child.tag in tags:
             check_spelling(inner)
-        elif meant := _meant(child.tag, absent, or_part=False):
+        elif meant := meant_name(child.tag, absent, or_part=False):
             raise inner.error(f"<{element.tag}> has no tag <{child.tag}>. Did you mean <{meant}>?")
 
 
@@ -53,7 +57,7 @@ def _tags_read(element: Element) -> Sequence[str]:
     return _CHILDREN.get(element.tag, "").split()
 
 
-def _meant(written: str, names: Collection[str], or_part: bool) -> str | None:
+def meant_name(written: str, names: Collection[str], or_part: bool = False) -> str | None:
     """The name that `written` nearly is. With `or_part`, "vel" and "velocity_limit" count too."""
     word = written.lower()
     if ":" in word or word in _OTHER_PROGRAMS:

@@ -1,28 +1,22 @@
 """Expands one xacro file, as a script in a process of its own.
 
-Standard input is JSON with `path` and `arguments`. Standard output is JSON with `urdf`, `asked`
-(the arguments that the file declares or uses) and `files` (all that were read), or with `error`.
+Standard input is JSON with `path`, `arguments` and `roots`. Standard output is JSON with the fields
+of an `Expansion`, or with `error`.
 """
 
 import json
 import sys
 from contextlib import redirect_stdout
-from functools import cache
-from itertools import islice
 from pathlib import Path
 from typing import Any
 from xml.dom import minidom
-from xml.etree import ElementTree
 
 import xacro
 from xacro import substitution_args
-from xacrodoc import packages
 
 from linkfit.errors import LinkfitError
+from linkfit.files.packages import Packages
 from linkfit.files.xml import decoded, encoded
-
-# Far enough for workspace/src/repository/package/urdf/part, and no search of a whole disk.
-LEVELS_UP, MAX_FOLDERS = 4, 5_000
 
 
 class Arguments(dict[str, str]):
@@ -45,48 +39,19 @@ class PackageError(Exception):
     pass
 
 
-def declared_name(folder: Path) -> str | None:
-    try:
-        return ElementTree.parse(folder / "package.xml").findtext("name", "").strip()
-    except (OSError, ElementTree.ParseError):
-        return None
-
-
-def packages_among(folders: list[Path], name: str) -> list[Path]:
-    """Folders whose package.xml gives `name`, or else folders without one that are so named."""
-    declared = {folder: declared_name(folder) for folder in folders}
-    return [folder for folder in folders if declared[folder] == name] or [
-        folder for folder in folders if declared[folder] is None and folder.name == name
-    ]
-
-
-@cache
-def find_package(name: str, file: Path) -> str:
-    """The package that holds `file`, one that a ROS set-up knows, or the nearest beside `file`."""
-    if around := packages_among(list(file.parents), name):
-        return str(around[0])
-    try:
-        return str(packages.get_path(name))
-    except packages.PackageNotFoundError:
-        pass
-    for folder in file.parents[: LEVELS_UP + 1]:
-        if folder == folder.parent:
-            break
-        for pattern in ("[!.]*/", "[!.]*/[!.]*/"):
-            found = packages_among(list(islice(folder.glob(pattern), MAX_FOLDERS)), name)
-            if len(found) > 1:
-                raise PackageError(
-                    f"the package {name!r} is in both {found[0]} and {found[1]}. "
-                    f"Choose one with {name}:=FOLDER."
-                )
-            if found:
-                return str(found[0])
-        if folder.name == "src" or folder == Path.home():
-            break
-    raise PackageError(
-        f"the package {name!r} is not found. Put its folder beside this file's package, "
-        f"or say where it is with {name}:=FOLDER."
-    )
+def find_package(name: str, packages: Packages) -> str:
+    found = packages.folders(name)
+    if len(found) > 1:
+        raise PackageError(
+            f"the package {name!r} is in both {found[0]} and {found[1]}. "
+            f"Choose one with `packages=` or {name}:=FOLDER."
+        )
+    if not found:
+        raise PackageError(
+            f"the package {name!r} is not found. Put its folder beside this file's package, "
+            f"or say where it is with `packages=` or {name}:=FOLDER."
+        )
+    return str(found[0])
 
 
 def parse(_: None, filename: str) -> minidom.Document:
@@ -113,13 +78,14 @@ def explain(error: BaseException) -> str:
     return f"xacro failed: {' '.join(str(error).split())}"
 
 
-def expand(path: Path, arguments: Arguments) -> dict[str, Any]:
+def expand(path: Path, arguments: Arguments, roots: list[Path]) -> dict[str, Any]:
+    packages = Packages(path, roots)
     given = dict(arguments.items())  # xacro adds the file's defaults as it goes.
 
     def find(name: str) -> str:
         if name in given and Path(arguments[name]).expanduser().is_dir():
             return str(Path(arguments[name]).expanduser().resolve())
-        return find_package(name, path)
+        return find_package(name, packages)
 
     def locate(name: str) -> str:
         """A path that the user typed starts in the working folder, and any other at its file."""
@@ -137,7 +103,7 @@ def expand(path: Path, arguments: Arguments) -> dict[str, Any]:
         xacro.process_doc(document, mappings=arguments)
         files = [str(Path(file).resolve()) for file in (path, *xacro.all_includes)]
         return {
-            "urdf": document.toprettyxml(indent="  "),
+            "text": document.toprettyxml(indent="  "),
             "asked": sorted(arguments.asked),
             "files": list(dict.fromkeys(files)),
         }
@@ -148,6 +114,7 @@ def expand(path: Path, arguments: Arguments) -> dict[str, Any]:
 
 if __name__ == "__main__":
     request = json.load(sys.stdin)
+    roots = [Path(root) for root in request["roots"]]
     with redirect_stdout(sys.stderr):
-        answer = expand(Path(request["path"]), Arguments(request["arguments"]))
+        answer = expand(Path(request["path"]), Arguments(request["arguments"]), roots)
     json.dump(answer, sys.stdout)

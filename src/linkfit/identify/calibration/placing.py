@@ -67,7 +67,7 @@ def _moved_origin(seat: Seat, move: np.ndarray) -> np.ndarray:
 
 
 def _left_in_place(robot: Robot, T_new_old: np.ndarray) -> Robot:
-    """The tip's frame moves to the measured point. Its mass, and what it carries, must not."""
+    """The tip's frame moves to the measured point. Its mass, shapes and load must not."""
     tip, inertias, payload = robot.tip, {}, dict(robot.setup.payload)
     placements = {
         joint.name: frames.snap(T_new_old @ joint.T_parent_child)
@@ -79,6 +79,11 @@ def _left_in_place(robot: Robot, T_new_old: np.ndarray) -> Robot:
         inertias[tip] = Inertia(inertia.mass, R @ inertia.centre + p, R @ inertia.tensor @ R.T)
     if tip in payload:
         payload[tip] = frames.transform_parameters(T_new_old, payload[tip])
-    return changed(
+    robot = changed(
         replace(robot, setup=replace(robot.setup, payload=payload)), placements, inertias
+    )
+    link = robot.mechanism.links[tip]
+    link = replace(link, shapes=tuple(shape.moved(T_new_old) for shape in link.shapes))
+    return replace(
+        robot, mechanism=replace(robot.mechanism, links={**robot.mechanism.links, tip: link})
     )

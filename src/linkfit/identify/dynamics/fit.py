@@ -11,6 +11,7 @@ from linkfit.identify.dynamics.inverse import fit_by_inverse_dynamics
 from linkfit.identify.dynamics.result import DynamicsFit
 from linkfit.identify.dynamics.task import DynamicsTask, log_error
 from linkfit.identify.log import Log, true_step
+from linkfit.robot.drive import why_forces_unknown
 from linkfit.robot.records import DynamicsRecord
 
 Method = Literal["inverse", "simulation"]
@@ -52,6 +53,8 @@ def _check(task: DynamicsTask, method: Method) -> None:
             f"{robot.name} has no inertias to add a payload to. Fit the bare arm first, without "
             "`payload=True`."
         )
+    if cause := why_forces_unknown(robot.chain, robot.mechanism.mjcf):
+        raise LinkfitError(cause)
     _ = task.coupling  # Making it checks it, which should come before the work.
 
 
