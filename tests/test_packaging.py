@@ -12,7 +12,13 @@ EXTRAS = PROJECT["optional-dependencies"]
 FOR_USERS = EXTRAS.keys() - {"test", "lint", "bench"}
 NEEDED = PROJECT["dependencies"] + [one for extra in FOR_USERS for one in EXTRAS[extra]]
 #: Distributions whose module has another name.
-MODULES = {"pillow": "PIL", "python-dateutil": "dateutil", "cupy-cuda12x": "cupy", "pyyaml": "yaml"}
+MODULES = {
+    "pillow": "PIL",
+    "python-dateutil": "dateutil",
+    "cupy-cuda12x": "cupy",
+    "pyyaml": "yaml",
+    "pycollada": "collada",
+}
 
 
 def imported():

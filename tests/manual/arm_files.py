@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from fixtures import worn
+from fixtures import meshes, worn
 from fixtures.arms import random_urdf
 from scipy.spatial.transform import Rotation
 
@@ -35,6 +35,16 @@ def write_csv(path, names, *columns):
 
 def ur5e(path, rng):
     linkfit.export(UR5E, path, "urdf")
+
+
+def meshed(path, rng):
+    """Its mesh is in a package of the workspace ws/src."""
+    meshes.write(path.parent / "ws/src/vendor/parts/part.obj", meshes.obj())
+    path.write_text(meshes.arm(meshes.solid(meshes.mesh("package://parts/part.obj"))))
+
+
+def srdf(path, rng):
+    path.write_text('<robot name="arm"><disable_collisions link1="upper" link2="fore"/></robot>')
 
 
 def wrist(path, rng):

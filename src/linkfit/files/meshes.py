@@ -50,14 +50,14 @@ def read_mesh_and_unit(path: PathLike) -> tuple[shapes.Shape, float]:
         arrays = load_file(kept)
         return shapes.mesh(arrays["vertices"], arrays["faces"]), float(arrays["unit"])
     triangles, unit = _triangles(data, suffix, path)
-    mesh = _merged(triangles)
+    mesh = merged(triangles)
     with suppress(OSError, LinkfitError):
         arrays = {"vertices": mesh.vertices, "faces": mesh.faces, "unit": np.array(unit)}
         write_atomically(kept, save(arrays))
     return mesh, unit
 
 
-def _merged(triangles: np.ndarray) -> shapes.Shape:
+def merged(triangles: np.ndarray) -> shapes.Shape:
     """The mesh of `triangles` (count, 3, 3), whose equal corners become one vertex."""
     corners = triangles.reshape(-1, 3) + 0.0  # Without -0, equal numbers have equal bytes.
     _, first, index = np.unique(corners.view("V24"), return_index=True, return_inverse=True)

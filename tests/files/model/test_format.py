@@ -1,9 +1,10 @@
-"""Files of format 1 must open whole, and give the same numbers, in every later version.
+"""Files of each format must open whole, and give the same numbers, in every later version.
 
 The files in models/ were fitted to simulated data: a UR5e (calibrated, with compliance, dynamics,
 compensation nets and its inverse kinematics net), an oscillator, two modes, and an arm from MJCF
-before and after its fits. Never write them or their numbers in format1.json again. A new format
-gets new files beside them.
+before and after its fits. Those of format 2 are an arm with shapes, a payload and a moved tip, and
+one from MJCF with shapes and a spring. Never write them, or their numbers in format1.json and
+format2.json, again. A new format gets new files beside them.
 """
 
 import json
@@ -69,12 +70,39 @@ def mjcf_numbers(arm, folder):
     }
 
 
+def shaped_numbers(arm, folder):
+    links, numbers = arm.mechanism.links, {"pose": arm.forward_kinematics(Q[:, :2])}
+    for name, link in links.items():
+        for k, shape in enumerate(link.shapes):
+            triangles = shape.vertices[shape.faces].ravel()
+            measures = np.r_[shape.pose.ravel(), shape.size, shape.padding, triangles]
+            numbers[f"{shape.kind} {k} of {name}"] = measures
+    for name, pairs in ("unchecked", arm.mechanism.unchecked), ("excluded", arm.mechanism.excluded):
+        numbers[name] = sorted(sorted(map(list(links).index, pair)) for pair in pairs or ())
+    numbers["visual"] = [int(link.shapes_are_visual) for link in links.values()]
+    numbers["faults"] = [len(link.shape_faults) for link in links.values()]
+    if arm.mechanism.mjcf:
+        with pytest.raises(linkfit.LinkfitError, match="joint springs"):
+            arm.inverse_dynamics(Q[:, :2], V[:, :2], V[::-1, :2])
+    else:
+        numbers["effort"] = arm.inverse_dynamics(Q[:, :2], V[:, :2], V[::-1, :2])
+        numbers["link radius"] = arm.setup.link_radius
+    return numbers
+
+
 NUMBERS = {
     "arm": arm_numbers,
     "oscillator": oscillator_numbers,
     "modes": modes_numbers,
     "mjcf": mjcf_numbers,
     "mjcf_fitted": mjcf_numbers,
+    "shaped": shaped_numbers,
+    "mjcf_shaped": shaped_numbers,
+}
+RECORDED = {
+    name: numbers
+    for path in MODELS.glob("format*.json")
+    for name, numbers in json.loads(path.read_text()).items()
 }
 
 
@@ -88,7 +116,7 @@ def table(folder, names, *columns):
 def test_it_gives_the_recorded_numbers(name, tmp_path, monkeypatch):
     # The arm's own net must serve, not one from the cache or from training.
     monkeypatch.delattr("linkfit.api.learning._cached_or_trained")
-    recorded = json.loads((MODELS / "format1.json").read_text())[name]
+    recorded = RECORDED[name]
     found = NUMBERS[name](linkfit.load(MODELS / f"{name}.linkfit"), tmp_path)
     assert found.keys() == recorded.keys()
     for key, values in recorded.items():
@@ -118,14 +146,14 @@ def test_the_manual_describes_each_sections_facts():
     sections = {
         k: s for name in NUMBERS for k, s in read_sections(MODELS / f"{name}.linkfit").items()
     }
-    assert len(sections) == 11
+    assert len(sections) == 13
     for key, section in sections.items():
         (row,) = [line for line in manual.splitlines() if line.startswith(f"| `{key}` |")]
         assert [fact for fact in section.facts if f"`{fact}`" not in row] == []
 
 
 @pytest.mark.parametrize("saved_again", [False, True])
-@pytest.mark.parametrize("name", ["arm", "modes", "mjcf_fitted"])
+@pytest.mark.parametrize("name", ["arm", "modes", "mjcf_fitted", "shaped"])
 def test_an_edited_type_or_shape_is_refused(name, saved_again, tmp_path):
     source, path = MODELS / f"{name}.linkfit", tmp_path / "edited.linkfit"
     if saved_again:
@@ -135,7 +163,10 @@ def test_an_edited_type_or_shape_is_refused(name, saved_again, tmp_path):
     header = json.loads(data[8:end])
     for key in header.keys() - {"__metadata__"}:
         entry, shape = header[key], header[key]["shape"]
-        edits = [{"dtype": entry["dtype"].replace("F", "I")}, {"shape": [*shape, 1]}]
+        edits = [
+            {"dtype": entry["dtype"].translate(str.maketrans("FI", "IF"))},
+            {"shape": [*shape, 1]},
+        ]
         if shape != shape[::-1]:
             edits.append({"shape": shape[::-1]})
         for edit in edits:
