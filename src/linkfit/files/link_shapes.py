@@ -22,6 +22,8 @@ from linkfit.robot.tree import MOVING, steps_from
 _TOO_LONG_MOVING, _TOO_LONG_STILL = 4, 20
 #: A mesh was scaled from millimetres once too often if the skeleton is this many times as long.
 _TOO_SHORT = 400
+#: In metres. No link is longer than the first; a longer travel than the second stands for none.
+_LONGEST_LINK, _LONGEST_RAIL = 4.0, 50.0
 #: Below this unit, in metres, only a tiny part would fit the arm both with and without it.
 _SMALL_UNIT = 0.05
 
@@ -115,14 +117,16 @@ class _Reading:
 
 
 def _skeleton(mechanism: Mechanism) -> tuple[float, set[str]]:
-    """The length of the longest path that joints move, and the links that they move."""
+    """The longest path from a joint that moves, with slides' travel; and the links that move."""
     along: dict[str, float] = {}
     for link, step in steps_from(mechanism, mechanism.root).items():
+        joint = step.joint
         if step.start in along:
-            offset = step.joint.T_parent_child[:3, 3]
-            along[link] = along[step.start] + float(np.linalg.norm(offset))
-        elif step.joint.kind in MOVING:
+            along[link] = along[step.start] + float(np.linalg.norm(joint.T_parent_child[:3, 3]))
+        elif joint.kind in MOVING:
             along[link] = 0.0
+        if joint.kind == "prismatic" and joint.upper - joint.lower < _LONGEST_RAIL:
+            along[link] += joint.upper - joint.lower
     return max(along.values(), default=0.0), set(along)
 
 
@@ -135,13 +139,13 @@ def _wrong_size(shape: Shape, label: str, unit: float, span: float, moves: bool)
     if length > max(span, 1.0) * (_TOO_LONG_MOVING if moves else _TOO_LONG_STILL):
         remedy = 'Give it scale="0.001 0.001 0.001".' if is_mesh else "Give it in metres."
         return f"{label} is {length:.4g} m long, so it is evidently in millimetres. {remedy}"
-    if 0 < unit < _SMALL_UNIT and length / unit < span:
+    if 0 < unit < _SMALL_UNIT and length / unit < min(span, _LONGEST_LINK):
         return (
             f"{label} is {1000 * length:.2g} mm long in the <unit> that it states, and "
             f"{length / unit:.2g} m long for MoveIt, which ignores that. Make its unit the metre, "
             "and give it the right scale."
         )
-    if is_mesh and length < span / _TOO_SHORT:
+    if is_mesh and length < min(span / _TOO_SHORT, _LONGEST_LINK / 1000):
         return (
             f"{label} is only {1000 * length:.2g} mm long, so it is evidently a thousand "
             "times too small. Correct its scale."

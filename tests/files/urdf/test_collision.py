@@ -145,6 +145,13 @@ def test_ros_knows_where_packages_are(tmp_path, home, monkeypatch, variable):
     assert_is_the_part(fore(home, IN_PACKAGE))
 
 
+def test_a_path_from_another_machine_is_sought_in_packages(tmp_path, home):
+    package(tmp_path / "far/parts")
+    element = solid(mesh("file:///absent/install/parts/share/parts/meshes/part.obj"))
+    assert "is not found" in fore(home, element).shape_faults[0]
+    assert_is_the_part(fore(home, element, packages=tmp_path / "far"))
+
+
 def test_two_copies_need_a_choice_unless_one_is_ignored(home):
     package(home.parents[1] / "a/parts", "parts")
     package(home.parents[1] / "b/parts", "parts", size=2)
@@ -209,6 +216,14 @@ def test_a_fault_is_named_and_kinematics_still_works(home, element, words):
 def test_a_collada_file_in_millimetres_needs_no_scale(home):
     write(home / "part.dae", collada('<unit meter="0.001"/>', "<scale>1000 1000 1000</scale>"))
     assert_is_the_part(fore(home, solid(mesh("part.dae"))))
+
+
+def test_a_gantry_may_have_long_and_small_parts(home):
+    write(home / "part.obj", obj())
+    text = arm(solid(mesh("part.obj", "36 1 1")) + solid(mesh("part.obj", "0.03 0.03 0.03")))
+    text = text.replace('"continuous">', '"prismatic"><limit lower="0" upper="8"/>', 1)
+    link = linkfit.load(write(home / "arm.urdf", text)).mechanism.links["fore"]
+    assert (len(link.shapes), link.shape_faults) == (2, ())
 
 
 def test_all_of_a_robots_triangles_have_a_limit(home, monkeypatch):

@@ -26,6 +26,7 @@ _KINDS = ("box", "cylinder", "sphere", "capsule", "mesh")
 #: Files made for PyBullet write package://meshes/... for their own folder. Any robot has one so
 #: called, so it is never searched for.
 _OWN_FOLDERS = ("meshes", "mesh", "assets", "collision", "visual", ".", "..")
+_IN_PACKAGE = re.compile(r".*/([^/]+)/(meshes/.*)")
 
 
 class _MeshFile(NamedTuple):
@@ -132,31 +133,34 @@ class _MeshFinder:
 
     def path(self, address: str) -> Path:
         scheme, _, rest = address.replace("\\", "/").rpartition("://")
-        name, _, inner = rest.lstrip("/").partition("/")
-        roots, wanted = self.packages.roots, "it"
-        if scheme in ("", "file"):
-            places = [folder / rest for folder in (*self.around[:1], *roots)]
-            if Path(rest).is_absolute():
-                places = [Path(rest)]
-        elif scheme not in ("package", "model"):
+        if scheme not in ("", "file", "package", "model"):
             raise LinkfitError(
                 f"its mesh {address} is not on this machine, and nothing is fetched. "
                 "Save it beside the robot's file, and name it there."
             )
-        elif name in _OWN_FOLDERS or not inner:
-            places = [folder / name / inner for folder in (*roots, *self.around)]
+        roots, package = self.packages.roots, None
+        if scheme in ("package", "model"):
+            name, _, inner = rest.lstrip("/").partition("/")
+            if name in _OWN_FOLDERS or not inner:
+                places = [folder / name / inner for folder in (*roots, *self.around)]
+            else:
+                package, places = name, self._in_package(name, inner)
+        elif Path(rest).is_absolute():
+            places = [Path(rest)]
+            # xacro's $(find) leaves such paths, which lead nowhere on another machine.
+            if roots and not _is_file(places[0]) and (parts := _IN_PACKAGE.fullmatch(rest)):
+                package, places = parts[1], self._in_package(parts[1], parts[2])
         else:
-            places, wanted = self._in_package(name, inner), f"the package {name!r}"
+            places = [folder / rest for folder in (*self.around[:1], *roots)]
         for path in (*places, *(Path(unquote(str(path))) for path in places)):
             if _is_file(path):
                 return path.resolve()
-        if scheme in ("package", "model") and self.packages.known.get(name):
+        if package and (folders := self.packages.folders(package)):
             raise LinkfitError(
-                f"its mesh {inner} is not in {self.packages.known[name][0]}. Restore it, or give "
-                f"another folder that holds {wanted} with `packages=`."
+                f"its mesh {address} is not in {folders[0]}. Restore it, or give another copy of "
+                "that package with `packages=`."
             )
-        if scheme in ("", "file") and Path(rest).is_absolute():
-            raise LinkfitError(f"its mesh {address} is not found. Restore it, or correct the path.")
+        wanted = f"the package {package!r}" if package else "it"
         raise LinkfitError(
             f"its mesh {address} is not found. "
             f"Give the folder that holds {wanted} with `packages=`."
