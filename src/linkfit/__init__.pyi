@@ -20,6 +20,7 @@ from .api.tables import (
     fk_table as fk_table,
     ik_table as ik_table,
 )
+from .collision.checker import Clearance as Clearance
 from .collision.scene import Scene as Scene
 from .errors import LinkfitError as LinkfitError, LinkfitWarning as LinkfitWarning
 from .exporters.casadi import to_casadi as to_casadi
@@ -40,6 +41,7 @@ from .ik.results import (
 from .ik.solver import InverseKinematics as InverseKinematics
 from .ik.status import Status as Status
 from .motion.excite import excite as excite
+from .motion.find_path import find_path as find_path
 from .motion.limits import ImpossibleMotion as ImpossibleMotion, Limits as Limits
 from .motion.plan import plan as plan
 from .motion.throw import PlannedThrow as PlannedThrow, throw as throw

@@ -1,7 +1,6 @@
 """A robot's solver, with a net from its model, from the user's cache, or from training."""
 
 import hashlib
-import sys
 from contextlib import suppress
 from numbers import Integral
 
@@ -14,6 +13,7 @@ from linkfit.ik import learning
 from linkfit.ik.proposer import Encoding
 from linkfit.ik.solver import InverseKinematics
 from linkfit.network.backends.simd.batches import thread_count
+from linkfit.progress import progress_bar
 from linkfit.robot.records import IkNet
 from linkfit.robot.robot import Robot
 from linkfit.storage import cache_folder
@@ -71,17 +71,9 @@ def _cached_or_trained(robot: Robot, encoding: Encoding, seed: int, progress: bo
 
 
 def _train(name: str, encoding: Encoding, seed: int, progress: bool) -> IkNet:
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
     from linkfit.ik import training
 
-    console = Console(stderr=True)
-    live = console.is_terminal or console.is_jupyter
-    if progress and not live:
-        print(f"Learning {name}'s inverse kinematics: once, in about a minute.", file=sys.stderr)
-    with Progress(console=console, disable=not (progress and live), redirect_stdout=False) as bar:
-        task = bar.add_task(f"Learning {escape(name)}", total=training.total_steps(encoding))
-        proposer = training.train_proposer(encoding, seed, lambda steps: bar.advance(task, steps))
+    title, steps = f"Learning {name}'s inverse kinematics", training.total_steps(encoding)
+    with progress_bar(title, "about a minute", steps, shown=progress) as advance:
+        proposer = training.train_proposer(encoding, seed, advance)
     return learning.as_net(proposer, encoding, seed)

@@ -1,9 +1,11 @@
 """What stands around an arm, and what its tool holds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from linkfit.collision.shapes import Shape
+from linkfit.collision.solids import Solids, make_solids
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,3 +32,20 @@ class Scene:
 
     def __repr__(self) -> str:
         return f"Scene({len(self.obstacles)} obstacles)"
+
+    @cached_property
+    def fixed(self) -> tuple[Obstacle, ...]:
+        return tuple(obstacle for obstacle in self.obstacles if not obstacle.attached)
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(obstacle.name for obstacle in self.obstacles)
+
+    @cached_property
+    def fixed_names(self) -> tuple[str, ...]:
+        return tuple(obstacle.name for obstacle in self.fixed)
+
+    @cached_property
+    def trees(self) -> Solids:
+        """The fixed obstacles. A mesh is only its surface, so that one may be a whole room."""
+        return make_solids([obstacle.shape for obstacle in self.fixed], filled=False)

@@ -34,8 +34,8 @@ class Shape:
         """Equal for shapes that differ only in their pose."""
         hashed = hashlib.sha256(repr((self.kind, float(self.padding), len(self.faces))).encode())
         for array in (self.size, self.vertices):
-            hashed.update(np.ascontiguousarray(array, np.float64))
-        hashed.update(np.ascontiguousarray(self.faces, np.int32))
+            hashed.update(np.ascontiguousarray(array, np.float64).data)
+        hashed.update(np.ascontiguousarray(self.faces, np.int32).data)
         return hashed.hexdigest()
 
 

@@ -99,7 +99,7 @@ class Network:
         self.size: int = self.function.n_instructions()
         #: For some inputs, the names along the last axis, by which a DataFrame or a dict is read.
         self.labels: Mapping[str, Sequence[str]] = {}
-        self._kernels: dict[tuple[int, int | None], jit.Kernel] = {}
+        self._kernels: dict[tuple[int, int | None, bool], jit.Kernel] = {}
         self._sources: dict[cuda.Loop, str] = {}
 
     def __repr__(self) -> str:
@@ -159,13 +159,13 @@ class Network:
         with GRAPH_LOCK:
             return record((self.bind() if self.weights else self).function)
 
-    def kernel(self, bits: int = 64, lanes: int | None = None) -> jit.Kernel:
+    def kernel(self, bits: int = 64, lanes: int | None = None, planar: bool = False) -> jit.Kernel:
         """The compiled graph. Its ports are the inputs, the weights, then the outputs."""
-        if (bits, lanes) not in self._kernels:
+        if (bits, lanes, planar) not in self._kernels:
             with GRAPH_LOCK:
-                kernel = jit.compile_graph(self.function, bits, lanes)
-                self._kernels.setdefault((bits, lanes), kernel)
-        return self._kernels[bits, lanes]
+                kernel = jit.compile_graph(self.function, bits, lanes, planar)
+                self._kernels.setdefault((bits, lanes, planar), kernel)
+        return self._kernels[bits, lanes, planar]
 
     def __call__(
         self, *, threads: int | None = None, device: Device = "cpu", **given: ArrayLike

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +16,14 @@ from linkfit.robot.deflection import Deflection
 from linkfit.robot.description import Chain, Mechanism, Setup
 from linkfit.robot.drive import Drive, stated_drive, why_forces_unknown
 from linkfit.robot.limits import least_rating, soft_range, unused_notes
-from linkfit.robot.payload import PayloadLike, payload_parameters
+from linkfit.robot.payload import Payload, PayloadLike, payload_parameters
 from linkfit.robot.records import CalibrationRecord, DynamicsRecord, IkNet, LogFormat
+from linkfit.robot.shapes import why_unknown
+
+if TYPE_CHECKING:
+    from linkfit.collision.checker import Checker, Clearance
+    from linkfit.collision.scene import Scene
+    from linkfit.robot.checkers import Checkers
 
 _KINEMATICS = {
     "pose": kinematics.pose_network,
@@ -159,6 +165,16 @@ class Robot:
             return self.calibration.folded_tool
         return np.eye(4)
 
+    @property
+    def payload(self) -> Payload | None:
+        """What the tip carries, in the tool's frame."""
+        if self.tip not in self.setup.payload:
+            return None
+        T_tool_tip = frames.invert(self.setup.T_tip_tool)
+        carried = frames.transform_parameters(T_tool_tip, self.setup.payload[self.tip])
+        body = frames.inertia_from_parameters(carried)
+        return Payload(body.mass, body.centre, body.tensor)
+
     def carrying(self, payload: PayloadLike) -> "Robot":
         """The robot with this at its tool too: a mass in kg, or a `Payload`."""
         added = frames.transform_parameters(self.setup.T_tip_tool, payload_parameters(payload))
@@ -175,8 +191,45 @@ class Robot:
         return ball.radius + float(np.linalg.norm(ball.centre - first))
 
     def random_configurations(self, count: int, seed: int = 0) -> np.ndarray:
-        """(count, joints), uniform within the limits."""
-        return workspace.random_configurations(self.chain, count, seed)
+        """(count, joints), uniform within the limits, and free of any known self-collision."""
+        if not self.has_shapes:
+            return workspace.random_configurations(self.chain, count, seed)
+        return self.checkers.free_configurations(count, seed)
+
+    @cached_property
+    def why_no_shapes(self) -> str | None:
+        """Why collisions cannot be checked, as a sentence; or None if they can."""
+        return why_unknown(self.mechanism, self.setup)
+
+    @property
+    def has_shapes(self) -> bool:
+        return self.why_no_shapes is None
+
+    @cached_property
+    def checkers(self) -> "Checkers":
+        if self.why_no_shapes:
+            raise LinkfitError(f"Collisions cannot be checked. {self.why_no_shapes}")
+        from linkfit.robot.checkers import Checkers  # It loads Numba.
+
+        return Checkers(self.mechanism, self.setup, self.chain)
+
+    def checker(self, scene: "Scene | None" = None) -> "Checker":
+        return self.checkers.of(scene)
+
+    def collides(
+        self, q: ArrayLike, scene: "Scene | None" = None, threads: int | None = None
+    ) -> np.ndarray:
+        """(...,): whether the arm touches itself or the scene. It never misses a contact."""
+        return self.checker(scene).collides(q, threads)
+
+    def clearance(
+        self, q: ArrayLike, scene: "Scene | None" = None, threads: int | None = None
+    ) -> "Clearance":
+        """The least `distance` (...,) within the arm or to the scene, and what it is `between`."""
+        return self.checker(scene).clearance(q, threads)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "checkers"}
 
     def network(self, name: str) -> Network:
         """One of the arm's specialised networks, with its physical weights still symbolic.
@@ -207,7 +260,8 @@ class Robot:
         return self._compiled[name]
 
     def _check_every_joint_moves_mass(self) -> None:
-        values, vectors = np.linalg.eigh(self.mass_matrix(self.random_configurations(4)))
+        anywhere = workspace.random_configurations(self.chain, 4, 0)
+        values, vectors = np.linalg.eigh(self.mass_matrix(anywhere))
         if (values[:, 0] <= _SINGULAR * values[:, -1]).all():
             joint = self.joint_names[np.abs(vectors[0, :, 0]).argmax()]
             raise LinkfitError(

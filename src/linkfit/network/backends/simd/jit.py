@@ -4,7 +4,6 @@ import ctypes
 import hashlib
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,10 +11,8 @@ from pathlib import Path
 import casadi as ca
 import llvmlite.binding as llvm
 
-from linkfit.errors import LinkfitError
 from linkfit.network.backends.tape import record
-from linkfit.storage import cache_folder, write_atomically
-from linkfit.storage.cache import ensure_private
+from linkfit.storage.cache import cache_folder, read_cached, write_cached
 
 _CACHED_KERNELS = 2000  # Bounds the folder. Past this, the older half is deleted.
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
@@ -61,38 +58,18 @@ def _toolchain() -> bytes:
     return hashlib.sha256(versions + b"".join(path.read_bytes() for path in sources)).digest()
 
 
-def _read_cached(path: Path) -> bytes | None:
-    with suppress(OSError):
-        ensure_private(path.parent)
-        stored = path.read_bytes()
-        if stored[:32] == hashlib.sha256(stored[32:]).digest():
-            return stored[32:]
-    return None
-
-
-def _write_cached(path: Path, code: bytes) -> None:
-    # The cache only saves time, so a folder that cannot be written is no error.
-    with suppress(OSError, LinkfitError):
-        ensure_private(path.parent)
-        write_atomically(path, hashlib.sha256(code).digest() + code)
-        files = list(path.parent.glob("*.o"))
-        if len(files) > _CACHED_KERNELS:
-            for old in sorted(files, key=lambda file: file.stat().st_mtime)[: len(files) // 2]:
-                old.unlink()
-
-
 def load(key: str, assembly: Callable[[], str]) -> Kernel:
     """The function `kernel` of a module. `assembly` is called only if `key` is not cached."""
     with _LOCK:
         name = hashlib.sha256(_toolchain() + key.encode()).hexdigest()
         path = cache_folder() / "kernels" / f"{name}.o"
-        code = _read_cached(path)
+        code = read_cached(path)
         if code is None:
             module = llvm.parse_assembly(assembly())
             module.triple = llvm.get_process_triple()
             module.verify()
             code = _machine().emit_object(module)
-            _write_cached(path, code)
+            write_cached(path, code, _CACHED_KERNELS)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
@@ -100,14 +77,16 @@ def load(key: str, assembly: Callable[[], str]) -> Kernel:
     return Kernel(address, _SIGNATURE(address), engine)
 
 
-def compile_graph(function: ca.Function, bits: int = 64, lanes: int | None = None) -> Kernel:
+def compile_graph(
+    function: ca.Function, bits: int = 64, lanes: int | None = None, planar: bool = False
+) -> Kernel:
     """The kernel of a graph in floats of `bits` bits; by default one register's worth of lanes."""
     width = lanes or register_bits() // bits
 
     def assembly() -> str:
         from linkfit.network.backends.simd.lowering import lower
 
-        return lower(record(function), width, bits)
+        return lower(record(function), width, bits, planar)
 
     with _LOCK:
-        return load(f"{bits} {width} {function.serialize()}", assembly)
+        return load(f"{bits} {width} {planar} {function.serialize()}", assembly)

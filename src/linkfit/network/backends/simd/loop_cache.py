@@ -1,19 +1,48 @@
 """Numba's cache of compiled loops, in the first folder that is writable and no stranger's."""
 
+import hashlib
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from numba import njit
 from numba.core import caching
+from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic
 from numba.core.runtime import rtsys
 
 from linkfit.storage.cache import cache_folder, ensure_private
 
 
+def _sources(name: str, found: dict[str, ModuleType]) -> dict[str, ModuleType]:
+    """The module `name`, and all of linkfit's from which it takes compiled functions."""
+    found[name] = sys.modules[name]
+    for value in vars(found[name]).values():
+        compiled = [value]
+        if isinstance(value, ModuleType) and value.__name__.startswith("linkfit."):
+            compiled = list(vars(value).values())
+        for item in compiled:
+            if isinstance(item, Dispatcher | _Intrinsic) and item.__module__ not in found:
+                _sources(item.__module__, found)
+    return found
+
+
 class _Private:
-    """Makes a locator pass over a folder that other users could put machine code in."""
+    """Makes a locator pass over a folder that other users could put machine code in.
+
+    Numba's own stamp is of one file, and would miss a change to a function that it calls.
+    """
+
+    def __init__(self, function: Callable, file: str) -> None:
+        super().__init__(function, file)  # type: ignore[call-arg]
+        self._module = function.__module__
+
+    def get_source_stamp(self) -> bytes:
+        files = sorted(str(module.__file__) for module in _sources(self._module, {}).values())
+        return hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).digest()
 
     def ensure_cache_path(self: Any) -> None:
         ensure_private(Path(self.get_cache_path()))

@@ -14,7 +14,10 @@ compiled = cached()
 #: the kernels do, and double the time to compile.
 inner = cached(_nrt=False)
 #: The same, for those that Python never calls.
-helper = njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_UNWRAPPED = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+helper = njit(error_model="numpy", **_UNWRAPPED)
+#: A helper so small that calling it would cost more than its work.
+inlined = njit(error_model="numpy", forceinline=True, **_UNWRAPPED)
 
 
 @intrinsic

@@ -5,6 +5,8 @@
 `ports` holds an address and a row stride in bytes for each input, then for each output. The kernel
 does rows `index[0 .. count)`, or rows `0 .. count` if `index` is null. It reads a row's inputs
 before it writes that row's outputs, so the two may share memory.
+
+A *planar* kernel does one set of lanes, and its ports hold each element's lanes together.
 """
 
 import operator
@@ -101,6 +103,26 @@ class _Port:
                 w.lines.append(f"store {kind} {piece}, ptr {self._cell(lane, start)}, align 1")
 
 
+class _PlanarPort:
+    """One array that is in lanes already."""
+
+    def __init__(self, w: Writer, number: int, _size: int, _rows: Sequence[str]) -> None:
+        self.w = w
+        self.address = w.emit(f"load ptr, ptr {_at(w, 'i64', '%ports', 2 * number)}")
+
+    def load(self, element: int) -> Vector:
+        w = self.w
+        return Vector(
+            w, w.emit(f"load {w.real}, ptr {_at(w, w.real, self.address, element)}, align 1")
+        )
+
+    def store(self, values: Sequence[Vector]) -> None:
+        w = self.w
+        for element, value in enumerate(values):
+            place = _at(w, w.real, self.address, element)
+            w.lines.append(f"store {w.real} {value.name}, ptr {place}, align 1")
+
+
 def _at(w: Writer, kind: str, address: str, offset: int | str) -> str:
     return w.emit(f"getelementptr {kind}, ptr {address}, i64 {offset}")
 
@@ -125,20 +147,20 @@ def _operation(w: Writer, op: str, args: list[Vector]) -> Vector:
     return w.libm(op, *args)
 
 
-def lower(tape: Tape, lanes: int, bits: int) -> str:
+def lower(tape: Tape, lanes: int, bits: int, planar: bool = False) -> str:
     """The LLVM assembly of `kernel`."""
-    w = Writer(lanes, bits)
+    w, port = Writer(lanes, bits), _PlanarPort if planar else _Port
     rows = [_row(w, lane) for lane in range(lanes)]
     values: list[Vector] = []
     for op, args, constant in tape.nodes:
         if op == "const":
             values.append(w.vector(constant))
         elif op == "input":
-            values.append(_Port(w, args[0], tape.input_sizes[args[0]], rows).load(args[1]))
+            values.append(port(w, args[0], tape.input_sizes[args[0]], rows).load(args[1]))
         else:
             values.append(_operation(w, op, [values[arg] for arg in args]))
     for number, output in enumerate(tape.outputs, len(tape.input_sizes)):
-        _Port(w, number, len(output), rows).store([values[node] for node in output])
+        port(w, number, len(output), rows).store([values[node] for node in output])
     body, declarations = "\n".join(w.lines), "\n".join(sorted(w.declarations))
     return f"""
 define void @kernel(ptr noalias %ports, ptr %index, i64 %count) {{

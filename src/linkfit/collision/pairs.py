@@ -1,0 +1,147 @@
+"""Choosing which parts to check against which, and making those pairs' arrays."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from linkfit.collision.arm import CoveredArm
+from linkfit.collision.ball_tree import ball_tree
+from linkfit.collision.cover import Cover
+from linkfit.collision.measure import measured
+from linkfit.collision.safe_ranges import with_safe_ranges
+from linkfit.collision.shapes import Part
+from linkfit.collision.solids import corner_marks
+from linkfit.collision.world import BALL, PAIR
+
+_SAMPLES = 256
+_ALWAYS = 0.95  # A pair that touches in this share of random postures overlaps by design.
+_RESTING_GAP = 1e-3  # Metres. Parts of neighbouring bodies that rest so close are made to rub.
+_FAR = 0.25  # Metres. No margin between links is expected to be half as large.
+SCENE = -1
+
+
+class PairMaker:
+    """Adds pairs to an arm. `covers` has one for each solid, in its body's frame."""
+
+    def __init__(self, arm: CoveredArm, covers: Mapping[int, Cover]) -> None:
+        self._arm, self._covers = arm, covers
+        self._balls, self._members = [arm.balls], list(arm.members)
+        self._levers = list(arm.levers)
+        self._trees: dict[tuple[int, ...], tuple[int, tuple[int, int]]] = {}
+
+    def _solids(self, parts: Iterable[int]) -> list[int]:
+        starts = self._arm.starts
+        return [solid for part in parts for solid in range(starts[part], starts[part + 1])]
+
+    def _marks(self, parts: Iterable[int]) -> np.ndarray:
+        return np.vstack([self._covers[solid].marks for solid in self._solids(parts)])
+
+    def pair(self, group: tuple[int, ...], other: int) -> np.ndarray:
+        """(1,): parts of one body against another part, or against the `SCENE`."""
+        arm = self._arm
+        if group not in self._trees:
+            solids, root = self._solids(group), sum(map(len, self._balls))
+            self._balls.append(ball_tree([self._covers[k] for k in solids], solids, root))
+            self._trees[group] = root, (len(self._members), len(self._members) + len(solids))
+            self._members += solids
+        pair, body = np.zeros(1, PAIR), arm.parts[group[0]].body
+        against = SCENE if other == SCENE else arm.parts[other].body
+        levers = arm.linkage.levers(body, self._marks(group), against)
+        if other != SCENE:
+            pair["solids"] = arm.starts[other : other + 2]
+            if against not in (-1, *arm.linkage.carriers(body)):
+                levers += arm.linkage.levers(
+                    against, corner_marks(arm.solids, range(*pair["solids"][0])), body
+                )
+        pair["body"], pair["other"], pair["in_scene"] = body, against, other == SCENE
+        pair["root"], pair["members"] = self._trees[group]
+        pair["levers"], pair["most_margin"], pair["safe_joint"] = len(self._levers), np.inf, -1
+        self._levers.append(levers)
+        return pair
+
+    def arm(self, pairs: Iterable[np.ndarray]) -> CoveredArm:
+        """The arm with these pairs in place of its own."""
+        return replace(
+            self._arm,
+            balls=np.concatenate(self._balls).view(BALL),
+            members=np.array(self._members, np.int32),
+            pairs=np.concatenate([np.empty(0, PAIR), *pairs]).view(PAIR),
+            levers=np.array(self._levers, np.float32).reshape(-1, len(self._arm.linkage.lower)),
+        )
+
+
+def paired(
+    arm: CoveredArm,
+    covers: Mapping[int, Cover],
+    unchecked: Mapping[frozenset[str], str],
+    vouched: Collection[str],
+) -> CoveredArm:
+    """With each body against the scene, and each part against all that are not `unchecked`.
+
+    `unchecked` gives each pair's reason. It is taken to be complete for the parts `vouched` for.
+    """
+    parts, linkage, maker = arm.parts, arm.linkage, PairMaker(arm, covers)
+    left_out, candidates = {}, []
+    for couple in combinations(range(len(parts)), 2):
+        inner, outer = sorted(couple, key=lambda k: len(linkage.carriers(parts[k].body)))
+        names = parts[inner].name, parts[outer].name
+        if parts[inner].body == parts[outer].body:
+            continue
+        if reason := unchecked.get(frozenset(names)):
+            left_out[names] = reason
+        else:
+            candidates.append((inner, outer))
+
+    singles = maker.arm([maker.pair((outer,), inner) for inner, outer in candidates])
+    groups, margins = defaultdict(list), defaultdict(list)
+    for k, (inner, outer) in enumerate(candidates):
+        names = parts[inner].name, parts[outer].name
+        at_rest, *gaps = _sampled_gaps(singles, k)
+        adjacent = linkage.mounts[parts[outer].body].parent == parts[inner].body
+        rubs = adjacent and at_rest < _RESTING_GAP and not set(names) <= set(vouched)
+        if rubs or np.quantile(gaps, _ALWAYS) == 0:
+            left_out[names] = "they overlap by design"
+        else:
+            groups[inner, parts[outer].body].append(outer)
+            margins[inner, parts[outer].body].append(np.median(gaps) / 2)
+
+    pairs = []
+    for body in sorted({part.body for part in parts} - {-1}, reverse=True):
+        own = tuple(k for k, part in enumerate(parts) if part.body == body)
+        pairs.append(maker.pair(own, SCENE))
+    for key, group in groups.items():
+        pairs.append(maker.pair(tuple(group), key[0]))
+        pairs[-1]["most_margin"] = min(margins[key])
+    return replace(with_safe_ranges(maker.arm(pairs)), left_out=left_out)
+
+
+def holding(
+    arm: CoveredArm,
+    held: Sequence[Part],
+    covers: Sequence[Cover],
+    allow: Collection[frozenset[str]],
+) -> CoveredArm:
+    """With parts of one shape each, which must not touch the scene or the other bodies' parts."""
+    first, own = len(arm.parts), len(arm.names)
+    grown = arm.with_parts(held)
+    maker = PairMaker(grown, dict(enumerate(covers, own)))
+    pairs = [maker.pair(tuple(range(first, len(grown.parts))), SCENE)]
+    for k, part in enumerate(arm.parts):
+        checked = [n for n, one in enumerate(held, first) if {one.name, part.name} not in allow]
+        if checked and part.body != held[0].body:
+            pairs.append(maker.pair(tuple(checked), k))
+    alone = maker.arm(pairs)
+    for k in range(1, len(pairs)):
+        pairs[k]["most_margin"] = np.median(_sampled_gaps(alone, k)) / 2
+    return maker.arm([pairs[0], arm.pairs, *pairs[1:]])
+
+
+def _sampled_gaps(arm: CoveredArm, pair: int) -> np.ndarray:
+    """A pair's distance at rest, and then at random postures."""
+    lower, upper = arm.linkage.lower, arm.linkage.upper
+    q = np.random.default_rng(0).uniform(lower, upper, (1 + _SAMPLES, len(lower)))
+    q[0] = np.clip(0, lower, upper)
+    return measured(arm, arm.world(arm.pairs[pair : pair + 1]), q, _FAR)[0]

@@ -1,0 +1,123 @@
+"""All that the compiled loops know of an arm and its scene, and the room that they work in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from linkfit.collision.solids import Solids
+from linkfit.network.backends.simd.lanes import LANES, aligned
+
+#: Metres. Surfaces nearer than this touch. It is well above the rounding of single precision.
+TOUCH = 1e-4
+
+#: A node of a tree of balls, in its body's frame. `radius` holds the surface that its leaves cover,
+#: and `outer` holds those leaves themselves. A leaf has no children, belongs to a `solid`, and lies
+#: inside that as far as `core`.
+BALL = np.dtype(
+    [
+        ("centre", "f4", 3),
+        ("radius", "f4"),
+        ("outer", "f4"),
+        ("core", "f4"),
+        ("first", "i4"),
+        ("count", "i2"),
+        ("solid", "i2"),
+    ],
+    align=True,
+)
+SAFE_RANGES = 2
+#: The tree of balls `root` on `body`, whose solids are a run of `World.members`, against a run of
+#: solids: the scene's, or the arm's own on the body `other`. The margin is at most `most_margin`.
+#: While one of `safe_joint` is within `safe_half` of `safe_middle`, counting each `safe_turn` as
+#: nothing, they are proved to be `safe_gap` apart.
+PAIR = np.dtype(
+    [
+        ("body", "i4"),
+        ("root", "i4"),
+        ("members", "i4", 2),
+        ("in_scene", "?"),
+        ("other", "i4"),
+        ("solids", "i4", 2),
+        ("levers", "i4"),
+        ("most_margin", "f4"),
+        ("safe_gap", "f4"),
+        ("safe_joint", "i4", SAFE_RANGES),
+        ("safe_middle", "f4", SAFE_RANGES),
+        ("safe_half", "f4", SAFE_RANGES),
+        ("safe_turn", "f4", SAFE_RANGES),
+    ],
+    align=True,
+)
+
+
+class World(NamedTuple):
+    """`frames` is the address of the planar kernel of `Linkage.frames`.
+
+    `levers` (rows, joints) bound how far a pair can close for a unit of each joint. `allowed`
+    (own solids, own and then the scene's) says which may touch, and is empty if none may. Each row
+    of `ends` is a posture with little room, and the share of the `margin` that is kept there.
+    """
+
+    frames: int
+    pairs: np.ndarray
+    levers: np.ndarray
+    balls: np.ndarray
+    members: np.ndarray
+    own: Solids
+    scene: Solids
+    allowed: np.ndarray
+    margin: float
+    ends: np.ndarray
+
+
+# The rows of `Work.lanes`. The frames' input has `joints` rows each of the middle posture, of half
+# its change across the interval, and of a bound on the rest.
+NAMES = 0  # Two rows: the solids that came nearest.
+PHASE = 2
+FRAMES = 3
+# Of the frames' output, for each body. Its speed is that of its origin, and `TURNING` bounds its
+# angular speed whatever the posture. Two rows for each joint follow, and then one for the limits.
+ROTATION, POSITION, SPEED, SPIN, TURNING, BODY_ROWS = 0, 9, 12, 15, 18, 19
+
+#: A tree of boxes is at most 64 deep, and one of balls 16, with three siblings waiting at each.
+_STACK = 256
+#: Intervals wait on a stack. Each of at most 24 sizes has under 24 of them there.
+_INTERVALS = 1024
+
+
+class Work(NamedTuple):
+    """One thread's scratch. `near` lists the (pair, solid, lanes) whose outermost bounds met."""
+
+    lanes: np.ndarray
+    ports: np.ndarray
+    inputs: int
+    joints: int
+    stack: np.ndarray
+    near: np.ndarray
+    gaps: np.ndarray
+    intervals: np.ndarray
+    suspects: np.ndarray
+    counters: np.ndarray
+
+
+#: In `Work.counters`: the length of `near`, and the pair that last blocked a motion.
+NEAR_COUNT, CULPRIT = 0, 1
+
+
+def make_work(bodies: int, joints: int, pairs: int, meetings: int) -> Work:
+    """For an arm whose pairs hold `meetings` solids in all."""
+    inputs = FRAMES + bodies * BODY_ROWS + 2 * joints + 1
+    lanes = aligned(inputs + 3 * joints)
+    address, row = lanes.ctypes.data, 4 * LANES
+    return Work(
+        lanes=lanes,
+        ports=np.array([address + inputs * row, 0, address + FRAMES * row, 0]),
+        inputs=inputs,
+        joints=joints,
+        stack=np.empty((_STACK, 3), np.int64),
+        near=np.empty((meetings, 3), np.int64),
+        gaps=aligned(pairs),
+        intervals=np.empty((_INTERVALS + LANES, 3)),
+        suspects=np.empty(_INTERVALS + LANES, np.int64),
+        counters=np.zeros(2, np.int64),
+    )

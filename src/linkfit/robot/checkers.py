@@ -1,0 +1,138 @@
+"""A robot's covered arm, and its checker for each scene."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from linkfit.collision.arm import CoveredArm
+from linkfit.collision.checker import Checker
+from linkfit.collision.fitting import covered_arm, covers_of
+from linkfit.collision.scene import Scene
+from linkfit.collision.shapes import Part, sphere
+from linkfit.errors import LinkfitError, unknown_name
+from linkfit.robot import workspace
+from linkfit.robot.chain import link_frames
+from linkfit.robot.description import Chain, Mechanism, Setup
+from linkfit.robot.linkage import make_linkage
+from linkfit.robot.shapes import neighbours, placed_parts
+
+if TYPE_CHECKING:
+    from linkfit.collision.walls import Walls
+
+_LEAST_DRAW = 256
+_HOPELESS = 10_000  # If so many random postures all touch, the shapes are at fault.
+
+
+class Checkers:
+    def __init__(self, mechanism: Mechanism, setup: Setup, chain: Chain) -> None:
+        self._mechanism, self._setup, self._chain = mechanism, setup, chain
+        self._by_scene: WeakKeyDictionary[Scene, Checker] = WeakKeyDictionary()
+        self._walls: dict[Checker, Walls] = {}
+        parts = placed_parts(mechanism, setup)
+        vouched, unchecked = set(), {}
+        if mechanism.unchecked is not None:
+            vouched = {
+                name
+                for name, link in mechanism.links.items()
+                if link.shapes and not link.shapes_are_visual
+            }
+            unchecked = dict.fromkeys(mechanism.unchecked, "the SRDF says so")
+        for names in neighbours(mechanism, parts):
+            if not names <= vouched:
+                unchecked.setdefault(names, "they are neighbours")
+        self.arm = covered_arm(mechanism.name, make_linkage(chain), parts, unchecked, vouched)
+        self._alone = Checker(self.arm, self.arm.world(self.arm.self_pairs), (), chain.joint_names)
+
+    def of(self, scene: Scene | None) -> Checker:
+        if scene is None:
+            return self._alone
+        if not isinstance(scene, Scene):
+            raise LinkfitError("`scene=` takes a scene. Make one with linkfit.load_scene.")
+        checker = self._by_scene.get(scene)
+        if checker is None:
+            checker = self._by_scene[scene] = self._in_scene(scene)
+        return checker
+
+    def walls(self, scene: Scene | None) -> "Walls":
+        from linkfit.collision.walls import Walls
+
+        checker = self.of(scene)
+        if checker not in self._walls:
+            last, T_last_tool = self._chain.depth - 1, self._chain.T_last_tool
+            tool = Part("the tool point", last, (sphere(0).moved(T_last_tool),))
+            self._walls = {checker: Walls(checker, tool)}
+        return self._walls[checker]
+
+    def free_configurations(self, count: int, seed: int) -> np.ndarray:
+        rng = np.random.default_rng(seed)
+        found: list[np.ndarray] = []
+        wanted, drawn = count, 0
+        while wanted > 0 or not found:
+            q = workspace.random_configurations(
+                self._chain, max(wanted + wanted // 2, _LEAST_DRAW), rng
+            )
+            found.append(q[~self._alone.collides(q)])
+            wanted, drawn = wanted - len(found[-1]), drawn + len(q)
+            if wanted == count > 0 and drawn >= _HOPELESS:
+                pairs = Counter(map(tuple, self._alone.clearance(q).between))
+                raise LinkfitError(
+                    f"{self._mechanism.name} touches itself in every posture tried, most often "
+                    f"between {' and '.join(pairs.most_common(1)[0][0])}. Hold side joints with "
+                    "`lock=`, or leave that pair out with `srdf=`."
+                )
+        return np.concatenate(found)[:count]
+
+    @cached_property
+    def _still_links(self) -> dict[str, np.ndarray]:
+        """`T_base_link` for each link that does not move."""
+        placed = link_frames(self._mechanism, self._setup).items()
+        return {name: frame.T_body_link for name, frame in placed if frame.body < 0}
+
+    def _in_scene(self, scene: Scene) -> Checker:
+        scene = self.in_base(scene)
+        file = scene.files[0] if scene.files else None
+        if both := self._mechanism.links.keys() & scene.names:
+            raise LinkfitError(
+                f"the obstacle {min(both)!r} has the name of a link. Rename it.", file=file
+            )
+        for name in sorted({name for names in scene.allow for name in names} - scene.names):
+            if name not in self._mechanism.links:
+                known = [*sorted(scene.names), *self._mechanism.links]
+                raise unknown_name("link or obstacle to allow called", name, known, file)
+        arm = self.arm if len(scene.fixed) == len(scene.obstacles) else self._holding(scene)
+        world = arm.world(arm.pairs_with(len(scene.fixed)), scene.trees)
+        if scene.allow:
+            world = arm.allowing(world, scene.fixed_names, scene.allow)
+        return Checker(arm, world, scene.fixed_names, self._chain.joint_names)
+
+    def in_base(self, scene: Scene) -> Scene:
+        """The scene with its fixed obstacles in the base frame."""
+        if scene.frame is None or scene.frame == self._setup.base:
+            return scene
+        if scene.frame not in self._still_links:
+            raise LinkfitError(
+                f"the scene's frame, {scene.frame!r}, is no link of {self._mechanism.name} that "
+                f"stands still. Give its places in one of: {', '.join(self._still_links)}.",
+                file=scene.files[0] if scene.files else None,
+            )
+        T_base_frame = self._still_links[scene.frame]
+        obstacles = (
+            one if one.attached else replace(one, shape=one.shape.moved(T_base_frame))
+            for one in scene.obstacles
+        )
+        return replace(scene, obstacles=tuple(obstacles), frame=None)
+
+    def _holding(self, scene: Scene) -> CoveredArm:
+        from linkfit.collision.pairs import holding
+
+        body, T_body_tool = self._chain.depth - 1, self._chain.T_last_tool
+        held = [
+            Part(one.name, body, (one.shape.moved(T_body_tool),))
+            for one in scene.obstacles
+            if one.attached
+        ]
+        return holding(self.arm, held, covers_of([part.shapes[0] for part in held]), scene.allow)
