@@ -160,7 +160,8 @@ def test_inertias_move_as_pinocchio_moves_them():
 @pytest.mark.parametrize("name", BUILTIN_NAMES)
 def test_written_urdf_is_read_back_and_by_pinocchio(name):
     arm = read_mechanism(name)
-    assert urdf_text(name, arm.links.values(), arm.joints.values()) == arm.source_urdf
+    shapes = {link.name: link.shapes for link in arm.links.values()}
+    assert urdf_text(name, arm.links.values(), arm.joints.values(), shapes) == arm.source_urdf
     assert pin.buildModelFromXML(arm.source_urdf).nv == {"ur5e": 6, "panda": 7, "jack": 3}[name]
 
 

@@ -1,11 +1,12 @@
 """Links and joints to URDF text, with every digit kept."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import isfinite
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
+from linkfit.collision.shapes import Shape
 from linkfit.files.urdf.limits import STAND_IN_MARK, STAND_INS
 from linkfit.files.urdf.place import UNLIMITED
 from linkfit.robot import frames
@@ -13,12 +14,20 @@ from linkfit.robot.description import Inertia, Joint, Link
 from linkfit.robot.tree import MOVING
 
 
-def urdf_text(name: str, links: Iterable[Link], joints: Iterable[Joint]) -> str:
+def urdf_text(
+    name: str,
+    links: Iterable[Link],
+    joints: Iterable[Joint],
+    primitives: Mapping[str, Sequence[Shape]] | None = None,
+) -> str:
+    """`primitives` has the boxes, cylinders and capsules that each link is to collide with."""
     robot = Element("robot", name=name)
     for link in links:
         element = SubElement(robot, "link", name=link.name)
         if link.inertia is not None:
             element.append(inertial_element(link.inertia))
+        for shape in primitives[link.name] if primitives else ():
+            element.extend(list(_collision_elements(shape)))
     robot.extend([_joint_element(joint) for joint in joints])
     indent(robot)
     return f'<?xml version="1.0"?>\n{tostring(robot, encoding="unicode")}\n'
@@ -39,6 +48,28 @@ def inertial_element(inertia: Inertia) -> Element:
     tensor = {f"i{'xyz'[i]}{'xyz'[j]}": numbers_text(inertia.tensor[i, j]) for i, j in entries}
     SubElement(inertial, "inertia", tensor)
     return inertial
+
+
+def _collision_elements(shape: Shape) -> Iterator[Element]:
+    """Few readers know a capsule, so it is written as a cylinder and two spheres."""
+    if shape.kind == "box" and not shape.padding:
+        yield _collision(shape.pose, Element("box", size=numbers_text(*shape.size)))
+        return
+    radius, length = numbers_text(shape.padding or shape.size[0] / 2), shape.size[2]
+    if length:
+        yield _collision(
+            shape.pose, Element("cylinder", radius=radius, length=numbers_text(length))
+        )
+    for z in sorted({-length / 2, length / 2}) if shape.padding else ():
+        centre = shape.pose[:3, 3] + z * shape.pose[:3, 2]
+        yield _collision(frames.pose(np.eye(3), centre), Element("sphere", radius=radius))
+
+
+def _collision(T_link_shape: np.ndarray, solid: Element) -> Element:
+    collision = Element("collision")
+    collision.append(origin_element(T_link_shape))
+    SubElement(collision, "geometry").append(solid)
+    return collision
 
 
 def _joint_element(joint: Joint) -> Element:
@@ -65,6 +96,12 @@ def _limit_element(joint: Joint) -> Element:
     unknown = [name for name, rating in ratings.items() if not isfinite(rating)]
     for name, rating in ratings.items():
         limit.set(name, numbers_text(STAND_INS[name] if name in unknown else rating))
+    for name, rating in {
+        "acceleration": joint.acceleration_limit,
+        "jerk": joint.jerk_limit,
+    }.items():
+        if isfinite(rating):
+            limit.set(name, numbers_text(rating))
     if unknown:
         limit.set(STAND_IN_MARK, " ".join(unknown))
     return limit

@@ -1,11 +1,12 @@
 """The built-in arms, from their published figures. docs/robots.md names the sources."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, pi
 
 import numpy as np
 
+from linkfit.files.builtin.shapes import PANDA_SHAPES, UR5E_SHAPES, ShapeTable
 from linkfit.files.urdf.reader import parse_urdf
 from linkfit.files.urdf.writer import urdf_text
 from linkfit.robot.description import Inertia, Joint, JointKind, Link, Mechanism
@@ -96,6 +97,12 @@ _PANDA_MASSES: _Masses = {
     "panda_hand": (0.73, (-0.01, 0, 0.03), (0.001, 0.0025, 0.0017), _ZERO),
     "panda_closed_fingers": (0.03, _ZERO, (4.75e-6, 4.75e-6, 1.5e-6), _ZERO),
 }
+# Acceleration and jerk, as libfranka limits them.
+_PANDA_RATES = {
+    "panda_joint1": (15, 7500), "panda_joint2": (7.5, 3750), "panda_joint3": (10, 5000),
+    "panda_joint4": (12.5, 6250), "panda_joint5": (15, 7500), "panda_joint6": (20, 10000),
+    "panda_joint7": (20, 10000),
+}
 
 _FREE = (-inf, inf, inf, inf)
 _JACK = (
@@ -106,21 +113,25 @@ _JACK = (
 )
 # fmt: on
 
-_ARMS: dict[str, tuple[str, Sequence[_Row], _Masses]] = {
-    "ur5e": ("base_link", _UR5E, _UR5E_MASSES),
-    "panda": ("panda_link0", _PANDA, _PANDA_MASSES),
-    "jack": ("base_link", _JACK, {}),
+_ARMS: dict[str, tuple[str, Sequence[_Row], _Masses, ShapeTable]] = {
+    "ur5e": ("base_link", _UR5E, _UR5E_MASSES, UR5E_SHAPES),
+    "panda": ("panda_link0", _PANDA, _PANDA_MASSES, PANDA_SHAPES),
+    "jack": ("base_link", _JACK, {}, {}),
 }
 BUILTIN_NAMES = tuple(_ARMS)
 
 
 def builtin_mechanism(name: str) -> Mechanism:
     """The arm of one of `BUILTIN_NAMES`."""
-    root, rows, masses = _ARMS[name]
+    root, rows, masses, table = _ARMS[name]
     names = [root, *(row.link for row in rows)]
-    links = [Link(link, _inertia(*masses[link]) if link in masses else None) for link in names]
+    shapes = {link: tuple(row.shape() for row in table.get(link, ())) for link in names}
+    inertias = {link: _inertia(*values) for link, values in masses.items()}
+    links = [Link(link, inertias.get(link)) for link in names]
     joints = [_joint(row, before) for row, before in zip(rows, names, strict=False)]
-    return parse_urdf(urdf_text(name, links, joints), name)
+    mechanism = parse_urdf(urdf_text(name, links, joints, shapes), name)
+    shaped = {link: replace(mechanism.links[link], shapes=shapes[link]) for link in names}
+    return replace(mechanism, links=shaped)
 
 
 def _inertia(mass: float, centre: _Vector, moments: _Vector, products: _Vector) -> Inertia:
@@ -134,4 +145,6 @@ def _joint(row: _Row, link_before: str) -> Joint:
         kind = "continuous" if row.limits == _FREE else "revolute"
     origin = pose_from_xyz_rpy(row.xyz, np.multiply(row.quarters, pi / 2))
     parent, limits = row.parent or link_before, row.limits or _FREE
-    return Joint(row.joint, kind, parent, row.link, origin, np.array(row.axis), *limits)
+    joint = Joint(row.joint, kind, parent, row.link, origin, np.array(row.axis), *limits)
+    acceleration, jerk = _PANDA_RATES.get(row.joint, (inf, inf))
+    return replace(joint, acceleration_limit=acceleration, jerk_limit=jerk)
