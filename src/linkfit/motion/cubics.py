@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+_SAME_TIME = 1e-5  # Seconds. In a shorter piece, rounding would swamp the jerk.
 #: Position, velocity, acceleration and jerk, each (times, joints).
 Derivatives = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -57,12 +58,20 @@ class Cubics:
         return self.spans.transpose(1, 0, 2) / self.widths[:, None] ** np.arange(4)[:, None, None]
 
     def split(self, times: np.ndarray) -> "Cubics":
-        """The motion from the first of `times` to the last. They hold every break between."""
-        widths = np.diff(times)[:, None]
-        q, v, a, _ = self.at(times[:-1])
-        jerk = self.at((times[:-1] + times[1:]) / 2)[3]
-        terms = [q, v * widths, a * widths**2 / 2, jerk * widths**3 / 6]
-        return Cubics(times - times[0], np.stack(terms, axis=1))
+        """The motion from the least of `times` to the greatest. They hold every break between."""
+        times = np.sort(times)
+        apart = (np.diff(times[:-1]) > _SAME_TIME) & (times[1:-1] < times[-1] - _SAME_TIME)
+        times = times[np.r_[True, apart, True]]
+        # From each piece's middle, which is surely within it, back to its start.
+        h = np.diff(times)[:, None]
+        q, v, a, jerk = self.at((times[:-1] + times[1:]) / 2)
+        c3 = jerk * h**3 / 6
+        c2 = a * h**2 / 2 - 1.5 * c3
+        c1 = v * h - c2 - 0.75 * c3
+        spans = np.stack([q - c1 / 2 - c2 / 4 - c3 / 8, c1, c2, c3], axis=1)
+        if times[0] == 0:
+            spans[0, 0] = self.spans[0, 0]
+        return Cubics(times - times[0], spans)
 
     def between(self, begin: float, end: float) -> "Cubics":
         inside = self.times[(begin < self.times) & (self.times < end)]
@@ -110,12 +119,31 @@ class TimedPath:
             jerk * rate**3 + 3 * a * rate * change + v * bend,
         )
 
+    def reaching(self, breaks: np.ndarray) -> np.ndarray:
+        """The true times at which it is at these of the path's `times`."""
+        return np.interp(breaks, np.r_[self.clock.spans[:, 0, 0], self.path.duration], self.times)
+
     def lasting(self, duration: float) -> "TimedPath":
         """The same path, evenly slowed or hastened."""
         return replace(self, clock=self.clock.lasting(duration))
 
 
 Motion = Cubics | TimedPath
+
+
+def in_turn(motions: Sequence[Motion]) -> Motion:
+    """Motions from rest to rest, one after another."""
+    if all(isinstance(motion, Cubics) for motion in motions):
+        return Cubics.joined([motion for motion in motions if isinstance(motion, Cubics)])
+    paths, clocks, elapsed = [], [], 0.0
+    for motion in motions:
+        if isinstance(motion, Cubics):
+            times = motion.times[:, None]
+            motion = TimedPath(motion, Cubics.from_states(motion.times, times, np.ones_like(times)))
+        paths.append(motion.path)
+        clocks.append(replace(motion.clock, spans=motion.clock.spans + [[elapsed], [0], [0], [0]]))
+        elapsed += motion.path.duration
+    return TimedPath(Cubics.joined(paths), Cubics.joined(clocks))
 
 
 def subdivided(times: np.ndarray, counts: np.ndarray | int, inset: float = 0.0) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The quick, smooth motion through given postures, found with no general optimiser."""
