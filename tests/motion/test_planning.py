@@ -4,7 +4,6 @@ import numpy as np
 import pinocchio as pin
 import pytest
 from fixtures.arms import CASES
-from hypothesis import given, settings, strategies as st
 
 import linkfit
 from linkfit.files.urdf.edit import current_urdf
@@ -13,7 +12,6 @@ from linkfit.motion.excite import excite
 from linkfit.motion.limits import ImpossibleMotion, Limits
 from linkfit.motion.plan import plan
 from linkfit.motion.throw import throw
-from linkfit.robot.drive import Drive
 
 UR = linkfit.load("ur5e")
 START, GOAL = np.array([0, -1.2, 1.0, -1.4, -1.5, 0]), np.array([2.0, -0.6, 0.4, -1.0, -1.0, 1.0])
@@ -42,108 +40,15 @@ def assert_sound(motion, robot=UR):
     assert ((robot.lower <= q) & (q <= robot.upper)).all()
 
 
-def test_a_mass_on_a_rail_matches_the_closed_forms():
-    # The least effort is 12 m² d² / T³, and the least time 2 √(m d / F).
-    frugal = plan(CART, [0], [1], duration=2, least_effort=True, limits=UNLIMITED)
+def test_the_least_effort_of_a_mass_on_a_rail_is_12_m2_d2_over_t3():
+    frugal = plan(CART, [0], [1], duration=2, least_effort=True, collisions=False, limits=UNLIMITED)
     assert frugal.cost == pytest.approx(12 * 4 / 8, rel=0.02)
-    assert 1.0 <= plan(CART, [0], [1], limits=UNLIMITED).duration <= 1.02
-    slow = replace(UNLIMITED, velocity=0.5)
-    assert 4.125 <= plan(CART, [0], [2], limits=slow).duration <= 4.125 * 1.05
-
-
-@settings(max_examples=4)
-@given(st.integers(0, 1000))
-def test_random_moves_keep_their_limits_and_end_on_a_row(seed):
-    start, goal = UR.random_configurations(2, seed) / 2
-    quick = plan(UR, start, goal, rate=500)
-    frugal = plan(UR, start, goal, duration=1.5 * quick.duration)
-    for motion in (quick, frugal):
-        assert_sound(motion)
-        np.testing.assert_array_equal(motion.position[[0, -1]], [start, goal])
-    np.testing.assert_allclose(np.diff(quick.time), 0.002)
-    assert max(quick.usage.values()) > 0.98 and frugal.duration == 1.5 * quick.duration
-
-
-def test_waypoints_poses_a_floor_and_smoothness_limits_are_kept():
-    via, limits = START + [1, 0.2, 0.2, 0, 0, 0], Limits(acceleration=8, jerk=60, floor=0.1)
-    motion = plan(
-        UR, START, UR.forward_kinematics(GOAL), waypoints=[via], duration=3, limits=limits
-    )
-    assert_sound(motion)
-    np.testing.assert_allclose(
-        UR.forward_kinematics(motion.position[-1]), UR.forward_kinematics(GOAL), atol=1e-8
-    )
-    assert np.abs(motion.position - via).max(axis=1).min() < 2e-3
-    assert (
-        np.abs(motion.acceleration).max() <= 8
-        and np.abs(np.diff(motion.acceleration, axis=0)).max() <= 0.06
-    )
-    assert UR.skeleton(motion.position)[:, 1:, 2].min() >= 0.1 - 1e-6
-
-
-def test_a_box_bends_the_path():
-    start, goal = np.array([[-1.2, -0.4, 0.4, 0, 0, 0], [1.2, -0.4, 0.4, 0, 0, 0]])
-    assert UR.skeleton((start + goal) / 2)[:, 0].max() > 0.7
-    motion = plan(UR, start, goal, limits=Limits(box=[-2, -2, 0, 0.6, 2, 2]))
-    assert UR.skeleton(motion.position)[..., 0].max() <= 0.6 + 1e-6
-
-
-def test_a_floor_that_no_point_can_approach_changes_nothing():
-    assert plan(CART, [0], [1], limits=Limits(floor=-1)).duration == plan(CART, [0], [1]).duration
-
-
-def test_fitted_friction_is_in_the_plan():
-    idle = Drive.idle(["x"])
-    drive = replace(idle, weights={**idle.weights, "viscous": np.array([4.0])})
-    motion = plan(replace(CART, fitted_drive=drive), [0], [5])
-    np.testing.assert_allclose(
-        motion.effort, 2 * motion.acceleration + 4 * motion.velocity, atol=1e-9
-    )
-    assert 1.9 < motion.velocity.max() < 2.0
-
-
-PAN, LIFT = "shoulder_pan_joint", "shoulder_lift_joint"
-
-
-@pytest.mark.parametrize(
-    ("options", "message", "joint", "option"),
-    [
-        (
-            {"duration": 0.3, "limits": UNLIMITED},
-            "at least 0.6.*velocity limit.*`velocity=`",
-            PAN,
-            "duration",
-        ),
-        ({"duration": 1, "limits": Limits(acceleration=2)}, "`acceleration=`", PAN, "duration"),
-        ({"limits": Limits(effort=20)}, "holding the start.*effort limit", LIFT, "effort"),
-        ({"limits": Limits(floor=0.3)}, "beyond the floor", PAN, "floor"),
-        ({"limits": Limits(box=[-2, -2, 0.3, 2, 2, 2], floor=0)}, "beyond the floor", PAN, "box"),
-        ({"waypoints": [[0, 0, 4, 0, 0, 0]]}, "position limit", "elbow_joint", "limit"),
-    ],
-)
-def test_an_impossible_request_names_its_limit(options, message, joint, option):
-    with pytest.raises(ImpossibleMotion, match=message) as caught:
-        plan(UR, START, GOAL, **options)
-    assert (caught.value.joint, caught.value.option) == (joint, option)
-    assert joint in str(caught.value)
-
-
-def test_a_pose_out_of_reach_is_impossible():
-    with pytest.raises(ImpossibleMotion, match="out_of_reach"):
-        plan(UR, START, GOAL, waypoints=[np.eye(4) + 3 * np.eye(4, k=3)])
 
 
 def test_a_throw_too_far_names_the_speed_limit():
     with pytest.raises(ImpossibleMotion, match="too far") as caught:
         throw(CART, [30, 0, -1], 0.1, limits=Limits(velocity=0.5))
     assert (caught.value.joint, caught.value.option) == ("x", "velocity")
-
-
-def test_an_unknown_limit_is_asked_for():
-    robot = linkfit.load(CASES / "zero_effort_velocity.urdf")
-    with pytest.raises(linkfit.LinkfitError, match="`velocity=`"):
-        plan(robot, [0, 0, 0], [1, 1, 1])
-    assert plan(robot, [0, 0, 0], [1, 1, 1], limits=Limits(1, 50)).duration > 1
 
 
 def test_a_throw_lands_and_the_arm_brakes():

@@ -1,7 +1,6 @@
 """What `plan`, `throw` and `excite` share: limits, typed points, and the account of a motion."""
 
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,11 +25,11 @@ if TYPE_CHECKING:
 SearchSeed = Annotated[
     int, Parameter(help="Seed of the search.", validator=validators.Number(gte=0, lt=2**32))
 ]
-NO_COLLISIONS = "Collisions are not checked, not even of the arm with itself."
 DEFAULT_RATE = 1000.0
 _LIMIT_UNITS = {
     "velocity": ("rad/s", "m/s"),
     "acceleration": ("rad/s²", "m/s²"),
+    "jerk": ("rad/s³", "m/s³"),
     "effort": ("N·m", "N"),
 }
 _FAR_WALL = 15  # Times the arm's reach. A wall further off is in centimetres or millimetres.
@@ -164,12 +163,12 @@ def delivered(
     """Write the motion and its report, and add what is said of every motion to `text`."""
     release = None if thrown is None else thrown.release_time
     text = [*text, f"It starts at {listed(motion.position[0])}."]
-    text += [f"It ends at {listed(motion.position[-1])}.", *_usage(motion)]
+    text += [f"It ends at {listed(motion.position[-1])}.", *_usage(robot, motion)]
     if motion.effort is None:
         text.append("The arm has no inertias, so its efforts are neither checked nor written.")
     else:
         text.append(f"The effort, the integral of the squared torques, is {motion.cost:.6g}.")
-    text.append(NO_COLLISIONS)
+    text.append(_clearance(robot, motion))
     if report:
         from linkfit.report.motion import motion_page
 
@@ -184,16 +183,47 @@ def delivered(
         "end": motion.position[-1],
         "joints": motion.joint_names,
         "usage": motion.usage,
-        "collisions_checked": False,
+        "peaks": motion.peaks,
+        "limits": {name: motion.bounds[name] for name in motion.sources},
+        "limit_sources": motion.sources,
+        "collisions_checked": motion.clearance is not None,
+        "clearance": motion.clearance,
     }
     printed = None if output or thrown else trajectory_columns(motion)
     return Outcome(text, summary, table=printed, files={"output": output, "report": report})
 
 
-def _usage(motion: "Trajectory") -> list[str]:
-    """A line for each kind of limit, about the joint that comes nearest to it."""
-    lines = []
-    for _, names in groupby(motion.usage, key=lambda name: name.partition(" of ")[0]):
-        nearest = max(names, key=motion.usage.__getitem__)
-        lines.append(f"It uses up to {motion.usage[nearest]:.1%} of the {nearest}.")
+def _usage(robot: Robot, motion: "Trajectory") -> list[str]:
+    """A line for each rating: its peak, the joint nearest to its limit, and the limits' sources."""
+    lines, joints = [], motion.joint_names
+    for name, peaks in motion.peaks.items():
+        bounds, sources = motion.bounds[name], motion.sources[name]
+        units = [_LIMIT_UNITS[name][int(slides)] for slides in robot.prismatic]
+        top, nearest = int(peaks.argmax()), int((peaks / bounds).argmax())
+        line = f"Peak {name}: {peaks[top]:.4g} {units[top]} at {joints[top]}."
+        if np.isinf(bounds).all():
+            lines.append(f"{line} It has no limit.")
+            continue
+        line += (
+            f" It uses up to {peaks[nearest] / bounds[nearest]:.1%} of the {name} limit of "
+            f"{joints[nearest]}, {bounds[nearest]:.4g} {units[nearest]}, from {sources[nearest]}."
+        )
+        for source in dict.fromkeys(sources):
+            if source != sources[nearest]:
+                named = ", ".join(joint for k, joint in enumerate(joints) if sources[k] == source)
+                line += f" For {named} it is from {source}."
+        lines.append(line)
     return lines
+
+
+def _clearance(robot: Robot, motion: "Trajectory") -> str:
+    least = motion.clearance
+    if least is None:
+        unchecked = "Collisions are not checked, not even of the arm with itself."
+        return unchecked if robot.has_shapes else f"{unchecked} {robot.why_no_shapes}"
+    if least.between is None:
+        return "It is proved free of collision. No two parts can come near each other."
+    return (
+        f"It is proved free of collision. The least clearance is {1e3 * least.distance:.1f} mm, "
+        f"between {' and '.join(least.between)}, at {least.time:.3f} s."
+    )

@@ -7,10 +7,11 @@ import numpy as np
 from cyclopts import Parameter
 
 from linkfit.api.motion import read_waypoints
-from linkfit.cli import motion_options as motion, options
+from linkfit.cli import motion_options as motion, options, scene_options
 from linkfit.cli.outcome import Outcome
 from linkfit.cli.outputs import check_outputs
 from linkfit.errors import LinkfitError
+from linkfit.motion.limits import MARGIN
 from linkfit.robot.robot import Robot
 
 
@@ -25,18 +26,19 @@ def plan(
     via: Annotated[options.Repeated, Parameter(allow_leading_hyphen=True)] = None,
     waypoints: Path | None = None,
     duration: float | None = None,
+    least_effort: Annotated[bool, Parameter(negative=())] = False,
     rate: float = motion.DEFAULT_RATE,
     output: options.TableOutput = None,
     limits: motion.LimitOptions = motion.ROBOT_LIMITS,
+    clear: scene_options.MarginOptions = scene_options.USUAL_MARGIN,
     setup: options.RobotOptions = options.WHOLE_ROBOT,
     table: options.TableOptions = options.PLAIN_TABLE,
     seed: motion.SearchSeed = 0,
+    timeout: float = 10.0,
     report: options.Report = None,
     json: options.Json = False,
 ) -> Outcome:
-    """Plan a motion from rest to rest, in the least time or with the least effort.
-
-    Collisions are not checked.
+    """Plan a motion from rest to rest, clear of collisions and within the arm's limits.
 
     Parameters
     ----------
@@ -47,14 +49,18 @@ def plan(
     start_pose:
         The tool's X,Y,Z,ROLL,PITCH,YAW in m and rad, in place of --start.
     goal_pose:
-        The same in place of --goal. It is reached on the branch nearest to the point before it.
+        The same in place of --goal. It is reached on the free branch that is quickest.
     via:
         Q1,Q2,... to pass on the way. May be repeated.
     waypoints:
         A table of joint values or poses to pass. Its first and last rows stand in for a start or a
         goal that is not given.
     duration:
-        Take this many seconds, with the least effort. Without it, take the least time.
+        Take this many seconds, on the smooth, direct path. Without it, take the least time.
+    least_effort:
+        Spend the --duration on the path that takes the least effort.
+    timeout:
+        The seconds after which a search for a path gives up.
     rate:
         Rows a second.
     """
@@ -83,18 +89,35 @@ def plan(
 
     from linkfit.motion.plan import plan as planned
 
-    found = planned(
-        arm,
-        first,
-        last,
-        waypoints=between,
-        duration=duration,
-        limits=limits.on(arm),
-        rate=rate,
-        seed=seed,
-    )
-    aim = "time" if duration is None else "effort"
-    text = [f"Planned {found.duration:.6g} s in {len(found.time):,} rows, for the least {aim}."]
+    try:
+        found = planned(
+            arm,
+            first,
+            last,
+            waypoints=between,
+            duration=duration,
+            least_effort=least_effort,
+            scene=clear.load(),
+            margin=clear.metres(MARGIN),
+            collisions=clear.collisions,
+            limits=limits.on(arm),
+            rate=rate,
+            seed=seed,
+            timeout=timeout,
+        )
+    except LinkfitError as error:
+        # The library has one keyword for each end, whichever option or row gave it.
+        typed = {
+            "start": "start_pose" if start_pose else "start" if start else "waypoints",
+            "goal": "goal_pose" if goal_pose else "goal" if goal else "waypoints",
+        }
+        if error.option in typed:
+            error.args = (str(error).replace(f"`{error.option}=", f"`{typed[error.option]}="),)
+            error.option = typed[error.option]
+        raise
+    aim = "effort" if least_effort else "time" if duration is None else None
+    words = f"for the least {aim}" if aim else "on the direct path"
+    text = [f"Planned {found.duration:.6g} s in {len(found.time):,} rows, {words}."]
     return motion.delivered(arm, found, text, {"minimised": aim}, output=output, report=report)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import optimize, sparse
+from scipy import optimize
 
 from linkfit.errors import LinkfitError
 from linkfit.motion.constraints import Constraints
@@ -14,7 +14,6 @@ from linkfit.motion.constraints.position import resting_posture
 from linkfit.motion.layout import MotionLayout
 from linkfit.motion.limits import Limits
 from linkfit.motion.optimise import optimise, sampled
-from linkfit.motion.program import NodeFunction, NodeGroup
 from linkfit.motion.splines import AT_REST, Curve, SplineBasis
 from linkfit.motion.trajectory import Trajectory, check_timing
 from linkfit.network import Network
@@ -66,15 +65,8 @@ def excite(
     points = _most_informative(layout, first, duration, seed)
     guess = layout.pack(Curve(basis, [points], np.array([duration])))
     # The search only penalised the limits, so take the nearest motion that keeps them.
-    x = optimise(layout, [_distance_from(layout, points)], [guess], rate)
+    x = optimise(layout, [layout.distance_from(points)], [guess], rate)
     return sampled(layout, layout.unpack(x), rate)
-
-
-def _distance_from(layout: MotionLayout, points: np.ndarray) -> NodeGroup:
-    """A cost on the squared offsets of the control points from `points`."""
-    z = ca.SX.sym("z", points.size)
-    distance = NodeFunction(z, [], cost=ca.sumsqr(z - points.ravel()))
-    return NodeGroup(distance, sparse.eye_array(points.size, layout.variables), weights=0.1)
 
 
 def _information_network(layout: MotionLayout) -> Network:

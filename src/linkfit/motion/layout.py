@@ -168,6 +168,12 @@ class MotionLayout:
             cost += float(duration * weights @ squares.sum(axis=1))
         return cost
 
+    def distance_from(self, points: np.ndarray) -> NodeGroup:
+        """A cost on the squared offsets of the control points from `points`."""
+        z = ca.SX.sym("z", points.size)
+        distance = NodeFunction(z, [], cost=ca.sumsqr(z - points.ravel()))
+        return NodeGroup(distance, sparse.eye_array(points.size, self.variables), weights=0.1)
+
     def junction(self, leg: int, matching: Callable[..., ca.SX]) -> NodeGroup:
         """Equations `matching(a leg's last state, the next one's first, *extras)` = 0."""
         gather = sparse.vstack(

@@ -1,21 +1,24 @@
 """Rest-to-rest motion in the least time, in a given time, or with the least effort."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from linkfit.collision.scene import Scene
 from linkfit.errors import LinkfitError
-from linkfit.ik.learning import encoding_of, make_solver
-from linkfit.ik.status import Status
 from linkfit.motion.constraints import Constraints
-from linkfit.motion.constraints.position import resting_posture
-from linkfit.motion.least_effort import optimised
 from linkfit.motion.limits import MARGIN, ROBOT_LIMITS, ImpossibleMotion, Limits
-from linkfit.motion.trajectory import Trajectory, check_timing
+from linkfit.motion.room import Room, room_for, tell_if_below_the_plane
+from linkfit.motion.soft_limits import tell_stops_beyond
+from linkfit.motion.stops import postures, without_repeats
+from linkfit.motion.timing.legs import NoSlowPath
+from linkfit.motion.timing.route import Route, direct_route, usage_of
+from linkfit.motion.trajectory import Trajectory, check_timing, on_a_row, trajectory_of
+from linkfit.motion.usage import impossible
 from linkfit.robot.robot import Robot
+
+MAX_WAYPOINTS = 10_000  # A minute of planning. A denser path says no more than its rows do.
 
 
 def plan(
@@ -32,54 +35,82 @@ def plan(
     limits: Limits = ROBOT_LIMITS,
     rate: float = 1000.0,
     seed: int = 0,
+    timeout: float = 10.0,
 ) -> Trajectory:
     """A motion from rest to rest through the waypoints, each joint values or a pose (4, 4).
 
-    With a `duration` it has the least effort, ∫Στ² dt, and without one the least time. It is a
-    local optimum. A pose is taken on the branch nearest to the point before it. Collisions are not
-    checked. If no motion keeps the limits, `ImpossibleMotion` names the one that binds.
+    It is the quickest that is found. With a `duration` it is the smooth, direct motion in that
+    time, or else the one with the `least_effort`, ∫Στ² dt. It is proved to keep `margin` metres
+    clear of the `scene` and of the arm itself. A goal pose is reached on its quickest free branch.
+    If no motion is found, `ImpossibleMotion` names the contact or the limit that is in the way,
+    or says that a search took its `timeout`, in seconds.
     """
     check_timing(rate, duration)
-    constraints = Constraints(robot, limits)
-    stops = _postures(robot, constraints, [start, *waypoints, goal])
-    return optimised(robot, constraints, stops, duration, rate, seed)
-
-
-def _postures(robot: Robot, constraints: Constraints, points: Sequence[Any]) -> list[np.ndarray]:
-    """The start, the waypoints and the goal, as joint values that the constraints accept."""
-    names = ["start", *(f"waypoint {k}" for k in range(1, len(points) - 1)), "goal"]
-    named = dict(zip(names, points, strict=True))
-    postures = {
-        name: constraints.checked_posture(name, point, at_rest=False)
-        for name, point in named.items()
-        if not hasattr(point, "as_matrix") and np.shape(point) != (4, 4)
-    }
-    # A pose at the start has no point before it, so it goes by the first that is joint values.
-    near = next(iter(postures.values()), resting_posture(robot))
-    stops: list[np.ndarray] = []
-    for name, point in named.items():
-        q = postures[name] if name in postures else _reached(robot, constraints, name, point, near)
-        near = constraints.checked_posture(name, q, at_rest=name in ("start", "goal"))
-        stops.append(near)
-    # A waypoint that repeats its neighbour asks for nothing, and would force a stop.
-    inner = [q for before, q in pairwise(stops[:-1]) if not np.allclose(q, before)]
-    if inner and np.allclose(inner[-1], stops[-1]):
-        inner.pop()
-    return [stops[0], *inner, stops[-1]]
-
-
-def _reached(
-    robot: Robot, constraints: Constraints, name: str, pose: Any, near: np.ndarray
-) -> np.ndarray:
-    """The answer nearest to `near`, of those that the constraints allow if any do."""
-    ik = make_solver(robot, encoding_of(robot), None)
-    one = ik.solve(pose, near=near)
-    if not one.solved:
-        kind = LinkfitError if one.status == Status.BAD_INPUT else ImpossibleMotion
-        raise kind(
-            f"The {name}'s pose has the status {one.status}. {Status(str(one.status)).remedy}"
+    if len(waypoints) > MAX_WAYPOINTS:
+        raise LinkfitError(
+            f"`waypoints=` takes up to {MAX_WAYPOINTS:,} points, not {len(waypoints):,}."
         )
-    options = ik.branches_near(pose, near)
-    outside = constraints.distance_outside(options) > 0
-    beyond_soft = (options != options.clip(*robot.soft_limits)).any(axis=1)
-    return options[np.lexsort((np.linalg.norm(options - near, axis=1), beyond_soft, outside))[0]]
+    if not timeout > 0:
+        raise LinkfitError(f"`timeout=` must be a positive number of seconds, not {timeout}.")
+    if least_effort and duration is None:
+        raise LinkfitError("The least effort needs a `duration=`: slower is nearly always less.")
+    if least_effort:
+        robot.compiled("inverse_dynamics")  # It says so if there are no inertias.
+    if duration is not None:
+        duration = on_a_row(duration, rate)
+    constraints = Constraints(robot, limits)
+
+    def room_around(named: Mapping[str, np.ndarray]) -> Room:
+        straying = "Least effort" if least_effort else None
+        return room_for(
+            constraints, named, scene=scene, margin=margin, collisions=collisions, straying=straying
+        )
+
+    named, goals = postures(constraints, [start, *waypoints, goal], room_around, scene)
+    others = {f"goal's branch {k}": q for k, q in enumerate(goals[1:], 2)}
+    room = room_around(named | {"goal": goals[0]} | others)
+    points = without_repeats(list(named.values()), goals)
+    try:
+        route = direct_route(room, points, goals, duration, rate, seed, timeout)
+    except NoSlowPath as error:
+        if room.blind:
+            message = (
+                "Even at rest, the straight path breaks {limits}. Relax {option}. Another path "
+                "may keep it: load the arm's shapes, or stray unchecked with `collisions=False`."
+            )
+            raise impossible(error.peaks, message) from None
+        # A swing may still carry the arm past what it cannot hold.
+        return _optimised(room, [*points, goals[0]], None, duration, rate, seed)
+    is_in_time = duration in (None, route.motion.duration)
+    if least_effort:
+        return _optimised(room, route.stops, route if is_in_time else None, duration, rate, seed)
+    if not is_in_time:
+        raise _too_short(route, room, duration)
+    tell_stops_beyond(robot, route.stops)
+    found = trajectory_of(
+        route.motion, robot, room.constraints, rate, checker=room.checker, goal=route.stops[-1]
+    )
+    if room.blind:
+        tell_if_below_the_plane(constraints, route.stops, found.position)
+    return found
+
+
+def _too_short(quickest: Route, room: Room, duration: float | None) -> ImpossibleMotion:
+    return impossible(
+        usage_of(quickest.motion, room.constraints),
+        f"The motion takes at least {quickest.motion.duration:.6g} s, not {duration:g}, "
+        "because of {limits}. Give a longer `duration=`, or relax {option}.",
+    )
+
+
+def _optimised(
+    room: Room,
+    stops: list[np.ndarray],
+    direct: Route | None,
+    duration: float | None,
+    rate: float,
+    seed: int,
+) -> Trajectory:
+    from linkfit.motion.least_effort import optimised
+
+    return optimised(room.constraints.robot, room.constraints, stops, duration, rate, seed)

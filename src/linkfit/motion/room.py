@@ -1,14 +1,21 @@
 """Where a motion may go: what it keeps clear of, as far as the arm's shapes are known."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from linkfit.collision.scene import Scene
-from linkfit.errors import LinkfitError
+from linkfit.errors import LinkfitError, warn
 from linkfit.motion.constraints import Constraints
+
+if TYPE_CHECKING:
+    from linkfit.collision.checker import Checker
+    from linkfit.collision.space import FreeSpace
+
+
+_UNDER = 1e-3  # Metres below the mounting plane that are worth a note.
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +27,8 @@ class Room:
     """
 
     constraints: Constraints
-    space: Any = None
-    checker: Any = None
+    space: "FreeSpace | None" = None
+    checker: "Checker | None" = None
     blind: bool = False
 
 
@@ -38,18 +45,41 @@ def room_for(
 
     `straying` names a job that cannot keep to the straight path, such as "A throw".
     """
-    if not 0 <= margin < np.inf:
-        raise LinkfitError(f"`margin=` must be 0 or more metres, not {margin}.")
-    if scene is not None and not collisions:
-        raise LinkfitError("`collisions=False` would ignore `scene=`. Give only one of them.")
-    return Room(_above_the_mounting_plane(constraints, postures))
+    robot = constraints.robot
+    if not collisions:
+        if scene is not None:
+            raise LinkfitError("`collisions=False` would ignore `scene=`. Give only one of them.")
+        return Room(_above_the_mounting_plane(constraints, list(postures.values())))
+    if robot.has_shapes:
+        from linkfit.motion.space import free_space
+
+        space = free_space(robot, scene, constraints.limits, margin, postures)
+        return Room(constraints, space, robot.checker(scene))
+    if job := "A scene" if scene is not None else straying:
+        raise LinkfitError(
+            f"{job} needs the arm's shapes. {robot.why_no_shapes} Or check nothing, with "
+            "`collisions=False`."
+        )
+    return Room(constraints, blind=True)
+
+
+def tell_if_below_the_plane(
+    constraints: Constraints, stops: Sequence[np.ndarray], q: np.ndarray
+) -> None:
+    """For a motion (rows, joints) that was not allowed to bend for the mounting plane."""
+    above = _above_the_mounting_plane(constraints, stops)
+    if above is not constraints and (depth := above.distance_outside(q).max()) > _UNDER:
+        warn(
+            f"The straight path dips {depth:.3g} m below the mounting plane, or below its own "
+            "ends. To bend it clear, give `floor=` in `Limits`."
+        )
 
 
 def _above_the_mounting_plane(
-    constraints: Constraints, postures: Mapping[str, np.ndarray]
+    constraints: Constraints, postures: Sequence[np.ndarray]
 ) -> Constraints:
     """With no floor or box: above z = 0, or above the postures' lowest point if that is lower."""
     if constraints.limits.floor is not None or constraints.limits.box is not None:
         return constraints
-    points = constraints.robot.skeleton(np.array(list(postures.values())))
-    return constraints.above(min(0.0, float(points[..., 2].min())))
+    points = constraints.robot.skeleton(np.reshape(postures, (-1, constraints.soft.shape[1])))
+    return constraints.above(float(points[..., 2].min(initial=0.0)))

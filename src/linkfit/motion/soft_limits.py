@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from linkfit.errors import warn
+from linkfit.motion.constraints import Constraints
 from linkfit.motion.constraints.position import HAIR
+from linkfit.motion.cubics import Motion
 from linkfit.motion.splines import AT_REST, SplineBasis, quintic_time
 from linkfit.robot.robot import Robot
 
@@ -57,6 +59,23 @@ def ways_back(
             inside = np.searchsorted(basis.breaks, shares[j]).clip(AT_REST, basis.size - AT_REST)
             ways.append(WayBack(j, stop[j], inward, points[: inside + 1]))
     return ways
+
+
+def lingers(
+    motion: Motion, stops: Sequence[np.ndarray], arrivals: np.ndarray, constraints: Constraints
+) -> bool:
+    """Whether a joint stays beyond a soft limit for longer than its way from or to a stop needs."""
+    back = np.clip(stops, *constraints.soft) - stops
+    needed = np.maximum(_SPARE_TIME * quintic_time(back, constraints.bounds), _GENTLE_SECONDS)
+    for k, j in np.argwhere(np.abs(back) > HAIR):
+        for other in (k - 1, k + 1):
+            if not 0 <= other < len(stops) or back[other, j] * back[k, j] > 0:
+                continue
+            apart = arrivals[other] - arrivals[k]
+            q = motion.at(arrivals[[k]] + np.clip(apart, -needed[k, j], needed[k, j]))[0][0]
+            if (q.clip(*constraints.soft) - q)[j] * back[k, j] > 0:
+                return True
+    return False
 
 
 def tell_stops_beyond(robot: Robot, stops: Sequence[np.ndarray | None]) -> None:

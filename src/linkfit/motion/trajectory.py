@@ -1,7 +1,7 @@
 """A motion on the user's grid, and what is said of it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,16 +12,22 @@ from linkfit.motion.cubics import Motion
 from linkfit.motion.usage import check_times, peak_shares
 from linkfit.robot.robot import Robot
 
+if TYPE_CHECKING:
+    from linkfit.collision.checker import Checker
+
 MAX_ROWS = 5_000_000  # About a gigabyte of arrays, for six joints.
 RATINGS = ("velocity", "acceleration", "jerk", "effort")
 
 
 @dataclass(frozen=True)
 class LeastClearance:
-    """The `distance` in metres `between` the two names that come nearest, and at what `time`."""
+    """The `distance` in metres `between` the two names that come nearest, and at what `time`.
+
+    Where no two things can come near each other, it is infinite, and there are no names.
+    """
 
     distance: float
-    between: tuple[str, str]
+    between: tuple[str, str] | None
     time: float
 
 
@@ -79,7 +85,7 @@ def trajectory_of(
     constraints: Constraints,
     rate: float,
     *,
-    checker: Any = None,
+    checker: "Checker | None" = None,
     released: tuple[float, Robot] | None = None,
     goal: np.ndarray | None = None,
 ) -> Trajectory:
@@ -91,7 +97,7 @@ def trajectory_of(
     time = row_times(curve.duration, rate)
     rows = _states(curve, time, robot, released)
     # Between the rows too, since they may be few.
-    often = check_times(curve)
+    often = check_times(curve, robot)
     states = _states(curve, often, robot, released)
     # Rounding alone could take it past a limit that it rests on.
     start = rows.position[0]
@@ -132,8 +138,9 @@ def _states(
     return states
 
 
-def _least_clearance(checker: Any, q: np.ndarray, time: np.ndarray) -> LeastClearance:
+def _least_clearance(checker: "Checker", q: np.ndarray, time: np.ndarray) -> LeastClearance:
     found = checker.clearance(q)
     nearest = int(found.distance.argmin())
-    first, second = map(str, found.between[nearest])
-    return LeastClearance(float(found.distance[nearest]), (first, second), float(time[nearest]))
+    distance, (first, second) = float(found.distance[nearest]), found.between[nearest]
+    between = (str(first), str(second)) if distance < np.inf else None
+    return LeastClearance(distance, between, float(time[nearest]))

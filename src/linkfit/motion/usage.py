@@ -6,9 +6,11 @@ from linkfit.motion.constraints import Constraints
 from linkfit.motion.constraints.constraint import JointState, LimitName
 from linkfit.motion.cubics import Motion, subdivided
 from linkfit.motion.limits import ImpossibleMotion
+from linkfit.robot.robot import Robot
 
 _CHECK_STEP = 2e-3  # Seconds. Over so little, an effort is as good as straight.
 _FEWEST_CHECKS, _MOST_CHECKS = 8, 512  # In each piece. A longer piece changes more slowly.
+_CLOSER_WITH_FRICTION = 8
 _INSET = 1e-7  # Of a piece, so that the jerk at its ends is its own.
 # Shares of a limit: past the first it is broken by more than rounding, past the second it binds.
 _BROKEN, _BINDING = 1 + 1e-4, 0.99
@@ -17,10 +19,14 @@ _MOST_NAMED = 3  # More limits than this would bury the message.
 Peaks = dict[LimitName, float]
 
 
-def check_times(motion: Motion) -> np.ndarray:
-    """Times all over a motion, with both ends of each piece among them."""
+def check_times(motion: Motion, robot: Robot | None = None) -> np.ndarray:
+    """Times all over a motion, with both ends of each piece among them.
+
+    They are closer for a `robot` with friction, which steps where a joint turns back.
+    """
+    closer = _CLOSER_WITH_FRICTION if robot and robot.drive else 1
     counts = np.ceil(np.diff(motion.times) / _CHECK_STEP).clip(_FEWEST_CHECKS, _MOST_CHECKS)
-    return subdivided(motion.times, counts, _INSET)
+    return subdivided(motion.times, closer * counts, _INSET)
 
 
 def peak_shares(constraints: Constraints, states: JointState) -> Peaks:

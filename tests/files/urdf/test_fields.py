@@ -42,7 +42,7 @@ def load(tmp_path):
 def test_the_files_acceleration_and_jerk_are_the_planners(load):
     robot = load(arm('acceleration="1" jerk="10"'))
     motion = linkfit.plan(robot, [0, 0], [1, 1])
-    assert motion.time[-1] == pytest.approx(2.116, abs=0.005)
+    assert motion.time[-1] == pytest.approx(0.1 + np.sqrt(0.1**2 + 4), abs=0.002)
     assert np.abs(motion.acceleration).max() <= 1
 
 
@@ -117,8 +117,9 @@ SOFT = '<safety_controller k_velocity="10" soft_lower_limit="-1" soft_upper_limi
 
 def test_a_plan_keeps_to_the_soft_limits(load):
     """Folding the elbow would save effort."""
+    frugal = {"duration": 2, "least_effort": True, "collisions": False}
     free, soft = (
-        linkfit.plan(load(arm(inside=inside)), [-1, 0.9], [1, 0.9], duration=2).position
+        linkfit.plan(load(arm(inside=inside)), [-1, 0.9], [1, 0.9], **frugal).position
         for inside in ("", SOFT)
     )
     assert np.abs(free).max() > 1.05

@@ -14,12 +14,8 @@ _TO_BOUNDARY = 0.99
 _LEAST_CENTRING = 0.05
 
 
-def quickest(weights: np.ndarray, rows: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """The best x (pieces + 2,), where `rows[k] @ x[k : k + 3] <= bounds[k]` for each piece k.
-
-    `rows` is (pieces, count, 3), and `bounds` (pieces, count) are positive.
-    """
-    rows = rows / bounds[..., None]
+def quickest(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The best x (pieces + 2,) with `rows[k] @ x[k : k + 3] <= 1`, for rows (pieces, count, 3)."""
     sums = rows @ np.ones(3)
     x = np.full(len(weights), 0.5 / sums.max())
     slack = 1 - sums * x[0]

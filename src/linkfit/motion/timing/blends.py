@@ -7,6 +7,8 @@ the speed, acceleration and jerk limits by construction, and stays within the ve
 `rates` (3, joints) are those three limits.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from linkfit.motion.cubics import Cubics
@@ -72,7 +74,9 @@ def pace(vertices: np.ndarray, rates: np.ndarray, times: np.ndarray) -> float:
                 # The part of the need that is for the edge's own speed falls as the edge slows.
                 own = 0.0
                 for j in range(joints):
-                    own = max(own, abs(_speed(vertices, times, k, j)) / rates[1, j])
+                    speed = abs(_speed(vertices, times, k, j))
+                    by_jerk = 2 * np.sqrt(speed / rates[2, j])
+                    own = max(own, speed / rates[1, j], by_jerk)
                 own = min(own, needed)
                 rest = (needed - own) / 2
                 times[EDGE, k] = rest + np.sqrt(rest * rest + own * times[EDGE, k])
@@ -128,6 +132,13 @@ def blended(vertices: np.ndarray, rates: np.ndarray) -> Cubics:
     # Copies, since each layout of an array would be compiled anew.
     _blend(vertices.copy(), rates.copy(), np.empty((3, count)), spans, widths[1:])
     return Cubics(np.cumsum(widths), spans)
+
+
+def finite_rates(bounds: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The `rates` of limits by name. Where there is none, a change takes the shortest time."""
+    acceleration = np.minimum(bounds["acceleration"], bounds["velocity"] / SHORTEST_RISE)
+    jerk = np.minimum(bounds["jerk"], acceleration / SHORTEST_RISE)
+    return np.array([bounds["velocity"], acceleration, jerk])
 
 
 def with_stops(path: np.ndarray) -> np.ndarray:

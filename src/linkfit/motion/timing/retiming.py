@@ -15,19 +15,24 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from linkfit.motion.constraints import Constraints
+from linkfit.motion.constraints.constraint import JointState
 from linkfit.motion.cubics import Cubics, TimedPath, subdivided
 from linkfit.motion.timing.barrier import quickest
 
 _FEWEST_PIECES = 48  # Of x, over the whole path.
 _PIECES_IN_A_RAMP = 4  # In the time that the quickest joint takes to reach its full speed.
 _MOST_PIECES = 32  # In one piece of the path.
-_ROUNDS, _SETTLED = 10, 4e-3  # It ends when a round changes the duration by a smaller share.
+_SHORTEST = 5e-4  # Seconds. No shorter piece is split, or rounding would swamp its jerk.
+_ROUNDS, _SETTLED = 12, 0.02  # It ends when a round changes the pace by a smaller share.
+_REFINEMENTS, _SWOLLEN = 5, 1.005  # For a smaller excess, the whole motion is slowed.
+_FULL = 1 - 1e-6  # A posture that takes a whole effort limit to hold must still leave some room.
 _NUDGE = 1e-3  # The share of x by which efforts are differenced.
 #: Where in each piece the limits are kept, and the values there of a quadratic's Bézier basis.
 _PHASES = np.array([1e-7, 0.5, 1 - 1e-7])
 _VALUES = np.column_stack([(1 - _PHASES) ** 2, 2 * _PHASES * (1 - _PHASES), _PHASES**2])
 _SLOPES = 2 * np.column_stack([_PHASES - 1, 1 - 2 * _PHASES, _PHASES])
 _BENDS = np.tile([2.0, -4.0, 2.0], (3, 1))
+_GAUSS = np.polynomial.legendre.leggauss(6)
 _TICKS = 2  # The clock's pieces in each of those of x.
 
 
@@ -45,8 +50,7 @@ class _Grid:
     basis: np.ndarray
 
     @classmethod
-    def on(cls, path: Cubics, step: float) -> "_Grid":
-        breaks = subdivided(path.times, np.ceil(path.widths / step).clip(1, _MOST_PIECES))
+    def on(cls, path: Cubics, breaks: np.ndarray) -> "_Grid":
         widths = np.diff(breaks)
         points = breaks[:-1, None] + widths[:, None] * _PHASES
         derivatives = np.reshape(path.at(points.ravel()), (4, *points.shape, -1))
@@ -57,6 +61,11 @@ class _Grid:
         basis = np.array([_VALUES @ bezier, _SLOPES @ bezier / h, _BENDS @ bezier / h**2])
         return cls(breaks, derivatives, bezier, basis)
 
+    @property
+    def centres(self) -> np.ndarray:
+        """Where each coefficient counts most."""
+        return np.r_[self.breaks[0], (self.breaks[:-1] + self.breaks[1:]) / 2, self.breaks[-1]]
+
     def values(self, x: np.ndarray) -> np.ndarray:
         """x, x' and x'' (3, pieces, 3, 1) at the points, from the coefficients."""
         return self.basis @ _by_piece(x)
@@ -64,7 +73,7 @@ class _Grid:
     def clock(self, x: np.ndarray) -> Cubics:
         """s over the true time, which is the integral of ds/√x."""
         points = (self.bezier @ _by_piece(x))[..., 0]
-        nodes, weights = np.polynomial.legendre.leggauss(6)
+        nodes, weights = _GAUSS
         u = ((np.arange(_TICKS)[:, None] + (nodes + 1) / 2) / _TICKS).ravel()
         at_nodes = points @ np.array([(1 - u) ** 2, 2 * u * (1 - u), u**2])
         s = subdivided(self.breaks, _TICKS)
@@ -79,34 +88,62 @@ def _by_piece(x: np.ndarray) -> np.ndarray:
     return np.column_stack([x[:-2], x[1:-1], x[2:]])[..., None]
 
 
-def retimed(path: Cubics, constraints: Constraints, rates: np.ndarray) -> TimedPath | None:
-    """None if the arm cannot hold still somewhere on the path.
+def retimed(path: Cubics, constraints: Constraints, rates: np.ndarray) -> TimedPath:
+    """For a path on which the arm can hold still everywhere.
 
     `rates` (3, joints) are the finite limits on speed, acceleration and jerk. Between the points
-    that it keeps, a limit may be passed by a little.
+    at which they are kept, a limit may be passed by a little.
     """
-    ramp = (rates[0] / rates[1]).min()
-    grid = _Grid.on(path, min(path.duration / _FEWEST_PIECES, ramp / _PIECES_IN_A_RAMP))
-    robot, holding = constraints.robot, None
-    if robot.has_inertias:
-        still = np.zeros(len(robot.joint_names))
-        holding = robot.inverse_dynamics(grid.derivatives[0], still, still)
-        if not (np.abs(holding) < constraints.bounds["effort"]).all():
-            return None
+    ramp = (rates[0] / rates[1] + rates[1] / rates[2]).min()
+    step = max(min(path.duration / _FEWEST_PIECES, ramp / _PIECES_IN_A_RAMP), _SHORTEST)
+    counts = np.ceil(path.widths / step).clip(1, _MOST_PIECES)
+    grid = _Grid.on(path, subdivided(path.times, counts))
+    x, caution = np.ones(len(grid.breaks) + 1), np.ones(len(grid.breaks) - 1)
+    for _ in range(_REFINEMENTS):
+        x = _solved(grid, constraints, rates, x, caution)
+        motion = TimedPath(path, grid.clock(x))
+        shares = _shares(motion, constraints, rates)
+        swollen = shares > _SWOLLEN
+        if not swollen.any():
+            break
+        # Where a limit is passed between the points, a piece is split, or else held further back.
+        split = swollen & (np.diff(grid.breaks) > _SHORTEST)
+        counts = np.where(split, 3, 1)
+        caution = np.where(swollen & ~split, caution * shares**2, caution).repeat(counts)
+        coarse, grid = grid, _Grid.on(path, subdivided(grid.breaks, counts))
+        x = np.interp(grid.centres, coarse.centres, x)
+    return motion
+
+
+def _shares(motion: TimedPath, constraints: Constraints, rates: np.ndarray) -> np.ndarray:
+    """(pieces of x,): the factor by which each would have to be slowed."""
+    states = JointState.of(constraints.robot, *motion.at(subdivided(motion.times, 2, _PHASES[0])))
+    shares = [
+        np.abs(states.velocity) / rates[0],
+        np.sqrt(np.abs(states.acceleration) / rates[1]),
+        np.cbrt(np.abs(states.jerk) / rates[2]),
+    ]
+    if states.effort is not None:
+        shares.append(np.abs(states.effort) / constraints.bounds["effort"])
+    return np.max(shares, axis=0).reshape((len(motion.times) - 1) // _TICKS, -1).max(axis=1)
+
+
+def _solved(
+    grid: _Grid, constraints: Constraints, rates: np.ndarray, x: np.ndarray, caution: np.ndarray
+) -> np.ndarray:
+    """The best coefficients, from these. Each piece's bounds are tighter by its `caution`."""
+    robot = constraints.robot
     weights = np.convolve(np.diff(grid.breaks), np.ones(3)) / 3
     steady = _speed_and_acceleration_rows(grid, rates)
-    x, duration = np.ones(len(weights)), np.inf
     for _ in range(_ROUNDS):
         blocks = [*steady, *_jerk_rows(grid, rates[2], x)]
-        if holding is not None:
-            blocks += _effort_rows(grid, constraints, holding, x)
-        rows = np.concatenate([rows for rows, _ in blocks], axis=2)
-        bounds = np.concatenate([np.broadcast_to(b, r.shape[:-1]) for r, b in blocks], axis=2)
-        x = quickest(weights, rows.reshape(len(rows), -1, 3), bounds.reshape(len(rows), -1))
-        before, duration = duration, weights @ x**-0.5
-        if abs(duration - before) < _SETTLED * duration:
+        if robot.has_inertias:
+            blocks += _effort_rows(grid, constraints, x)
+        rows = np.concatenate([rows / np.expand_dims(bound, -1) for rows, bound in blocks], axis=2)
+        before, x = x, quickest(weights, rows.reshape(len(rows), -1, 3) * caution[:, None, None])
+        if weights @ np.abs(x**-0.5 - before**-0.5) < _SETTLED * weights @ x**-0.5:
             break
-    return TimedPath(path, grid.clock(x))
+    return x
 
 
 #: Rows (pieces, 3, count, 3) on each piece's coefficients, and their upper bounds.
@@ -135,23 +172,22 @@ def _jerk_rows(grid: _Grid, limit: np.ndarray, x: np.ndarray) -> list[_Block]:
     return [(tangent + jerk, 1.5), (tangent - jerk, 1.5)]
 
 
-def _effort_rows(
-    grid: _Grid, constraints: Constraints, holding: np.ndarray, x: np.ndarray
-) -> list[_Block]:
+def _effort_rows(grid: _Grid, constraints: Constraints, x: np.ndarray) -> list[_Block]:
     """Through the robot's own network, so friction counts. Without it they are exact."""
     q, first, second, _ = grid.derivatives
     value, slope, _ = grid.values(x)
-    values = np.array([value, value * (1 + _NUDGE), value])
-    slopes = np.array([slope, slope, slope + value])
+    values = np.array([value, value * (1 + _NUDGE), value, 0 * value])
+    slopes = np.array([slope, slope, slope + value, 0 * slope])
     efforts = constraints.robot.inverse_dynamics(
         q, first * np.sqrt(values), second * values + first * slopes / 2
     )
     limit = constraints.bounds["effort"]
-    here, faster, quickening = efforts / limit
+    here, faster, quickening, holding = efforts / limit
     by_slope = (quickening - here) / value
     steady = here - by_slope * slope
     tangent_at_rest = steady - (faster - here) / _NUDGE
-    # Friction can bend an effort so that its tangent rules out standing still. The chord never does.
-    at_rest = np.where(np.abs(tangent_at_rest) < 1 - _NUDGE, tangent_at_rest, holding / limit)
+    # Friction can bend an effort so that its tangent rules out rest. The chord never does.
+    at_rest = np.where(np.abs(tangent_at_rest) < 1 - _NUDGE, tangent_at_rest, holding)
+    at_rest = at_rest.clip(-_FULL, _FULL)
     rows = _rows(grid, (steady - at_rest) / value, by_slope)
     return [(rows, 1 - at_rest), (-rows, 1 + at_rest)]

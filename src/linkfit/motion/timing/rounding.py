@@ -1,7 +1,7 @@
 """A path that passes waypoints exactly without stopping, made from the legs that stop at them.
 
-The middle of each long leg is kept. From there a cubic spline runs through the waypoint to the middle
-of the next long leg, and through all the short legs between. Where that is not allowed, less is cut
+The middle of each long leg is kept. From there a cubic spline runs through the waypoint to the
+middle of the next, and through all the short legs between. Where that is not allowed, less is cut
 from the legs on each side of the waypoint, and at last nothing: the motion stops there.
 """
 
@@ -25,7 +25,8 @@ _FROM_REST = 1.25  # An edge from rest takes this much longer, as its accelerati
 class Leg:
     """A motion that is allowed, from rest at `start` to rest at `goal`.
 
-    `ramp` is the time in which it gains or loses its speed. It is `direct` if nothing is in the way.
+    `ramp` is the time in which it gains or loses its speed. It is `direct` if nothing is in the
+    way, and `paced` if it keeps the limits on speed, acceleration and jerk as it is.
     """
 
     start: np.ndarray
@@ -33,6 +34,7 @@ class Leg:
     motion: Cubics
     ramp: float
     direct: bool
+    paced: bool
 
 
 #: Given a leg's index and a path in its place: the share of the way at which it is not allowed.
@@ -73,7 +75,9 @@ def _kept(leg: Leg, levels: np.ndarray) -> tuple[float, float] | None:
 def _paths(legs: Sequence[Leg], levels: np.ndarray, rates: np.ndarray) -> list[Cubics]:
     parts: list[list[Cubics]] = [[] for _ in legs]
     # The spline that is under way: its first state, its points, and the leg of each of its edges.
-    opening, points, owners = np.empty(0), [], []
+    opening = np.empty(0)
+    points: list[np.ndarray] = []
+    owners: list[int] = []
 
     def reach(k: int, time: float) -> None:
         closing = _state(legs[k], time)
@@ -117,7 +121,7 @@ def _spline(
     spline = make_interp_spline(times, points, 3, knots, ends)
     widths = np.diff(breaks)[:, None]
     terms = [spline(breaks[:-1], k) * widths**k / scale for k, scale in enumerate((1, 1, 2, 6))]
-    spans, at = np.stack(terms, axis=1), np.searchsorted(breaks, times)
+    spans, at = np.stack(terms, axis=1), np.flatnonzero(np.isin(breaks, times))
     spans[at[:-1], 0] = points[:-1]
     return [
         Cubics(breaks[first : last + 1] - breaks[first], spans[first:last])
@@ -130,8 +134,8 @@ def _edge_times(
 ) -> np.ndarray:
     """About how long a quick motion takes on each edge, from one velocity to another.
 
-    They set the spline's shape: smooth along a dense curve, and tight at a sharp corner. Lengths are
-    in seconds at full speed, and speeds are shares of it.
+    They set the spline's shape: smooth along a dense curve, and tight at a sharp corner. Lengths
+    are in seconds at full speed, and speeds are shares of it.
     """
     speed, acceleration, _ = rates
     moves = np.diff(points, axis=0)
