@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from fixtures.meshes import arm, mesh, solid, write
 
 import linkfit
 from linkfit.cli import main
@@ -24,6 +25,44 @@ def test_an_arms_networks_are_counted(capsys):
     networks = json.loads(capsys.readouterr().out)["networks"]
     assert len(networks) == 6 and networks["pose"]["activations"]["sine"] == 6
     assert networks["pose"]["nodes"] == sum(layered(linkfit.load("ur5e").network("pose")).widths)
+
+
+def described(capsys, folder, *words):
+    """The text, the JSON and the report of `info`."""
+    words = ["info", *map(str, words)]
+    assert main([*words, "--report", str(folder / "info.html")]) == 0
+    text = capsys.readouterr().out
+    assert main([*words, "--json"]) == 0
+    return text, json.loads(capsys.readouterr().out), (folder / "info.html").read_text("utf-8")
+
+
+def test_each_fault_of_the_shapes_is_named(tmp_path, capsys):
+    path = write(tmp_path / "arm.urdf", arm(solid(mesh("a.stl")), solid(mesh("&lt;b&gt;.stl"))))
+    text, facts, html = described(capsys, tmp_path, path)
+    assert not facts["has_shapes"] and len(facts["shape_faults"]) == 2
+    assert "--packages" in facts["why_no_shapes"] and facts["payload"] is None
+    assert text.count("a.stl") == text.count("<b>.stl") == 1 and "full speed in 0.5 s" in text
+    assert "a.stl" in html and "<b>" not in html
+
+
+def test_the_pairs_left_out_are_listed_with_their_reasons(tmp_path, capsys):
+    ball = '<sphere radius="0.05"/>'
+    path = write(tmp_path / "arm.urdf", arm(solid(ball), tool=solid(ball, tag="visual")))
+    pair = '<disable_collisions link1="fore" link2="upper"/>'
+    srdf = write(tmp_path / "arm.srdf", f"<robot>{pair}</robot>")
+    text, facts, html = described(capsys, tmp_path, path, "--srdf", srdf)
+    assert facts["has_shapes"] and facts["visual_links"] == ["tool0"]
+    (left,) = facts["left_out"]
+    assert left["links"] == ["upper", "fore"] and "SRDF" in left["reason"]
+    assert left["reason"] in text and left["reason"] in html and "taken for tool0" in text
+
+
+def test_the_payload_is_given_in_the_tools_frame(capsys):
+    options = ["--tool", "0,0,0.1,0,1,0", "--payload", "2,0.01,0.02,0.03,0.004,0.005,0.006"]
+    assert main(["info", "jack", *options, "--json"]) == 0
+    payload = json.loads(capsys.readouterr().out)["payload"]
+    np.testing.assert_allclose([payload["mass"], *payload["centre"]], [2, 0.01, 0.02, 0.03])
+    np.testing.assert_allclose(payload["inertia"], np.diag([0.004, 0.005, 0.006]), atol=1e-12)
 
 
 @pytest.mark.parametrize("kind", MODELS)

@@ -105,7 +105,7 @@ def test_a_mesh_past_a_limit_is_refused(tmp_path, monkeypatch, limit, words):
 
 def test_the_cache_follows_the_content_and_survives_damage(tmp_path, monkeypatch):
     read_mesh(write(tmp_path / "part.obj", obj()))
-    (kept,) = (tmp_path / "cache").rglob("*.safetensors")
+    (kept,) = (tmp_path / "cache").rglob("*.mesh")
     kept.write_bytes(b"damaged")
     assert_same_points(read_mesh(tmp_path / "part.obj").vertices, CORNERS)
     larger = read_mesh(write(tmp_path / "part.obj", obj(2 * CORNERS)))

@@ -3,13 +3,17 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from linkfit.cli import options
 from linkfit.cli.outcome import Outcome, aligned
 from linkfit.cli.outputs import check_outputs
+from linkfit.motion.constraints import TO_FULL_ACCELERATION, TO_FULL_SPEED
 from linkfit.report.fit import parameter_rows
 from linkfit.report.networks import add_networks, layered_networks, network_rows
 from linkfit.report.page import Page
 from linkfit.report.robot import joint_rows, robot_facts
+from linkfit.report.shapes import ShapeFacts, shape_facts
 from linkfit.robot.changes import fitted_parts
 from linkfit.robot.robot import Robot
 from linkfit.vibration.modes import Modes
@@ -26,6 +30,7 @@ def info(
 ) -> Outcome:
     """Describe a robot or a model, and count its networks' layers, nodes and weights.
 
+    It says whether a robot's shapes are known, and which pairs of links are not checked.
     The report also draws the networks that are small enough.
     """
     check_outputs([robot], report=report)
@@ -37,11 +42,18 @@ def info(
     else:
         about = _modes(model)
     forms = layered_networks(model)
-    text = [*aligned(about.facts), "", *aligned(about.rows), "", *aligned(network_rows(forms))]
+    text = [*aligned(about.facts), "", *aligned(about.rows), ""]
+    if about.shapes:
+        for lines in (about.shapes.sentences(), aligned(about.shapes.pair_rows())):
+            if lines:
+                text += [*lines, ""]
+    text += aligned(network_rows(forms))
     if report:
         page = Page(about.title)
         page.table(about.facts, header=False)
         page.table(about.rows)
+        if about.shapes:
+            about.shapes.add_to(page)
         add_networks(page, forms)
         page.write(report)
     sizes = {
@@ -58,6 +70,7 @@ class _Description:
     facts: list[tuple[str, str]]
     rows: list[list[str]]
     summary: dict[str, Any]
+    shapes: ShapeFacts | None = None
 
 
 def _robot(arm: Robot) -> _Description:
@@ -78,14 +91,27 @@ def _robot(arm: Robot) -> _Description:
         "reach": arm.reach,
         "gravity": arm.gravity,
         "has_inertias": arm.has_inertias,
+        "payload": arm.payload._asdict() if arm.payload else None,
+        "has_shapes": arm.has_shapes,
+        "link_radius": arm.setup.link_radius,
     }
+    shapes = shape_facts(arm)
+    summary |= asdict(shapes)
     summary["fitted"] = fitted = fitted_parts(arm)
-    facts = robot_facts(arm)
+    facts = [*robot_facts(arm), ("Shapes", shapes.headline())]
+    if arm.setup.link_radius:
+        facts.append(("Link radius", f"{arm.setup.link_radius:g} m, where shapes are not known"))
+    if np.isinf(arm.acceleration_limit).any():
+        default = f"motions reach full speed in {TO_FULL_SPEED:g} s"
+        facts.append(("Acceleration", f"where no limit is stated, {default}"))
+    if np.isinf(arm.jerk_limit).any():
+        default = f"motions reach full acceleration in {TO_FULL_ACCELERATION:g} s"
+        facts.append(("Jerk", f"where no limit is stated, {default}"))
     if fitted:
         facts.append(("Fitted", ", ".join(fitted)))
     if arm.dynamics_fit:
         facts.append(("Dynamics", arm.dynamics_fit.verdict))
-    return _Description(arm.name, facts, joint_rows(arm), summary)
+    return _Description(arm.name, facts, joint_rows(arm), summary, shapes)
 
 
 def _oscillator(model: Oscillator) -> _Description:

@@ -18,6 +18,7 @@ from linkfit.robot.description import STANDARD_GRAVITY, Mechanism
 from linkfit.robot.drive import Drive
 from linkfit.robot.robot import Robot
 from linkfit.robot.tree import MOVING
+from linkfit.robot.workspace import random_configurations
 
 #: The terms of a drive that damping and friction do not stand for.
 TERMS = {
@@ -99,7 +100,7 @@ def friction_stand_in(robot: Robot, drive: Drive) -> np.ndarray:
         top, load = seen.speed[own], seen.load[own]
     else:
         top = np.minimum(robot.velocity_limit, _USUAL_SPEED)
-        load = robot.mean_gravity_load(robot.random_configurations(200))
+        load = robot.mean_gravity_load(random_configurations(robot.chain, 200, seed=0))
     v, still = ca.SX.sym("v", count), ca.SX.zeros(count)
     weights = {name: ca.DM(values) for name, values in drive.weights.items()}
     efforts = replace(drive, compensation=None).efforts(still, v, still, ca.DM(load), None, weights)

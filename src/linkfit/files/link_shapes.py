@@ -13,7 +13,7 @@ import numpy as np
 
 from linkfit.collision.shapes import Shape
 from linkfit.errors import LinkfitError, say_read, some, warn
-from linkfit.files.meshes import MAX_TRIANGLES
+from linkfit.files.meshes import MAX_TRIANGLES, SUFFIXES
 from linkfit.robot.description import Link, Mechanism
 from linkfit.robot.tree import MOVING, steps_from
 
@@ -96,8 +96,9 @@ class _Reading:
         except LinkfitError as error:
             return {link: [str(error)] for link in self.mechanism.links}
         self._pass_over_visual_faults(results)
-        if triangles and self.mechanism.files:
-            say_read(self.mechanism.files[0], [f"{count} shapes", f"{triangles:,} triangles"])
+        files = self.mechanism.files
+        if folders := dict.fromkeys(str(f.parent) for f in files if f.suffix.lower() in SUFFIXES):
+            say_read(files[0], [f"{count} shapes", f"{triangles:,} triangles from {some(folders)}"])
         return results
 
     def _pass_over_visual_faults(self, results: dict[str, list[Shape | str]]) -> None:

@@ -5,23 +5,22 @@ import hashlib
 import io
 import re
 import warnings
-from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load, save
 
 from linkfit.collision import shapes
 from linkfit.errors import LinkfitError
-from linkfit.storage import PathLike, write_atomically
-from linkfit.storage.cache import cache_folder, ensure_private
+from linkfit.storage import PathLike
+from linkfit.storage.cache import cache_folder, read_cached, write_cached
 
 SUFFIXES = (".stl", ".obj", ".dae", ".ply")
 #: Makers' finest meshes of a whole arm have a fifth of each.
 MAX_BYTES, MAX_TRIANGLES = 200_000_000, 2_000_000
+_MOST_CACHED = 1_000  # The meshes of some dozens of robots.
 #: What a COLLADA file needs for its geometry. Faults in the rest must not cost any of that.
 _COLLADA_PARTS = {"library_geometries", "library_nodes", "library_visual_scenes", "scene"}
 _COLLADA_LOOKS = {"bind_material", "instance_camera", "instance_light", "asset", "extra"}
@@ -44,16 +43,14 @@ def read_mesh_and_unit(path: PathLike) -> tuple[shapes.Shape, float]:
     data = _bytes(path)
     # This module's own text is in the key, so that a mended reader reads each file anew.
     key = hashlib.sha256(Path(__file__).read_bytes() + suffix.encode() + data).hexdigest()
-    kept = cache_folder() / "meshes" / f"{key}.safetensors"
-    with suppress(OSError, SafetensorError, KeyError):
-        ensure_private(kept.parent)
-        arrays = load_file(kept)
+    kept = cache_folder() / "meshes" / f"{key}.mesh"
+    if stored := read_cached(kept):
+        arrays = load(stored)
         return shapes.mesh(arrays["vertices"], arrays["faces"]), float(arrays["unit"])
     triangles, unit = _triangles(data, suffix, path)
     mesh = merged(triangles)
-    with suppress(OSError, LinkfitError):
-        arrays = {"vertices": mesh.vertices, "faces": mesh.faces, "unit": np.array(unit)}
-        write_atomically(kept, save(arrays))
+    arrays = {"vertices": mesh.vertices, "faces": mesh.faces, "unit": np.array(unit)}
+    write_cached(kept, save(arrays), _MOST_CACHED)
     return mesh, unit
 
 

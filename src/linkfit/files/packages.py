@@ -1,6 +1,7 @@
 """Finding a ROS package on this machine, with no ROS installed."""
 
 import os
+import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
@@ -42,6 +43,8 @@ class Packages:
         for root in _listed(_SEARCHED):
             yield _nearest(root, name, MAX_DEPTH, MAX_FOLDERS)
         for folder in parents[:-1][: LEVELS_UP + 1]:
+            if folder != parents[0] and folder.stat().st_mode & stat.S_ISVTX:
+                break  # It is shared, as /tmp is, so what lies there is not this robot's.
             yield _nearest(folder, name, DEPTH_BESIDE, FOLDERS_BESIDE)
             if folder.name == "src" or folder == Path.home():
                 break

@@ -1,3 +1,4 @@
+import os
 import pickle
 import re
 from pathlib import Path
@@ -158,6 +159,13 @@ def test_two_copies_need_a_choice_unless_one_is_ignored(home):
     assert "is in both" in fore(home, IN_PACKAGE).shape_faults[0]
     write(home.parents[1] / "b/COLCON_IGNORE", "")
     assert_is_the_part(fore(home, IN_PACKAGE))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Only POSIX has sticky folders.")
+def test_the_search_stays_out_of_a_shared_folder(home):
+    package(home.parents[1] / "parts", "parts")
+    home.parents[1].chmod(0o1755)
+    assert "is not found" in fore(home, IN_PACKAGE).shape_faults[0]
 
 
 def test_another_robots_mesh_of_the_same_name_is_not_taken(home):
