@@ -108,7 +108,7 @@ def test_a_fault_is_remembered_until_the_mesh_is_given(tmp_path, path):
 
 def test_a_model_of_a_built_in_arm_gets_its_shapes_unless_it_was_altered(path):
     builtin, old = linkfit.load("ur5e"), linkfit.load(MODELS / "arm.linkfit")
-    assert described(old) == described(builtin)
+    assert old.has_shapes and described(old) == described(builtin)
     text = old.mechanism.source_urdf
     assert "-0.425" in text
     longer = write(path.with_suffix(".urdf"), text.replace("-0.425", "-0.6"))
