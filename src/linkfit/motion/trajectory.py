@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from linkfit.collision.checker import Checker
 
 MAX_ROWS = 5_000_000  # About a gigabyte of arrays, for six joints.
+_CLEARANCE_STEP = 4e-3  # Radians or metres, between the postures whose clearance is measured.
+_FIRST_POSTURES, _PAST_THE_BOUND = 16, 1e-4
 RATINGS = ("velocity", "acceleration", "jerk", "effort")
 
 
@@ -139,8 +141,16 @@ def _states(
 
 
 def _least_clearance(checker: "Checker", q: np.ndarray, time: np.ndarray) -> LeastClearance:
-    found = checker.clearance(q)
-    nearest = int(found.distance.argmin())
-    distance, (first, second) = float(found.distance[nearest]), found.between[nearest]
-    between = (str(first), str(second)) if distance < np.inf else None
-    return LeastClearance(distance, between, float(time[nearest]))
+    from linkfit.collision.measure import measured
+
+    travel = np.r_[0, np.cumsum(np.abs(np.diff(q, axis=0)).max(axis=1))]
+    spaced = np.append(np.flatnonzero(np.diff(travel // _CLEARANCE_STEP, prepend=-1)), len(q) - 1)
+    # A few postures give a bound, and within that the rest are quick to measure.
+    few = spaced[np.linspace(0, len(spaced) - 1, _FIRST_POSTURES, dtype=int)]
+    bound = checker.clearance(q[few], 1).distance.min()
+    if bound == np.inf:
+        return LeastClearance(np.inf, None, 0.0)
+    distances, names = measured(checker.arm, checker.world, q[spaced], bound + _PAST_THE_BOUND)
+    nearest = int(distances.argmin())
+    first, second = checker.named(names[[nearest]])[0]
+    return LeastClearance(float(distances[nearest]), (first, second), float(time[spaced[nearest]]))

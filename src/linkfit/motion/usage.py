@@ -8,6 +8,8 @@ from linkfit.motion.cubics import Motion, subdivided
 from linkfit.motion.limits import ImpossibleMotion
 from linkfit.robot.robot import Robot
 
+#: Of each limit. The rest is room for rounding, and for a peak between two checks.
+AIMED, ACCEPTED = 1 - 4e-4, 1 - 2e-4
 _CHECK_STEP = 2e-3  # Seconds. Over so little, an effort is as good as straight.
 _FEWEST_CHECKS, _MOST_CHECKS = 8, 512  # In each piece. A longer piece changes more slowly.
 _CLOSER_WITH_FRICTION = 8

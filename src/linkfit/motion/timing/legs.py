@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,11 +15,16 @@ from linkfit.motion.timing.blends import blended, joint_by_joint, least_times, w
 from linkfit.motion.timing.rounding import Leg
 from linkfit.motion.usage import Peaks, check_times, peak_shares
 
+if TYPE_CHECKING:
+    from linkfit.collision.space import FreeSpace
+
 _NEARLY_LEAST = 1.01  # For a smaller gain, the straight path is better: it is what users expect.
 _ROUNDING = 1e-12  # Radians or metres, by which a piece may seem to pass a limit that it rests on.
-_SEEDS = 4  # Paths that are searched for, since each may go round the obstacles another way.
-_FIRST_PROOFS, _LAST_PROOFS = 80, 300  # In shaping each of those paths, and then the best.
-_GOOD_ENOUGH = 1.02  # Of the duration that cannot be beaten.
+#: The efforts at a way round obstacles: the paths to search for, since each may go round another
+#: way; the proofs spent on each, and then on the best; and the duration that is good enough, as a
+#: multiple of the one that cannot be beaten. The second is for the few hard cases.
+_EFFORTS = ((3, 50, 120, 1.15), (5, 100, 500, 1.0))
+_HARD_TO_BETTER = 1.04  # The same multiple. No further path is searched for.
 #: Tries of a search that could only better the motion: for another path, and for another goal.
 _FURTHER_TRIES, OPTIONAL_TRIES = 2, 6
 _BLIND_STRAY = (
@@ -67,9 +73,7 @@ class Legs:
         outside = ((least < lower) | (most > upper)).any(axis=1)
         if outside.any():
             return path.times[outside.argmax()] / path.duration
-        space = None if proved else self.room.space
-        if space and (contact := space.first_contact(path.spans, earliest=False)):
-            time = path.times[contact.span] + contact.phase * path.widths[contact.span]
+        if self.room.space and not proved and (time := _contact(self.room.space, path)) is not None:
             return time / path.duration
         times = check_times(path)
         standing = self._standing(path, times)
@@ -117,31 +121,53 @@ class Legs:
                 yield bent(constraints, start, goal, self.seed), False
             return
 
-        from linkfit.motion.search import shortest_path
-        from linkfit.motion.timing.shaping import shaped
-
-        rng, bounds = np.random.default_rng(self.seed), self.range(start, goal)
-        least, polygons = self.least(start, goal), []
-        paths: list[np.ndarray] = []
-        for seed in rng.integers(2**32, size=_SEEDS).tolist():
-            try:
-                path = shortest_path(space, start, goal[None], bounds, seed, self.timeout, tries)
-            except ImpossibleMotion:
-                if not paths:
-                    raise
-                break
-            paths.append(path)
-            tries = _FURTHER_TRIES
-            polygon = shaped(space, with_stops(path), self.rates, bounds, least, _FIRST_PROOFS, rng)
-            polygons.append(polygon)
-            if blended(polygon[0], self.rates).duration < _GOOD_ENOUGH * least:
-                break
-        polygons.sort(key=lambda polygon: polygon[1])
-        best, _ = shaped(space, polygons[0][0], self.rates, bounds, least, _LAST_PROOFS, rng)
-        for vertices in (best, *(vertices for vertices, _ in polygons)):
+        paths, polygons = self._searched(space, start, goal, tries)
+        for vertices in polygons:
             yield blended(vertices, self.rates), False
         for path in paths:
             yield blended(with_stops(path), self.rates), True
+
+    def _searched(
+        self, space: "FreeSpace", start: np.ndarray, goal: np.ndarray, tries: int | None
+    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """Paths of free, straight edges; and the polygons shaped from them, the best first."""
+        from linkfit.motion.search import shortest_path
+        from linkfit.motion.timing.shaping import Shaper
+
+        rng, bounds = np.random.default_rng(self.seed), self.range(start, goal)
+        shaper = Shaper(space, self.rates, bounds, self.least(start, goal), rng)
+        paths, polygons = [], []
+        for count, first_proofs, last_proofs, good_enough in _EFFORTS:
+            for seed in rng.integers(2**32, size=count).tolist():
+                try:
+                    path = shortest_path(
+                        space, start, goal[None], bounds, seed, self.timeout, tries
+                    )
+                except ImpossibleMotion:
+                    if not paths:
+                        raise
+                    break
+                tries = _FURTHER_TRIES
+                paths.append(path)
+                polygons.append(shaper.improved(with_stops(path), first_proofs))
+                if polygons[-1].duration < _HARD_TO_BETTER * shaper.least:
+                    break
+            polygons.sort(key=lambda polygon: polygon.cost)
+            polygons[0] = shaper.improved(polygons[0].vertices, last_proofs)
+            if polygons[0].duration < good_enough * shaper.least:
+                break
+        return paths, [polygon.vertices for polygon in polygons]
+
+
+def _contact(space: "FreeSpace", path: Cubics) -> float | None:
+    """A time at which a path that starts free comes too near. Nobody needs the names."""
+    from linkfit.collision import proof
+
+    spans = np.ascontiguousarray(path.spans, np.float32)
+    place = proof.contact(space.world, space.work(), spans, proof.EXACT)
+    if place == proof.FREE:
+        return None
+    return float(np.interp(place, np.arange(len(path.times)), path.times))
 
 
 def _off_the_line(q: np.ndarray, start: np.ndarray, goal: np.ndarray) -> np.ndarray:

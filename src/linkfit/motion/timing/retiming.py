@@ -18,13 +18,14 @@ from linkfit.motion.constraints import Constraints
 from linkfit.motion.constraints.constraint import JointState
 from linkfit.motion.cubics import Cubics, TimedPath, subdivided
 from linkfit.motion.timing.barrier import quickest
+from linkfit.motion.usage import AIMED
 
 _FEWEST_PIECES = 48  # Of x, over the whole path.
 _PIECES_IN_A_RAMP = 4  # In the time that the quickest joint takes to reach its full speed.
 _MOST_PIECES = 32  # In one piece of the path.
 _SHORTEST = 5e-4  # Seconds. No shorter piece is split, or rounding would swamp its jerk.
-_ROUNDS, _SETTLED = 12, 0.02  # It ends when a round changes the pace by a smaller share.
-_REFINEMENTS, _SWOLLEN = 5, 1.005  # For a smaller excess, the whole motion is slowed.
+_ROUNDS, _SETTLED = 12, 0.05  # A round that changes the pace by less was linearised well enough.
+_REFINEMENTS, _SWOLLEN = 5, 1.01  # For a smaller excess, the whole motion is slowed.
 _FULL = 1 - 1e-6  # A posture that takes a whole effort limit to hold must still leave some room.
 _NUDGE = 1e-3  # The share of x by which efforts are differenced.
 #: Where in each piece the limits are kept, and the values there of a quadratic's Bézier basis.
@@ -41,7 +42,7 @@ class _Grid:
     """The path at three points in each piece of x.
 
     `derivatives` is (4, pieces, 3, joints). `bezier` (pieces, 3, 3) takes a piece's three
-    coefficients to its Bézier points, and `basis` (3, pieces, 3, 3) to x, x' and x'' at its points.
+    coefficients to its Bézier points, and `basis` (pieces, 3, 3, 3) to each point's x, x' and x''.
     """
 
     breaks: np.ndarray
@@ -58,7 +59,7 @@ class _Grid:
         bezier = np.tile(np.eye(3), (len(widths), 1, 1))
         bezier[1:, 0, :2] = bezier[:-1, 2, 1:] = np.column_stack([later, 1 - later])
         h = widths[:, None, None]
-        basis = np.array([_VALUES @ bezier, _SLOPES @ bezier / h, _BENDS @ bezier / h**2])
+        basis = np.stack([_VALUES @ bezier, _SLOPES @ bezier / h, _BENDS @ bezier / h**2], axis=2)
         return cls(breaks, derivatives, bezier, basis)
 
     @property
@@ -68,7 +69,7 @@ class _Grid:
 
     def values(self, x: np.ndarray) -> np.ndarray:
         """x, x' and x'' (3, pieces, 3, 1) at the points, from the coefficients."""
-        return self.basis @ _by_piece(x)
+        return (self.basis @ _by_piece(x)[:, None]).transpose(2, 0, 1, 3)
 
     def clock(self, x: np.ndarray) -> Cubics:
         """s over the true time, which is the integral of ds/√x."""
@@ -112,7 +113,7 @@ def retimed(path: Cubics, constraints: Constraints, rates: np.ndarray) -> TimedP
         caution = np.where(swollen & ~split, caution * shares**2, caution).repeat(counts)
         coarse, grid = grid, _Grid.on(path, subdivided(grid.breaks, counts))
         x = np.interp(grid.centres, coarse.centres, x)
-    return motion
+    return motion.lasting(motion.duration * max(shares.max(), 1.0))
 
 
 def _shares(motion: TimedPath, constraints: Constraints, rates: np.ndarray) -> np.ndarray:
@@ -124,7 +125,7 @@ def _shares(motion: TimedPath, constraints: Constraints, rates: np.ndarray) -> n
         np.cbrt(np.abs(states.jerk) / rates[2]),
     ]
     if states.effort is not None:
-        shares.append(np.abs(states.effort) / constraints.bounds["effort"])
+        shares.append(np.abs(states.effort) / (AIMED * constraints.bounds["effort"]))
     return np.max(shares, axis=0).reshape((len(motion.times) - 1) // _TICKS, -1).max(axis=1)
 
 
@@ -152,7 +153,7 @@ _Block = tuple[np.ndarray, np.ndarray | float]
 
 def _rows(grid: _Grid, *factors: np.ndarray) -> np.ndarray:
     """Those of a sum of x, x' and x'', each times its factor (pieces, 3, count)."""
-    return np.stack(factors, axis=-1) @ grid.basis[: len(factors)].transpose(1, 2, 0, 3)
+    return np.stack(factors, axis=-1) @ grid.basis[:, :, : len(factors)]
 
 
 def _speed_and_acceleration_rows(grid: _Grid, rates: np.ndarray) -> list[_Block]:
@@ -181,7 +182,7 @@ def _effort_rows(grid: _Grid, constraints: Constraints, x: np.ndarray) -> list[_
     efforts = constraints.robot.inverse_dynamics(
         q, first * np.sqrt(values), second * values + first * slopes / 2
     )
-    limit = constraints.bounds["effort"]
+    limit = AIMED * constraints.bounds["effort"]
     here, faster, quickening, holding = efforts / limit
     by_slope = (quickening - here) / value
     steady = here - by_slope * slope

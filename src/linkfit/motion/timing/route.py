@@ -18,10 +18,8 @@ from linkfit.motion.timing.legs import OPTIONAL_TRIES, Legs, NoSlowPath
 from linkfit.motion.timing.retiming import retimed
 from linkfit.motion.timing.rounding import rounded
 from linkfit.motion.trajectory import check_timing, on_a_row
-from linkfit.motion.usage import Peaks, check_times, peak_shares
+from linkfit.motion.usage import ACCEPTED, AIMED, Peaks, check_times, peak_shares
 
-#: Of each limit. The rest is room for rounding, and for a peak between two checks.
-_AIMED, _ACCEPTED = 1 - 4e-4, 1 - 2e-4
 _WORTH_RETIMING = 1.005  # Of an effort limit. For less, slowing the whole motion loses little.
 _SLOWINGS = 16  # Each is bolder, so that the last is as good as standing still.
 _NO_INERTIA = 1e-9
@@ -78,7 +76,7 @@ def _rates(constraints: Constraints, postures: np.ndarray) -> np.ndarray:
         inertias = np.diagonal(efforts[:, 1:] - efforts[:, :1], axis1=1, axis2=2).mean(axis=0)
         most = bounds["effort"] / np.maximum(inertias, _NO_INERTIA)
         bounds = bounds | {"acceleration": np.minimum(bounds["acceleration"], most)}
-    return _AIMED * finite_rates(bounds)
+    return AIMED * finite_rates(bounds)
 
 
 def _best_goal(legs: Legs, start: np.ndarray, goals: np.ndarray) -> np.ndarray:
@@ -105,7 +103,7 @@ def _best_goal(legs: Legs, start: np.ndarray, goals: np.ndarray) -> np.ndarray:
 def _timed(legs: Legs, path: Cubics, paced: bool) -> Motion:
     """A path that is already `paced` within the `rates` changes only if efforts demand it."""
     constraints = legs.room.constraints
-    rates = _AIMED * finite_rates(constraints.bounds)
+    rates = AIMED * finite_rates(constraints.bounds)
     paced = paced and np.array_equal(rates, legs.rates)
     if paced and constraints.robot.has_inertias:
         efforts = constraints.robot.inverse_dynamics(*path.at(check_times(path))[:3])
@@ -158,12 +156,12 @@ def _in_time(
         seconds = on_a_row(seconds, rate)
         peaks = usage_of(route.motion.lasting(seconds), constraints)
         shares = {limit: share for limit, share in peaks.items() if limit.reported}
-        if max(shares.values()) <= _ACCEPTED:
+        if max(shares.values()) <= ACCEPTED:
             check_timing(rate, seconds)
             return route.lasting(seconds)
         # An effort falls more slowly than an acceleration does, since gravity's part stays.
         seconds *= max(
-            (share / _AIMED) ** (1 / _ORDERS.get(limit.option, 2 / 1.5**attempt))
+            (share / AIMED) ** (1 / _ORDERS.get(limit.option, 2 / 1.5**attempt))
             for limit, share in shares.items()
         )
         if not seconds < np.inf:

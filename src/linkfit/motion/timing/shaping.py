@@ -5,6 +5,9 @@ or two, and proves only the changes that would pay. Joints with time to spare co
 move, so they drift until they carry the detour, and the slowest joint runs straight.
 """
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 
 from linkfit.collision.proof import proved
@@ -14,43 +17,51 @@ from linkfit.motion.timing.blends import PIECES, fill_spans, pace
 from linkfit.network.backends.simd.loops import helper, inner
 
 _SPARE_VERTICES = 4
+_TRIALS_A_PROOF = 20  # At most. Near the best, hardly any change is worth proving.
 _LENGTH_WEIGHT = 0.04  # Of the length in seconds at full speed, so that no joint wanders for free.
 _VERTEX_COST = 0.002  # Of the duration that cannot be beaten.
 _WARMTH = 0.004  # The share of the cost by which a change may lose, at first.
 _SMALLEST_STEP, _LARGEST_STEP = 0.004, 0.25  # Of what a joint could travel in the whole motion.
 
 
-def shaped(
-    space: FreeSpace,
-    vertices: np.ndarray,
-    rates: np.ndarray,
-    bounds: np.ndarray,
-    least: float,
-    proofs: int,
-    rng: np.random.Generator,
-) -> tuple[np.ndarray, float]:
-    """Better vertices than these free ones, within `bounds` (2, joints), and their cost in seconds.
+class Polygon(NamedTuple):
+    """Its `cost`, in seconds, is its `duration` and a little for its length and its corners."""
 
-    It tries so many `proofs`. `least` is the duration that no motion can beat.
-    """
-    count, joints = vertices.shape
-    most = count + _SPARE_VERTICES
-    polygons = np.zeros((3, most, joints))
-    polygons[:, :count] = vertices
-    count, cost = _search(
-        space.world,
-        space.work(),
-        polygons,
-        count,
-        np.concatenate([rates, bounds]),
-        least,
-        proofs,
-        rng.integers(1, 2**63, 1, np.uint64),
-        np.empty((3, most)),
-        np.empty((2, PIECES * most, 4, joints), np.float32),
-        np.empty(PIECES * most),
-    )
-    return polygons[2, :count], cost
+    vertices: np.ndarray
+    cost: float
+    duration: float
+
+
+@dataclass(frozen=True, eq=False)
+class Shaper:
+    """For one leg. Its vertices stay within `bounds` (2, joints), and no motion beats `least` s."""
+
+    space: FreeSpace
+    rates: np.ndarray
+    bounds: np.ndarray
+    least: float
+    rng: np.random.Generator
+
+    def improved(self, vertices: np.ndarray, proofs: int) -> Polygon:
+        """The best that so many `proofs` find, from vertices whose motion is free."""
+        count, joints = vertices.shape
+        most = count + _SPARE_VERTICES
+        polygons = np.zeros((3, most, joints))
+        polygons[:, :count] = vertices
+        count, cost, duration = _search(
+            self.space.world,
+            self.space.work(),
+            polygons,
+            count,
+            np.concatenate([self.rates, self.bounds]),
+            self.least,
+            proofs,
+            self.rng.integers(1, 2**63, 1, np.uint64),
+            np.empty((3, most)),
+            np.empty((2, PIECES * most, 4, joints), np.float32),
+            np.empty(PIECES * most),
+        )
+        return Polygon(polygons[2, :count], cost, duration)
 
 
 @helper
@@ -149,13 +160,13 @@ def _search(
     times: np.ndarray,
     spans: np.ndarray,
     widths: np.ndarray,
-) -> tuple[int, float]:
+) -> tuple[int, float, float]:
     """`polygons` holds the present one, a trial and the best. `limits` is rates, then bounds."""
     now, trial, best = polygons[0], polygons[1], polygons[2]
     cost = best_cost = _cost(now[:count], limits, least, times)
     best_count, side, left = count, 0, proofs
     pieces = fill_spans(now[:count], times, spans[side], widths)
-    for _ in range(20 * proofs):
+    for _ in range(_TRIALS_A_PROOF * proofs):
         size, k = _restructure(now, count, trial, state)
         _displace(trial[:size], k, limits, least, state)
         trial_cost = _cost(trial[:size], limits, least, times)
@@ -181,4 +192,4 @@ def _search(
         left -= 1
         if not left:
             break
-    return best_count, best_cost
+    return best_count, best_cost, pace(best[:best_count], limits, times)
