@@ -32,7 +32,7 @@ def arm_calls(name):
         "inverse dynamics": lambda: robot.inverse_dynamics(q, q, q, 1),
         "forward dynamics": lambda: robot.forward_dynamics(q, q, q, 1),
         "plan, least time": lambda: linkfit.plan(robot, start, goal),
-        "plan, least effort": lambda: linkfit.plan(robot, start, goal, duration=3.0),
+        "plan, in a given time": lambda: linkfit.plan(robot, start, goal, duration=3.0),
     }
     return {f"{name}: {what}": call for what, call in calls.items()}
 

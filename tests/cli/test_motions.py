@@ -192,3 +192,29 @@ def test_excite_keeps_to_its_box_at_half_speed(run):
     points = linkfit.load("arm.urdf").skeleton(q)[:, 1:]
     assert time[-1] == 4 and 1.5 < np.abs(v).max() <= 3
     assert (points >= np.array([-0.3, -1, 0.5]) - 1e-5).all()
+
+
+def test_plan_tells_its_peaks_their_sources_and_its_clearance(run):
+    Path("cell.yaml").write_text(
+        "obstacles: [{name: ball, shape: sphere, radius: 0.05, position: [0.98, 0, 0.9]}]"
+    )
+    Path("limits.yaml").write_text("joint_limits: {elbow: {has_jerk_limits: true, max_jerk: 90}}")
+    more = "--link-radius 0.03 --scene cell.yaml --margin 2cm --limits limits.yaml"
+    line = f"{MOVE} {more} --max-acceleration 9 -o out.csv"
+    told = run(f"{line} --report out.html").out
+    assert "rad/s², from --max-acceleration." in told and "limits.yaml" in told
+    assert "The least clearance is 2" in told and "and ball" in told
+    assert "Clearance" in Path("out.html").read_text()
+    summary = json.loads(run(f"{line} --json").out)
+    assert summary["collisions_checked"] and summary["clearance"]["between"][1] == "ball"
+    assert summary["limit_sources"]["jerk"] == ["the default", "limits.yaml"]
+    assert summary["limit_sources"]["acceleration"] == ["--max-acceleration"] * 2
+    assert summary["limits"]["jerk"] == [180, 90]
+    np.testing.assert_allclose(
+        summary["peaks"]["acceleration"], np.abs(written()[3]).max(axis=0), rtol=0.01
+    )
+
+
+def test_a_goal_pose_out_of_reach_names_its_option(run):
+    done = run("plan arm.urdf --start=0,0 --goal-pose=2,0,1,0,0,0 --json")
+    assert done.status == 1 and "--goal-pose" in done.out and '"option":"--goal-pose"' in done.out

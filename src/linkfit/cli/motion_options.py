@@ -10,6 +10,7 @@ from cyclopts import Parameter, validators
 from linkfit.api.motion import trajectory_columns, write_trajectory
 from linkfit.cli.options import Numbers, numbers, values
 from linkfit.cli.outcome import Outcome
+from linkfit.collision.scene import Scene
 from linkfit.errors import LinkfitError, warn
 from linkfit.files import options
 from linkfit.files.columns.poses import farthest
@@ -49,13 +50,16 @@ class LimitOptions:
     max_effort:
         In N·m or N. One number caps every joint; one for each joint replaces the robot's.
     max_acceleration:
-        In rad/s² or m/s²: one number, or one for each joint.
+        In rad/s² or m/s²: one number, or one for each joint. If nothing states it, full speed is
+        reached in 0.5 s. inf lifts it.
     max_jerk:
-        In rad/s³ or m/s³: one number, or one for each joint.
+        In rad/s³ or m/s³: one number, or one for each joint. If nothing states it, full
+        acceleration is reached in 0.05 s. inf lifts it.
     floor:
-        The z in the base frame, in m, that the joints' origins and the tool stay above.
+        The z in the base frame, in m, that the arm stays above. With no floor, box or scene, it
+        stays above its mounting plane; --floor=-inf lifts that.
     box:
-        XMIN,YMIN,ZMIN,XMAX,YMAX,ZMAX in m, that they stay inside. inf leaves a side open.
+        XMIN,YMIN,ZMIN,XMAX,YMAX,ZMAX in m, that it stays inside. inf leaves a side open.
     """
 
     limits: Path | None = None
@@ -159,6 +163,7 @@ def delivered(
     output: Path | None,
     report: Path | None,
     thrown: "PlannedThrow | None" = None,
+    scene: Scene | None = None,
 ) -> Outcome:
     """Write the motion and its report, and add what is said of every motion to `text`."""
     release = None if thrown is None else thrown.release_time
@@ -172,7 +177,7 @@ def delivered(
     if report:
         from linkfit.report.motion import motion_page
 
-        motion_page(robot, motion, text, thrown).write(report)
+        motion_page(robot, motion, text, thrown, scene).write(report)
     if output:
         write_trajectory(output, motion, release)
     summary = summary | {

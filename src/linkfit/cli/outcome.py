@@ -67,6 +67,8 @@ def _print_utf8(chunks: Iterable[bytes]) -> None:
 def _worded(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_worded(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: _worded(item) for key, item in value.items()}
     if isinstance(value, str | Path):
         # A file's name may have bytes that are no UTF-8, which JSON cannot hold.
         return as_flags(str(value)).encode(errors="backslashreplace").decode()

@@ -87,6 +87,8 @@ def plan(
             f"Give the {name}: --{name}=Q1,Q2,... or --{name}-pose=X,Y,Z,ROLL,PITCH,YAW."
         )
 
+    scene = clear.load()
+
     from linkfit.motion.plan import plan as planned
 
     try:
@@ -97,7 +99,7 @@ def plan(
             waypoints=between,
             duration=duration,
             least_effort=least_effort,
-            scene=clear.load(),
+            scene=scene,
             margin=clear.metres(MARGIN),
             collisions=clear.collisions,
             limits=limits.on(arm),
@@ -118,7 +120,8 @@ def plan(
     aim = "effort" if least_effort else "time" if duration is None else None
     words = f"for the least {aim}" if aim else "on the direct path"
     text = [f"Planned {found.duration:.6g} s in {len(found.time):,} rows, {words}."]
-    return motion.delivered(arm, found, text, {"minimised": aim}, output=output, report=report)
+    summary = {"minimised": aim}
+    return motion.delivered(arm, found, text, summary, output=output, report=report, scene=scene)
 
 
 def _end(arm: Robot, name: str, joints: str | None, pose: str | None) -> np.ndarray | None:

@@ -49,7 +49,7 @@ def room_for(
     if not collisions:
         if scene is not None:
             raise LinkfitError("`collisions=False` would ignore `scene=`. Give only one of them.")
-        return Room(_above_the_mounting_plane(constraints, list(postures.values())))
+        return Room(above_the_mounting_plane(constraints, list(postures.values())))
     if robot.has_shapes:
         from linkfit.motion.space import free_space
 
@@ -67,7 +67,7 @@ def tell_if_below_the_plane(
     constraints: Constraints, stops: Sequence[np.ndarray], q: np.ndarray
 ) -> None:
     """For a motion (rows, joints) that was not allowed to bend for the mounting plane."""
-    above = _above_the_mounting_plane(constraints, stops)
+    above = above_the_mounting_plane(constraints, stops)
     if above is not constraints and (depth := above.distance_outside(q).max()) > _UNDER:
         warn(
             f"The straight path dips {depth:.3g} m below the mounting plane, or below its own "
@@ -75,7 +75,7 @@ def tell_if_below_the_plane(
         )
 
 
-def _above_the_mounting_plane(
+def above_the_mounting_plane(
     constraints: Constraints, postures: Sequence[np.ndarray]
 ) -> Constraints:
     """With no floor or box: above z = 0, or above the postures' lowest point if that is lower."""

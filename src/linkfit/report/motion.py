@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from linkfit.collision.scene import Scene
 from linkfit.motion.throw import PlannedThrow
 from linkfit.motion.trajectory import Trajectory
+from linkfit.report.flags import as_flags
 from linkfit.report.page import Page, literal, new_figure
 from linkfit.report.robot import BLUE, GREY, MOST_POINTS, ORANGE, robot_facts
 from linkfit.robot.robot import Robot
@@ -22,11 +24,15 @@ _UNITS = {
 
 
 def motion_page(
-    robot: Robot, motion: Trajectory, account: Sequence[str], thrown: PlannedThrow | None = None
+    robot: Robot,
+    motion: Trajectory,
+    account: Sequence[str],
+    thrown: PlannedThrow | None = None,
+    scene: Scene | None = None,
 ) -> Page:
-    """`account` is what the command said of the motion."""
+    """`account` is what the command said of the motion, and `scene` what it was planned in."""
     page = Page(f"A {'throw' if thrown else 'motion'} of {robot.name}")
-    page.paragraph(" ".join(account))
+    page.paragraph(as_flags(" ".join(account)))
     page.heading("The motion")
     views = MotionViews(robot, motion, thrown)
     page.figure(
@@ -42,18 +48,41 @@ def motion_page(
         caption += " The dotted line is the release."
     page.figure(limits_figure(robot, motion, thrown), caption)
     page.table(_usage_rows(motion))
+    if motion.clearance and motion.clearance.between:
+        page.heading("Clearance")
+        page.figure(
+            clearance_figure(robot, motion, scene),
+            "The distance between the two things that are nearest. The dot is the least.",
+        )
     page.heading("The arm")
     page.table(robot_facts(robot), header=False)
     return page
 
 
 def _usage_rows(motion: Trajectory) -> list[list[str]]:
-    ratings = ("velocity", "acceleration", "jerk", "effort")
-    rows = [["Share of the limit used", *(rating.capitalize() for rating in ratings)]]
-    for joint in motion.joint_names:
-        shares = (motion.usage.get(f"{rating} limit of {joint}") for rating in ratings)
-        rows.append([joint, *("no limit" if s is None else f"{s:.1%}" for s in shares)])
+    rows = [["Peak, and share of the limit", *(rating.capitalize() for rating in motion.peaks)]]
+    for j, joint in enumerate(motion.joint_names):
+        cells = []
+        for rating, peaks in motion.peaks.items():
+            bound = motion.bounds[rating][j]
+            share = f"{peaks[j] / bound:.1%}" if bound < np.inf else "no limit"
+            cells.append(f"{peaks[j]:.3g} ({share})")
+        rows.append([joint, *cells])
     return rows
+
+
+def clearance_figure(robot: Robot, motion: Trajectory, scene: Scene | None) -> Figure:
+    """The least distance over time."""
+    figure, least = new_figure(2.6), motion.clearance
+    axes, rows = figure.subplots(), slice(None, None, len(motion.time) // MOST_POINTS + 1)
+    distance = robot.clearance(motion.position[rows], scene).distance
+    axes.plot(motion.time[rows], 1e3 * distance, color=BLUE)
+    if least and least.between:
+        names = literal(" and ".join(least.between))
+        axes.plot(least.time, 1e3 * least.distance, "o", color=ORANGE, label=names, clip_on=False)
+        axes.legend(frameon=False)
+    axes.set(xlabel="time (s)", ylabel="clearance (mm)", ylim=(0, 1.3 * axes.get_ylim()[1]))
+    return figure
 
 
 class MotionViews:
@@ -132,10 +161,8 @@ class MotionViews:
 
 
 def limits_figure(robot: Robot, motion: Trajectory, thrown: PlannedThrow | None = None) -> Figure:
-    """A row of plots for each joint: its position, velocity and effort, against their limits."""
-    signals = ["position", "velocity"]
-    if np.isfinite(motion.bounds["acceleration"]).any():
-        signals.append("acceleration")
+    """A row of plots for each joint: its position, rates and effort, against their limits."""
+    signals = ["position", "velocity", "acceleration"]
     if motion.effort is not None:
         signals.append("effort")
     figure = new_figure(0.6 + 1.3 * len(motion.joint_names))
