@@ -46,7 +46,7 @@ def planned(flat, obstacles, start=START, goal=GOAL, **options):
 
 @pytest.mark.parametrize("margin", [0.0, 0.03])
 def test_spare_joints_carry_the_detour_and_keep_the_margin(flat, margin):
-    motion, distance = planned(flat, [post(1.05)], margin=margin)
+    motion, distance = planned(flat, [post(1.2 + margin)], margin=margin)
     assert motion.duration < 1.1 * (2 / 2 + 0.5 + 0.05)
     least = motion.clearance
     assert distance.min() > margin and least.distance == pytest.approx(distance.min(), abs=0.011)
@@ -54,9 +54,12 @@ def test_spare_joints_carry_the_detour_and_keep_the_margin(flat, margin):
 
 
 def test_the_least_clearance_has_its_names_and_time(flat):
-    motion, distance = planned(flat, [post(1.225)])
+    motion, distance = planned(flat, [post(1.225)], margin=0)
     least = motion.clearance
-    assert least.between == ("hand", "post") and least.distance == pytest.approx(0.005, abs=5e-4)
+    assert least.between == ("hand", "post") and least.distance == pytest.approx(
+        1.175 - np.hypot(1.17, 0.02), abs=2e-4
+    )
+    assert least.time == pytest.approx(motion.duration / 2, abs=0.02)
 
 
 def test_a_seed_gives_one_motion(flat):

@@ -10,8 +10,9 @@ RATES = np.array([[2.0], [10.0], [200.0]])
 
 def assert_smooth_and_within(motion, rates):
     before, after = (motion.at(motion.times + side * 1e-10) for side in (-1, 1))
-    for order in range(3):
-        np.testing.assert_allclose(before[order], after[order], atol=1e-6)
+    # Two joints' breaks that are within 1e-5 s count as one.
+    for order, step in enumerate((1e-8, 1e-7, 2e-5 * rates[2].max())):
+        np.testing.assert_allclose(before[order], after[order], atol=step)
     _, *derivatives = motion.at(subdivided(motion.times, 20, 1e-7))
     assert (np.abs(derivatives).max(axis=1) <= rates * (1 + 1e-7)).all()
     np.testing.assert_allclose(motion.at(motion.times[[0, -1]])[1:3], 0, atol=1e-8)

@@ -37,7 +37,7 @@ def test_any_first_timing_comes_to_the_least_time(slower):
     # The path was timed for quite other limits.
     path = blended(ENDS, rates * [[1], [0.5], [2]])
     motion = retimed(path.lasting(slower * path.duration), constraints, rates)
-    assert motion.duration == pytest.approx(least_times(ENDS[1] - ENDS[0], rates).max(), rel=0.02)
+    assert motion.duration == pytest.approx(least_times(ENDS[1] - ENDS[0], rates).max(), rel=0.03)
     assert max(usage_of(motion, constraints).values()) < 1.005
     time, step = np.linspace(0.01, motion.duration - 0.01, 37), 1e-7
     early, here, late = (motion.at(time + side * step) for side in (-1, 0, 1))

@@ -75,8 +75,8 @@ def pace(vertices: np.ndarray, rates: np.ndarray, times: np.ndarray) -> float:
                 own = 0.0
                 for j in range(joints):
                     speed = abs(_speed(vertices, times, k, j))
-                    by_jerk = 2 * np.sqrt(speed / rates[2, j])
-                    own = max(own, speed / rates[1, j], by_jerk)
+                    push = max(speed / rates[1, j], np.sqrt(speed / rates[2, j]), SHORTEST_RISE)
+                    own = max(own, push + speed / rates[2, j] / push)
                 own = min(own, needed)
                 rest = (needed - own) / 2
                 times[EDGE, k] = rest + np.sqrt(rest * rest + own * times[EDGE, k])

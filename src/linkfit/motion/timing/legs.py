@@ -136,7 +136,8 @@ class Legs:
 
         rng, bounds = np.random.default_rng(self.seed), self.range(start, goal)
         shaper = Shaper(space, self.rates, bounds, self.least(start, goal), rng)
-        paths, polygons = [], []
+        paths: list[np.ndarray] = []
+        polygons = []
         for count, first_proofs, last_proofs, good_enough in _EFFORTS:
             for seed in rng.integers(2**32, size=count).tolist():
                 try:
