@@ -1,6 +1,7 @@
 # The public names. `__init__.py` reads this list, and imports each name when it is first used.
 
 from .api.calibration import calibrate as calibrate
+from .api.check import check as check
 from .api.dynamics import fit_dynamics as fit_dynamics, fit_dynamics_logs as fit_dynamics_logs
 from .api.export import Export as Export, export as export
 from .api.learning import learn_ik as learn_ik
@@ -40,6 +41,7 @@ from .ik.results import (
 )
 from .ik.solver import InverseKinematics as InverseKinematics
 from .ik.status import Status as Status
+from .motion.check import Check as Check, Fault as Fault
 from .motion.excite import excite as excite
 from .motion.find_path import find_path as find_path
 from .motion.limits import ImpossibleMotion as ImpossibleMotion, Limits as Limits

@@ -14,12 +14,13 @@ from linkfit.collision.scene import Scene
 from linkfit.errors import LinkfitError, warn
 from linkfit.files import options
 from linkfit.files.columns.poses import farthest
-from linkfit.motion.limits import Limits, StatedLimits
+from linkfit.motion.limits import UNITS, Limits, StatedLimits
 from linkfit.robot import plausible
 from linkfit.robot.frames import pose_from_xyz_rpy
 from linkfit.robot.robot import Robot
 
 if TYPE_CHECKING:
+    from linkfit.motion.check import Check
     from linkfit.motion.throw import PlannedThrow
     from linkfit.motion.trajectory import Trajectory
 
@@ -27,12 +28,6 @@ SearchSeed = Annotated[
     int, Parameter(help="Seed of the search.", validator=validators.Number(gte=0, lt=2**32))
 ]
 DEFAULT_RATE = 1000.0
-_LIMIT_UNITS = {
-    "velocity": ("rad/s", "m/s"),
-    "acceleration": ("rad/s²", "m/s²"),
-    "jerk": ("rad/s³", "m/s³"),
-    "effort": ("N·m", "N"),
-}
 _FAR_WALL = 15  # Times the arm's reach. A wall further off is in centimetres or millimetres.
 
 
@@ -97,7 +92,7 @@ def _rates(robot: Robot, option: str, text: str | None) -> tuple[list[float] | N
     given = values(text, option)
     if given is None:
         return None, np.zeros(1)
-    turning, sliding = _LIMIT_UNITS[option]
+    turning, sliding = UNITS[option]
     slides = robot.prismatic
     if len(given) != len(slides):
         if slides.any() and not slides.all() and any(isinstance(one, str) for one in given):
@@ -168,7 +163,7 @@ def delivered(
     """Write the motion and its report, and add what is said of every motion to `text`."""
     release = None if thrown is None else thrown.release_time
     text = [*text, f"It starts at {listed(motion.position[0])}."]
-    text += [f"It ends at {listed(motion.position[-1])}.", *_usage(robot, motion)]
+    text += [f"It ends at {listed(motion.position[-1])}.", *usage_lines(robot, motion)]
     if motion.effort is None:
         text.append("The arm has no inertias, so its efforts are neither checked nor written.")
     else:
@@ -198,12 +193,12 @@ def delivered(
     return Outcome(text, summary, table=printed, files={"output": output, "report": report})
 
 
-def _usage(robot: Robot, motion: "Trajectory") -> list[str]:
+def usage_lines(robot: Robot, motion: "Trajectory | Check") -> list[str]:
     """A line for each rating: its peak, the joint nearest to its limit, and the limits' sources."""
     lines, joints = [], motion.joint_names
     for name, peaks in motion.peaks.items():
         bounds, sources = motion.bounds[name], motion.sources[name]
-        units = [_LIMIT_UNITS[name][int(slides)] for slides in robot.prismatic]
+        units = [UNITS[name][int(slides)] for slides in robot.prismatic]
         top, nearest = int(peaks.argmax()), int((peaks / bounds).argmax())
         line = f"Peak {name}: {peaks[top]:.4g} {units[top]} at {joints[top]}."
         if np.isinf(bounds).all():

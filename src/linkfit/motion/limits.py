@@ -9,6 +9,14 @@ from linkfit.errors import LinkfitError
 
 #: Metres that a motion keeps clear, unless told otherwise.
 MARGIN = 0.005
+#: Of each kind of limit: for a joint that turns, and for one that slides.
+UNITS = {
+    "position": ("rad", "m"),
+    "velocity": ("rad/s", "m/s"),
+    "acceleration": ("rad/s²", "m/s²"),
+    "jerk": ("rad/s³", "m/s³"),
+    "effort": ("N·m", "N"),
+}
 
 
 class ImpossibleMotion(LinkfitError):

@@ -32,6 +32,8 @@ class JointTable:
     lines: np.ndarray
     notes: list[str]
     facts: list[str]
+    #: (joints,): the size in SI of the unit that each column was taken in.
+    sizes: np.ndarray
 
 
 def read_joints(
@@ -52,7 +54,7 @@ def read_joints(
     if maker is None:
         looks_like_degrees = plausible.odd_postures(robot, q[:_FEW_ROWS]) & np.isnan(sizes)
         in_degrees = (sizes == _DEGREE).any() or looks_like_degrees.any()
-        if angle_unit or not _is_own_output(table, robot):
+        if angle_unit or not is_own_output(table, robot):
             makers.check_not_fanuc_pendant(table, robot, bool(in_degrees))
     _settle_units(table, columns, robot, q, sizes, made_by)
     sizes = np.nan_to_num(sizes, nan=1.0)
@@ -67,7 +69,7 @@ def read_joints(
         q = makers.uncoupled(robot, q)
         facts.append("J3 from the horizontal")
     labels = read_labels(table, columns)
-    return JointTable(q, columns, labels, table.lines[: len(q)], notes, facts)
+    return JointTable(q, columns, labels, table.lines[: len(q)], notes, facts, sizes)
 
 
 def unit_names(sizes: np.ndarray, dimension: Dimension) -> str:
@@ -91,7 +93,7 @@ def _settle_units(
     odd = plausible.odd_postures(robot, q) & unstated
     angles = unstated & ~slides
     endless = np.isinf(robot.upper - robot.lower)
-    if not odd[:, ~endless].any() and _is_own_output(table, robot):
+    if not odd[:, ~endless].any() and is_own_output(table, robot):
         return  # It is in radians, though a path or a motion may have wound a joint up.
     if maker and odd[:, angles].any():
         sizes[unstated] = np.where(slides, 1e-3, _DEGREE)[unstated]
@@ -109,7 +111,7 @@ def _settle_units(
         raise table.error(plausible.ask_beside(companion))
 
 
-def _is_own_output(table: Table, robot: Joints) -> bool:
+def is_own_output(table: Table, robot: Joints) -> bool:
     """Whether the headers are exactly those that `ik` writes, or start as a trajectory's do."""
     headers, joints = [column.header for column in table.columns], robot.joint_names
     signals = ("position", "velocity", "acceleration")
