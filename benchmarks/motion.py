@@ -36,6 +36,11 @@ BUMPS = [
 ]
 HOME = np.array([0, -1.2, 1.0, -0.5, 0.5, 0])
 BOX = np.array([-0.9, -0.9, 0.05, 0.9, 0.9, 1.2])
+#: The peers know no shapes, no mounting plane, and no limit on acceleration or jerk.
+AS_THE_PEERS = {
+    "collisions": False,
+    "limits": Limits(acceleration=np.inf, jerk=np.inf, floor=-np.inf),
+}
 BALL = 0.1  # Kilograms.
 
 
@@ -154,8 +159,10 @@ def plans(table: Table, name: str, size: int, peer: bool) -> None:
     for start, goal in Judge(arm).sample(2 * size)[0].reshape(size, 2, -1):
         # A fifth more than a quintic needs to keep the speed limits.
         duration = round(2.25 * (np.abs(goal - start) / truth.model.velocityLimit).max(), 2)
-        quick, quick_seconds = timed(plan, robot, start, goal)
-        frugal, frugal_seconds = timed(plan, robot, start, goal, duration=duration)
+        quick, quick_seconds = timed(plan, robot, start, goal, **AS_THE_PEERS)
+        frugal, frugal_seconds = timed(
+            plan, robot, start, goal, duration=duration, least_effort=True, **AS_THE_PEERS
+        )
         found = [motion for motion in (quick, frugal) if motion]
         quintic, polynomial = polynomial_costs(truth, start, goal, duration) if peer else NO_PEER
         cost = truth.cost(frugal) if frugal else np.nan
@@ -223,7 +230,7 @@ def throws(table: Table, size: int) -> None:
     robot, truth = arm.load(), Dynamics(arm, BALL)
     for radius, angle, z in rng.uniform([1.1, -np.pi, -0.5], [2.0, np.pi, 0.3], (size, 3)):
         target = np.array([radius * np.cos(angle), radius * np.sin(angle), z])
-        thrown, elapsed = timed(throw, robot, target, BALL)
+        thrown, elapsed = timed(throw, robot, target, BALL, **AS_THE_PEERS)
         seconds.append(elapsed)
         if thrown:
             with TemporaryDirectory() as folder:
@@ -293,7 +300,11 @@ def excitation(table: Table, size: int) -> None:
         given = (predict_efforts(fitted, linkfit.Log(*test)) for test in tests.values())
         return [rms(ours - true) for ours, true in zip(given, wanted, strict=True)]
 
-    runs = [timed(excite, robot, Limits(box=BOX), start=HOME, seed=seed) for seed in range(size)]
+    limits = Limits(box=BOX, acceleration=np.inf, jerk=np.inf)
+    runs = [
+        timed(excite, robot, limits, start=HOME, seed=seed, collisions=False)
+        for seed in range(size)
+    ]
     designed = np.median([errors(motion.position) for motion, _ in runs], axis=0)
     random = np.median([errors(random_sines(truth, rng, clock)) for _ in runs], axis=0)
     for name, ours, theirs in zip(tests, designed, random, strict=True):

@@ -49,8 +49,8 @@ def in_scenes(table: Table, size: int, margin: float) -> None:
     seconds, ratios, checks, touching, excess = [], [], [], 0, 0.0
     for k, problem in enumerate([chosen[0], *chosen]):
         start, goal = np.array(problem["start"]), np.array(problem["goal"])
-        began = time.perf_counter()
         scene = linkfit.load_scene(problem["obstacles"])
+        began = time.perf_counter()
         try:
             motion = linkfit.plan(robot, start, goal, scene=scene, margin=margin, limits=LIMITS)
         except linkfit.ImpossibleMotion as error:

@@ -15,6 +15,6 @@ limits = linkfit.Limits(acceleration=10.0)
 
 for name, duration in [("quickest", None), ("timed", 2.0)]:
     motion = linkfit.plan(robot, start, goal, scene=scene, duration=duration, limits=limits)
-    least = motion.clearance
+    least = motion.scene_clearance
     print(f"{name}: {motion.duration:.3f} s, with {1e3 * least.distance:.1f} mm to spare")
     write_trajectory(f"{name}.csv", motion)

@@ -62,6 +62,14 @@ def test_the_least_clearance_has_its_names_and_time(flat):
     assert least.time == pytest.approx(motion.duration / 2, abs=0.02)
 
 
+def test_the_arms_own_parts_do_not_hide_the_clearance_to_the_scene(flat):
+    folded = [0, 2.1, 1.8]
+    motion, _ = planned(flat, [post(-0.7)], start=folded, goal=np.add(folded, [0.3, 0, 0]))
+    assert set(motion.clearance.between) == {"upper", "hand"}
+    assert motion.scene_clearance.between[1] == "post"
+    assert motion.scene_clearance.distance > motion.clearance.distance + 0.1
+
+
 def test_a_seed_gives_one_motion(flat):
     first, again, other = (planned(flat, [post(0.9)], seed=seed)[0] for seed in (3, 3, 4))
     np.testing.assert_array_equal(first.position, again.position)

@@ -188,6 +188,7 @@ def delivered(
         "limit_sources": motion.sources,
         "collisions_checked": motion.clearance is not None,
         "clearance": motion.clearance,
+        "scene_clearance": motion.scene_clearance,
     }
     printed = None if output or thrown else trajectory_columns(motion)
     return Outcome(text, summary, table=printed, files={"output": output, "report": report})
@@ -223,7 +224,12 @@ def _clearance(robot: Robot, motion: "Trajectory") -> str:
         return unchecked if robot.has_shapes else f"{unchecked} {robot.why_no_shapes}"
     if least.between is None:
         return "It is proved free of collision. No two parts can come near each other."
-    return (
-        f"It is proved free of collision. The least clearance is {1e3 * least.distance:.1f} mm, "
-        f"between {' and '.join(least.between)}, at {least.time:.3f} s."
-    )
+    text = f"It is proved free of collision. The least clearance is {_gap(least)}."
+    if motion.scene_clearance not in (None, least):
+        text += f" To the scene it is {_gap(motion.scene_clearance)}."
+    return text
+
+
+def _gap(least: Any) -> str:
+    names = " and ".join(least.between)
+    return f"{1e3 * least.distance:.1f} mm, between {names}, at {least.time:.3f} s"

@@ -1,6 +1,6 @@
 """A motion on the user's grid, and what is said of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 MAX_ROWS = 5_000_000  # About a gigabyte of arrays, for six joints.
 _CLEARANCE_STEP = 4e-3  # Radians or metres, between the postures whose clearance is measured.
 _FIRST_POSTURES, _PAST_THE_BOUND = 16, 1e-4
+_QUICK_TO_MEASURE = 0.02  # Metres.
 RATINGS = ("velocity", "acceleration", "jerk", "effort")
 
 
@@ -39,7 +40,8 @@ class Trajectory:
 
     `cost` is ∫Στ² dt. By each kind of limit's name, `bounds` has its values, `sources` where each
     joint's came from, and `peaks` the most that each joint takes. `usage` has the largest share of
-    each rating that the motion uses. `clearance` is None if collisions were not checked.
+    each rating that the motion uses. `clearance` is None if collisions were not checked, and
+    `scene_clearance`, which leaves out the arm's own parts, also if there is no scene.
     """
 
     time: np.ndarray
@@ -54,6 +56,7 @@ class Trajectory:
     peaks: dict[str, np.ndarray]
     sources: dict[str, list[str]]
     clearance: LeastClearance | None
+    scene_clearance: LeastClearance | None
 
     @property
     def duration(self) -> float:
@@ -113,6 +116,9 @@ def trajectory_of(
         cost = float(np.trapezoid((states.effort**2).sum(axis=1), often))
     signals = {name: getattr(states, name) for name in RATINGS}
     shares = peak_shares(constraints, states)
+    clearance = scene_clearance = None
+    if checker is not None:
+        clearance, scene_clearance = _clearances(checker, states.position, often)
     return Trajectory(
         time=time,
         position=position,
@@ -125,7 +131,8 @@ def trajectory_of(
         usage={limit.text: share for limit, share in shares.items() if limit.reported},
         peaks={name: np.abs(x).max(axis=0) for name, x in signals.items() if x is not None},
         sources=constraints.sources,
-        clearance=None if checker is None else _least_clearance(checker, states.position, often),
+        clearance=clearance,
+        scene_clearance=scene_clearance,
     )
 
 
@@ -140,17 +147,39 @@ def _states(
     return states
 
 
-def _least_clearance(checker: "Checker", q: np.ndarray, time: np.ndarray) -> LeastClearance:
-    from linkfit.collision.measure import measured
-
+def _clearances(
+    checker: "Checker", q: np.ndarray, time: np.ndarray
+) -> tuple[LeastClearance, LeastClearance | None]:
+    """The least of all, and the least to the scene, which two parts of the arm often hide."""
     travel = np.r_[0, np.cumsum(np.abs(np.diff(q, axis=0)).max(axis=1))]
     spaced = np.append(np.flatnonzero(np.diff(travel // _CLEARANCE_STEP, prepend=-1)), len(q) - 1)
-    # A few postures give a bound, and within that the rest are quick to measure.
-    few = spaced[np.linspace(0, len(spaced) - 1, _FIRST_POSTURES, dtype=int)]
-    bound = checker.clearance(q[few], 1).distance.min()
-    if bound == np.inf:
-        return LeastClearance(np.inf, None, 0.0)
-    distances, names = measured(checker.arm, checker.world, q[spaced], bound + _PAST_THE_BOUND)
+    q, time, in_scene = q[spaced], time[spaced], checker.world.pairs["in_scene"]
+    to_scene = _least_among(checker, in_scene, q, time)
+    within_arm = _least_among(checker, ~in_scene, q, time, to_scene.distance if to_scene else None)
+    return within_arm or to_scene or LeastClearance(np.inf, None, 0.0), to_scene
+
+
+def _least_among(
+    checker: "Checker",
+    pairs: np.ndarray,
+    q: np.ndarray,
+    time: np.ndarray,
+    within: float | None = None,
+) -> LeastClearance | None:
+    """Of the chosen `pairs` of the checker. None if none comes `within` so many metres."""
+    from linkfit.collision.measure import measured
+
+    if not pairs.any():
+        return None
+    checker = replace(checker, world=checker.world._replace(pairs=checker.world.pairs[pairs]))
+    if within is None or within > _QUICK_TO_MEASURE:
+        # A few postures give a bound, and within that the rest are quick to measure.
+        few = q[np.linspace(0, len(q) - 1, _FIRST_POSTURES, dtype=int)]
+        bound = checker.clearance(few, 1).distance.min() + _PAST_THE_BOUND
+        within = min(bound, within or np.inf)
+    distances, names = measured(checker.arm, checker.world, q, within)
     nearest = int(distances.argmin())
+    if not distances[nearest] < np.float32(within):
+        return None
     first, second = checker.named(names[[nearest]])[0]
-    return LeastClearance(float(distances[nearest]), (first, second), float(time[spaced[nearest]]))
+    return LeastClearance(float(distances[nearest]), (first, second), float(time[nearest]))

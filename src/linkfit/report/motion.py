@@ -52,7 +52,8 @@ def motion_page(
         page.heading("Clearance")
         page.figure(
             clearance_figure(robot, motion, scene),
-            "The distance between the two things that are nearest. The dot is the least.",
+            "The distance between the two things that are nearest. The dot is the least of all, "
+            "and a square the least to the scene.",
         )
     page.heading("The arm")
     page.table(robot_facts(robot), header=False)
@@ -73,14 +74,15 @@ def _usage_rows(motion: Trajectory) -> list[list[str]]:
 
 def clearance_figure(robot: Robot, motion: Trajectory, scene: Scene | None) -> Figure:
     """The least distance over time."""
-    figure, least = new_figure(2.6), motion.clearance
+    figure = new_figure(2.6)
     axes, rows = figure.subplots(), slice(None, None, len(motion.time) // MOST_POINTS + 1)
     distance = robot.clearance(motion.position[rows], scene).distance
     axes.plot(motion.time[rows], 1e3 * distance, color=BLUE)
-    if least and least.between:
-        names = literal(" and ".join(least.between))
-        axes.plot(least.time, 1e3 * least.distance, "o", color=ORANGE, label=names, clip_on=False)
-        axes.legend(frameon=False)
+    for least, marker in ((motion.clearance, "o"), (motion.scene_clearance, "s")):
+        if least and least.between and (marker == "o" or least is not motion.clearance):
+            names = literal(" and ".join(least.between))
+            axes.plot(least.time, 1e3 * least.distance, marker, color=ORANGE, label=names)
+    axes.legend(frameon=False, ncols=2)
     axes.set(xlabel="time (s)", ylabel="clearance (mm)", ylim=(0, 1.3 * axes.get_ylim()[1]))
     return figure
 
