@@ -73,10 +73,11 @@ def test_simulation(after):
 
 
 def test_planning(after):
-    found = after("planning.md", "frugal")
+    found = after("planning.md", "timed")
     assert found.quickest.position[-1] == approx(found.goal)
-    assert found.frugal.position[-1] == approx(found.goal)
-    assert found.quickest.duration < found.frugal.duration == approx(2)
+    assert found.timed.position[-1] == approx(found.goal)
+    assert found.quickest.duration < found.timed.duration == approx(2)
+    assert found.quickest.scene_clearance.between[1] == "post"
 
 
 def test_oscillators(after):

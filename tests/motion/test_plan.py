@@ -253,6 +253,12 @@ def test_an_end_a_hair_past_a_limit_is_taken_with_a_note():
         assert plan(robot, [0, 0, 0], [0.40001, 0, 0]).position[:, 0].max() == 0.4
     with pytest.raises(ImpossibleMotion, match="position limit"):
         plan(robot, [-0.002, 0, 0], [0.25, 0, 0])
+    # An elbow that is folded to its limit lies within the upper arm.
+    start, goal = [0, -1.57, 3.141593, 0, 0, 0], [0, -1.57, 2, 0, 0, 0]
+    with pytest.warns(LinkfitWarning, match="just past"):
+        assert plan(UR, start, goal, collisions=False).position[0].tolist() == start
+        with pytest.raises(ImpossibleMotion, match="At the start, .* in contact"):
+            plan(UR, start, goal)
 
 
 @pytest.mark.parametrize(

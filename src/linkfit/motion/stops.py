@@ -112,8 +112,15 @@ def _branches(
         # The least bad will say what is wrong with it.
         least_bad = q[np.lexsort(faults[::-1])[0]]
         return stated.checked_posture(name, least_bad, at_rest=name in ("start", "goal"))[None]
-    within_soft = allowed[(allowed == allowed.clip(*constraints.soft)).all(axis=1)]
-    return within_soft if len(within_soft) else allowed
+    allowed = _preferred(allowed, (allowed == allowed.clip(*constraints.soft)).all(axis=1))
+    if room.space and name.startswith("waypoint"):
+        # Its branch is chosen before any search, and one within the margin may have no way out.
+        allowed = _preferred(allowed, room.space.allows(allowed))
+    return allowed
+
+
+def _preferred(q: np.ndarray, better: np.ndarray) -> np.ndarray:
+    return q[better] if better.any() else q
 
 
 def _tell_long_ways_round(robot: Robot, names: list[str], given: Mapping[str, np.ndarray]) -> None:
