@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 from fixtures import meshes, worn
 from fixtures.arms import random_urdf
+from manual import pages
 from scipy.spatial.transform import Rotation
 
 import linkfit
@@ -252,3 +253,14 @@ def motor_log(path, rng):
     current = effort @ np.linalg.inv(transmission) / gain + rng.normal(0, 1e-3, q.shape)
     write_csv(path, _log_names(["j0", "j1"]), time, q @ transmission.T, current)
     return Motion(q, v, a, effort)
+
+
+def cell(path, rng):
+    """The scene that docs/scenes.md shows."""
+    steps = pages.steps(pages.CHECKOUT / "docs/scenes.md")
+    path.write_text(next(step.text for step in steps if step.kind == "data"))
+
+
+def joint_limits(path, rng):
+    entries = [f"  {name}: {{max_acceleration: 4}}" for name in linkfit.load("ur5e").joint_names]
+    path.write_text("\n".join(["joint_limits:", *entries]))

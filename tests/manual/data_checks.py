@@ -15,6 +15,12 @@ def check(step):
         _dh_table(step.text)
     elif re.match(r"time,\w+/position", step.text):
         _log(step.text)
+    elif step.text.startswith("obstacles:"):
+        Path("cell.yaml").write_text(step.text, "utf-8")
+        assert len(linkfit.load_scene("cell.yaml").obstacles) == step.text.count("shape:")
+    elif step.text.startswith("joint_limits:"):
+        Path("sample.yaml").write_text(step.text, "utf-8")
+        assert linkfit.load_limits("sample.yaml", linkfit.load("ur5e")).stated.velocity
     else:
         pytest.fail(
             f"The fence at {step} is not Python, commands or a known kind of sample. Tag it as "

@@ -10,13 +10,15 @@ from manual import arm_files, vibration_files
 
 #: A word with one of these endings is a file's name.
 ENDINGS = (".urdf", ".xacro", ".xml", ".dh", ".linkfit", ".csv", ".txt", ".mat", ".npz", ".uff")
-ENDINGS += (".bag", ".onnx", ".casadi", ".html", ".srdf")
+ENDINGS += (".bag", ".onnx", ".casadi", ".html", ".srdf", ".yaml")
 
 #: The first pattern that matches "page:name" makes the file.
 MAKERS = {
     "*:arm.urdf": arm_files.ur5e,
     "*:meshed.urdf": arm_files.meshed,
     "*:meshed.srdf": arm_files.srdf,
+    "*:cell.yaml": arm_files.cell,
+    "*:joint_limits.yaml": arm_files.joint_limits,
     "*:wrist.urdf": arm_files.wrist,
     "*:pr2.urdf": arm_files.two_armed_tree,
     "*:ur.urdf.xacro": arm_files.xacro,

@@ -203,3 +203,8 @@ def test_neighbours_are_joined_through_short_links_without_shapes():
     found = neighbours(mechanism, placed_parts(mechanism, Setup("base", "tip")))
     pairs = ["base upper", "upper shell", "shell hand", "hand tip"]
     assert found == {frozenset(pair.split()) for pair in pairs}
+
+
+def test_a_wall_on_the_same_ground_is_no_neighbour():
+    mechanism = arm(joint("base", "wall", "fixed"), bare=["base"])
+    assert not any("wall" in pair for pair in neighbours(mechanism, placed_parts(mechanism, ARM)))

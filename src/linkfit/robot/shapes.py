@@ -12,7 +12,7 @@ from linkfit.robot import frames
 from linkfit.robot.chain import LinkFrame, link_frames, make_chain
 from linkfit.robot.description import Chain, Mechanism, Setup
 from linkfit.robot.sweeps import Branch, hull_points, side_branches
-from linkfit.robot.tree import MOVING, steps_leaving
+from linkfit.robot.tree import MOVING, steps_from, steps_leaving
 
 #: A stretch of the skeleton that has no shape is part of a compound joint if it is shorter, in m.
 _SHORT = 0.1
@@ -231,10 +231,15 @@ def swept_links(mechanism: Mechanism, setup: Setup) -> dict[str, list[str]]:
 def neighbours(mechanism: Mechanism, parts: Collection[Part]) -> set[frozenset[str]]:
     """The pairs of parts that a joint joins, also by way of links that have no shapes.
 
-    Parts on either side of a long link are no neighbours, whether or not that has a shape.
+    Parts on either side of a long link are no neighbours, whether or not that has a shape. Nor
+    are those that only stand on the same ground, as a wall and an arm do.
     """
     names = {part.name for part in parts} & mechanism.links.keys()
     leaving, pairs = steps_leaving(mechanism), set()
+    ground = {mechanism.root}
+    for link, step in steps_from(mechanism, mechanism.root).items():
+        if step.start in ground and step.joint.kind not in MOVING:
+            ground.add(link)
     for name in names:
         # Each step comes with the distance since the first joint that moves, or None before it.
         waiting: list = [(step, None) for step in leaving[name]]
@@ -251,8 +256,11 @@ def neighbours(mechanism: Mechanism, parts: Collection[Part]) -> set[frozenset[s
                 distance += length
             if step.end in names:
                 pairs.add(frozenset((name, step.end)))
-            else:
-                waiting += [(on, distance) for on in leaving[step.end] if on.end != step.start]
+                continue
+            onward = [on for on in leaving[step.end] if on.end != step.start]
+            if step.climbs and step.end in ground:
+                onward = [on for on in onward if on.climbs]
+            waiting += [(on, distance) for on in onward]
     return pairs
 
 

@@ -1,5 +1,7 @@
 """The points in a PLY or NPY file, or in a table such as an XYZ or CSV file."""
 
+import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +24,7 @@ def read_cloud(path: Path) -> tuple[np.ndarray, bool]:
             file=path,
         )
     if ending in (".ply", ".npy"):
-        points = _from_binary(path)
+        points = _from_array(path)
     else:
         points, in_metres = _from_table(path)
     if points.ndim < 2 or points.shape[-1] != 3 or not points.size:
@@ -34,7 +36,7 @@ def read_cloud(path: Path) -> tuple[np.ndarray, bool]:
     return points, in_metres
 
 
-def _from_binary(path: Path) -> np.ndarray:
+def _from_array(path: Path) -> np.ndarray:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise LinkfitError(f"it has over {MAX_BYTES:,} bytes. Thin it out.", file=path)
@@ -42,10 +44,7 @@ def _from_binary(path: Path) -> np.ndarray:
             # Mapping it checks that the file is as large as its header says.
             array = np.load(path, mmap_mode="r", allow_pickle=False)
         else:
-            from trimesh.exchange.ply import load_ply
-
-            with path.open("rb") as stream:
-                array = load_ply(stream, skip_materials=True).get("vertices", np.empty((0, 3)))
+            array = _from_ply(path)
         if array.dtype.names:
             array = np.stack([array[axis] for axis in XYZ], axis=-1)
         return np.asarray(array).astype(float, casting="same_kind")
@@ -58,7 +57,23 @@ def _from_binary(path: Path) -> np.ndarray:
         raise LinkfitError(message, file=path) from error
 
 
+def _from_ply(path: Path) -> np.ndarray:
+    from trimesh.exchange.ply import load_ply
+
+    with path.open("rb") as stream:
+        found = load_ply(stream, skip_materials=True, fix_texture=False)
+    stated = found["metadata"]["_ply_raw"]["vertex"]["length"]
+    if len(found["vertices"]) != stated:  # The reader passes over a text that is cut short.
+        raise ValueError(f"it should have {stated:,} vertices")
+    return np.asarray(found["vertices"])
+
+
 def _from_table(path: Path) -> tuple[np.ndarray, bool]:
+    if path.suffix.lower() == ".xyz":
+        # Most hold nothing but numbers and blanks, which NumPy reads in a third of the time.
+        with suppress(OSError, ValueError, UserWarning), warnings.catch_warnings(action="error"):
+            if path.stat().st_size <= MAX_BYTES:
+                return np.loadtxt(path, comments=None, usecols=range(3), ndmin=2), False
     table = read_table(path)
     if table.named:
         columns = [table.column(axis) for axis in XYZ]

@@ -19,6 +19,8 @@ from linkfit.files.settings import as_flag
 from linkfit.network.arrays import as_floats
 from linkfit.robot import plausible
 
+#: Metres. In single precision, one point so far off would blur all the others by a millimetre.
+_FARTHEST_POINT = 1e3
 _COMMON_KEYS = ("name", "shape", "position", *ORIENTATIONS, "attached")
 #: What to write in place of the keys that other programs use.
 _INSTEAD = {
@@ -58,7 +60,10 @@ def read_obstacle(entry: Entry) -> Obstacle:
     if attached is None:
         raise entry.error(f"attached is true or false, not {reprlib.repr(fields['attached'])}.")
     pose = entry.pose(attached)
-    return Obstacle(entry.name, replace(kind.read(entry, attached), pose=pose), attached)
+    shape = kind.read(entry, attached)
+    if len(shape.vertices) and (far := np.abs(shape.vertices).max()) > _FARTHEST_POINT:
+        raise entry.error(f"it has a point {far:.3g} m from its origin. Crop it to the cell.")
+    return Obstacle(entry.name, replace(shape, pose=pose), attached)
 
 
 def file_of(entry: Entry) -> Path | None:
