@@ -119,4 +119,9 @@ def test_the_panda_reaches_into_shelves_and_cages(shared):
         scene = linkfit.load_scene(problem["obstacles"])
         motion = plan(robot, problem["start"], problem["goal"], scene=scene, limits=limits)
         assert_keeps_limits(motion, robot)
+        assert len(set(motion.clearance.between)) == 2
+        assert (
+            motion.clearance.distance
+            <= robot.clearance(motion.position, scene).distance.min() + 1e-3
+        )
         assert not judge.place(problem["obstacles"]).collides(motion.position[::2]).any()

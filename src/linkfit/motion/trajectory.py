@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 MAX_ROWS = 5_000_000  # About a gigabyte of arrays, for six joints.
 _CLEARANCE_STEP = 4e-3  # Radians or metres, between the postures whose clearance is measured.
-_FIRST_POSTURES, _PAST_THE_BOUND = 16, 1e-4
+_FIRST_POSTURES = 16
+_PAST_THE_BOUND = 1e-4  # Metres. Only what is nearer than the search reaches gets its names.
 _QUICK_TO_MEASURE = 0.02  # Metres.
 RATINGS = ("velocity", "acceleration", "jerk", "effort")
 
@@ -156,7 +157,9 @@ def _clearances(
     q, time, in_scene = q[spaced], time[spaced], checker.world.pairs["in_scene"]
     to_scene = _least_among(checker, in_scene, q, time)
     within_arm = _least_among(checker, ~in_scene, q, time, to_scene.distance if to_scene else None)
-    return within_arm or to_scene or LeastClearance(np.inf, None, 0.0), to_scene
+    found = [least for least in (to_scene, within_arm) if least]
+    nothing = LeastClearance(np.inf, None, 0.0)
+    return min(found, key=lambda least: least.distance, default=nothing), to_scene
 
 
 def _least_among(
@@ -175,11 +178,11 @@ def _least_among(
     if within is None or within > _QUICK_TO_MEASURE:
         # A few postures give a bound, and within that the rest are quick to measure.
         few = q[np.linspace(0, len(q) - 1, _FIRST_POSTURES, dtype=int)]
-        bound = checker.clearance(few, 1).distance.min() + _PAST_THE_BOUND
-        within = min(bound, within or np.inf)
-    distances, names = measured(checker.arm, checker.world, q, within)
+        bound = checker.clearance(few, 1).distance.min()
+        within = bound if within is None else min(bound, within)
+    distances, names = measured(checker.arm, checker.world, q, within + _PAST_THE_BOUND)
     nearest = int(distances.argmin())
-    if not distances[nearest] < np.float32(within):
+    if distances[nearest] > within + _PAST_THE_BOUND / 2:
         return None
     first, second = checker.named(names[[nearest]])[0]
     return LeastClearance(float(distances[nearest]), (first, second), float(time[nearest]))

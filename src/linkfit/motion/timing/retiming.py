@@ -12,7 +12,6 @@ and the convex program is solved again until the duration settles.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from linkfit.motion.constraints import Constraints
 from linkfit.motion.constraints.constraint import JointState
@@ -33,8 +32,7 @@ _PHASES = np.array([1e-7, 0.5, 1 - 1e-7])
 _VALUES = np.column_stack([(1 - _PHASES) ** 2, 2 * _PHASES * (1 - _PHASES), _PHASES**2])
 _SLOPES = 2 * np.column_stack([_PHASES - 1, 1 - 2 * _PHASES, _PHASES])
 _BENDS = np.tile([2.0, -4.0, 2.0], (3, 1))
-_GAUSS = np.polynomial.legendre.leggauss(6)
-_TICKS = 2  # The clock's pieces in each of those of x.
+_STEEPEST = 8.0  # A ratio of neighbours in x. Past ten, no two cubics could follow it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,17 +70,26 @@ class _Grid:
         return (self.basis @ _by_piece(x)[:, None]).transpose(2, 0, 1, 3)
 
     def clock(self, x: np.ndarray) -> Cubics:
-        """s over the true time, which is the integral of ds/√x."""
-        points = (self.bezier @ _by_piece(x))[..., 0]
-        nodes, weights = _GAUSS
-        u = ((np.arange(_TICKS)[:, None] + (nodes + 1) / 2) / _TICKS).ravel()
-        at_nodes = points @ np.array([(1 - u) ** 2, 2 * u * (1 - u), u**2])
-        s = subdivided(self.breaks, _TICKS)
-        lasting = at_nodes.reshape(-1, len(nodes)) ** -0.5 @ weights / 2 * np.diff(s)
-        times = np.r_[0, np.cumsum(lasting)]
-        spline = CubicSpline(times, s, bc_type=((1, np.sqrt(x[0])), (1, np.sqrt(x[-1]))))
-        spans = spline.c[::-1].T * lasting[:, None] ** np.arange(4)
-        return Cubics(times, spans[..., None])
+        """s over the true time. Two cubics in each piece meet x and x' exactly at both its ends."""
+        first, middle, last = (self.bezier @ _by_piece(_tamed(x)))[..., 0].T
+        widths = np.diff(self.breaks)
+        v0, v1 = np.sqrt(first), np.sqrt(last)
+        a0, a1 = (middle - first) / widths, (last - middle) / widths
+        # Each cubic lasts h, and covers its share of: width = h (v0 + v1) + h² (a0 - a1) / 3.
+        h = 2 * widths / (v0 + v1 + np.sqrt((v0 + v1) ** 2 + 4 * widths * (a0 - a1) / 3))
+        halfway = (v1 - v0) / h - (a0 + a1) / 2
+        early = np.array([self.breaks[:-1], v0 * h, a0 * h**2 / 2, (halfway - a0) * h**2 / 6])
+        speed = v0 + h * (a0 + halfway) / 2
+        late = [early.sum(axis=0), speed * h, halfway * h**2 / 2, (a1 - halfway) * h**2 / 6]
+        spans = np.array([early, late]).transpose(2, 0, 1).reshape(-1, 4, 1)
+        return Cubics(np.r_[0, np.cumsum(h.repeat(2))], spans)
+
+
+def _tamed(x: np.ndarray) -> np.ndarray:
+    """The largest below `x` whose neighbours are within `_STEEPEST` of each other."""
+    rise = np.log(_STEEPEST) * np.arange(len(x))
+    logs = np.minimum.accumulate(np.log(x) - rise) + rise
+    return np.exp(np.minimum.accumulate((logs + rise)[::-1])[::-1] - rise)
 
 
 def _by_piece(x: np.ndarray) -> np.ndarray:
@@ -126,7 +133,7 @@ def _shares(motion: TimedPath, constraints: Constraints, rates: np.ndarray) -> n
     ]
     if states.effort is not None:
         shares.append(np.abs(states.effort) / (AIMED * constraints.bounds["effort"]))
-    return np.max(shares, axis=0).reshape((len(motion.times) - 1) // _TICKS, -1).max(axis=1)
+    return np.max(shares, axis=0).reshape((len(motion.times) - 1) // 2, -1).max(axis=1)
 
 
 def _solved(
