@@ -120,8 +120,7 @@ def test_the_panda_reaches_into_shelves_and_cages(shared):
         motion = plan(robot, problem["start"], problem["goal"], scene=scene, limits=limits)
         assert_keeps_limits(motion, robot)
         assert len(set(motion.clearance.between)) == 2
-        assert (
-            motion.clearance.distance
-            <= robot.clearance(motion.position, scene).distance.min() + 1e-3
-        )
+        least = motion.scene_clearance
+        nearest = motion.position[[round(1e3 * least.time)]]
+        assert 0 < least.distance < judge.place(problem["obstacles"]).distance(nearest) + 1e-3
         assert not judge.place(problem["obstacles"]).collides(motion.position[::2]).any()

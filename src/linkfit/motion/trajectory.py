@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 MAX_ROWS = 5_000_000  # About a gigabyte of arrays, for six joints.
 _CLEARANCE_STEP = 4e-3  # Radians or metres, between the postures whose clearance is measured.
 _FIRST_POSTURES = 16
-_PAST_THE_BOUND = 1e-4  # Metres. Only what is nearer than the search reaches gets its names.
+_ROUNDING = 1e-6  # Metres, in a measured distance.
 _QUICK_TO_MEASURE = 0.02  # Metres.
 RATINGS = ("velocity", "acceleration", "jerk", "effort")
 
@@ -156,10 +156,10 @@ def _clearances(
     spaced = np.append(np.flatnonzero(np.diff(travel // _CLEARANCE_STEP, prepend=-1)), len(q) - 1)
     q, time, in_scene = q[spaced], time[spaced], checker.world.pairs["in_scene"]
     to_scene = _least_among(checker, in_scene, q, time)
-    within_arm = _least_among(checker, ~in_scene, q, time, to_scene.distance if to_scene else None)
-    found = [least for least in (to_scene, within_arm) if least]
-    nothing = LeastClearance(np.inf, None, 0.0)
-    return min(found, key=lambda least: least.distance, default=nothing), to_scene
+    within_arm = _least_among(
+        checker, ~in_scene, q, time, to_scene.distance if to_scene else np.inf
+    )
+    return within_arm or to_scene or LeastClearance(np.inf, None, 0.0), to_scene
 
 
 def _least_among(
@@ -167,7 +167,7 @@ def _least_among(
     pairs: np.ndarray,
     q: np.ndarray,
     time: np.ndarray,
-    within: float | None = None,
+    within: float = np.inf,
 ) -> LeastClearance | None:
     """Of the chosen `pairs` of the checker. None if none comes `within` so many metres."""
     from linkfit.collision.measure import measured
@@ -175,14 +175,19 @@ def _least_among(
     if not pairs.any():
         return None
     checker = replace(checker, world=checker.world._replace(pairs=checker.world.pairs[pairs]))
-    if within is None or within > _QUICK_TO_MEASURE:
+    least = None
+    if within > _QUICK_TO_MEASURE:
         # A few postures give a bound, and within that the rest are quick to measure.
-        few = q[np.linspace(0, len(q) - 1, _FIRST_POSTURES, dtype=int)]
-        bound = checker.clearance(few, 1).distance.min()
-        within = bound if within is None else min(bound, within)
-    distances, names = measured(checker.arm, checker.world, q, within + _PAST_THE_BOUND)
-    nearest = int(distances.argmin())
-    if distances[nearest] > within + _PAST_THE_BOUND / 2:
-        return None
-    first, second = checker.named(names[[nearest]])[0]
-    return LeastClearance(float(distances[nearest]), (first, second), float(time[nearest]))
+        few = np.linspace(0, len(q) - 1, _FIRST_POSTURES, dtype=int)
+        found = checker.clearance(q[few], 1)
+        k = int(found.distance.argmin())
+        if found.distance[k] < within:
+            within, between = float(found.distance[k]), tuple(found.between[k])
+            least = LeastClearance(within, between, float(time[few[k]]))
+    distances, names = measured(checker.arm, checker.world, q, within)
+    k = int(distances.argmin())
+    if distances[k] < within - _ROUNDING:
+        least = LeastClearance(
+            float(distances[k]), tuple(checker.named(names[[k]])[0]), float(time[k])
+        )
+    return least
