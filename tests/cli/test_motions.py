@@ -118,6 +118,13 @@ def test_one_number_never_raises_a_limit():
     assert list(Constraints(UR5E, limits).bounds["effort"]) == [50] * 3 + [28] * 3
     with pytest.warns(linkfit.LinkfitWarning, match="above"):
         assert list(LimitOptions(max_effort="50," * 5 + "50").on(UR5E).effort) == [50] * 6
+    panda = linkfit.load("panda")
+    with pytest.warns(linkfit.LinkfitWarning, match="acceleration limit is lower.*joint2"):
+        limits = LimitOptions(max_acceleration="9").on(panda)
+    assert list(Constraints(panda, limits).bounds["acceleration"][:2]) == [9, 7.5]
+    with pytest.warns(linkfit.LinkfitWarning, match="above"):
+        limits = LimitOptions(max_jerk="inf").on(panda)
+    assert np.isinf(Constraints(panda, limits).bounds["jerk"]).all()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 from cyclopts import Parameter, validators
 
 from linkfit.api.motion import trajectory_columns, write_trajectory
-from linkfit.cli.options import Numbers, numbers, values
+from linkfit.cli.options import Numbers, values
 from linkfit.cli.outcome import Outcome
 from linkfit.collision.scene import Scene
 from linkfit.errors import LinkfitError, warn
@@ -77,8 +77,8 @@ class LimitOptions:
             stated=stated,
             velocity=_rating(robot, "velocity", self.max_velocity, stated),
             effort=_rating(robot, "effort", self.max_effort, stated),
-            acceleration=_rates(robot, "acceleration", self.max_acceleration)[0],
-            jerk=numbers(self.max_jerk, "max_jerk"),
+            acceleration=_rating(robot, "acceleration", self.max_acceleration, stated),
+            jerk=_rating(robot, "jerk", self.max_jerk, stated),
             floor=None if floor is None else options.bounded([floor], "m", wall, "floor")[0],
             box=None if box is None else options.bounded(box, "m", wall, "box").tolist(),
         )
@@ -117,7 +117,8 @@ def _rating(
     if option == "velocity" and (plausible.odd_speeds(bare, own) & ~robot.prismatic).any():
         raise options.question(option, bare[np.isfinite(bare)].max(), "rad/s")
     above = ", ".join(np.array(robot.joint_names)[np.array(given) > own])
-    if above and len(given) < len(own):
+    lifts = given == [np.inf] and option != "velocity"
+    if above and len(given) < len(own) and not lifts:
         warn(
             f"The robot's own {option} limit is lower than `{option}=`, and holds, for {above}. "
             "To raise a limit, give one number for each joint."
