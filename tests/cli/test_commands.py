@@ -96,6 +96,38 @@ def test_a_path_starts_near_and_names_its_break(run):
     assert done.status == 1 and "row 7 (line 8)" in done.out
 
 
+@pytest.mark.parametrize("mode", ["", "--all", "--path"])
+def test_a_scene_blocks_a_row_and_the_pair_is_named(run, mode):
+    place = UR5E.forward_kinematics(Q[-1])[:3, 3].tolist()
+    ball = {"name": "<b>all", "shape": "sphere", "radius": 0.005, "position": place}
+    Path("cell.json").write_text(json.dumps({"obstacles": [ball]}))
+    done = run(f"ik ur5e poses.csv -o q.csv --no-learn --scene cell.json --report ik.html {mode}")
+    assert done.status == 1 and "1 in_collision (line 7). wrist_3_link touches <b>all." in done.out
+    *free, blocked = rows("q.csv")
+    assert (blocked["status"], blocked["contact"]) == (
+        "in_collision",
+        "wrist_3_link touches <b>all",
+    )
+    assert {(row["status"], row["contact"]) for row in free} == {("solved", "")}
+    assert not UR5E.collides(values(free, UR5E.joint_names), linkfit.load_scene("cell.json")).any()
+    assert "<b>all" not in Path("ik.html").read_text()
+    assert run("fk ur5e q.csv -o again.csv").status == 1
+
+
+def test_collisions_are_left_out_only_when_asked(run):
+    folded = np.array([[0, -1.5, 3.0, 0, 0, 0]])
+    Path("cell.json").write_text('{"obstacles": []}')
+    np.savetxt("joints.csv", folded, "%g", ",", header=",".join(UR5E.joint_names), comments="")
+    assert UR5E.collides(folded) and run("fk ur5e joints.csv -o poses.csv").status == 0
+    line = "ik ur5e poses.csv --no-learn --near 0,-1.5,3,0,0,0 --json -o"
+    assert not strict(run(f"{line} q.csv --no-collisions").out)["collisions_checked"]
+    np.testing.assert_allclose(values(rows("q.csv"), UR5E.joint_names), folded, atol=1e-6)
+    assert strict(run(f"{line} q.csv").out)["collisions_checked"]
+    assert not np.allclose(values(rows("q.csv"), UR5E.joint_names), folded, atol=0.1)
+    for more in ("q.csv --no-collisions", "q.csv --device cuda", "cell.json"):
+        assert run(f"{line} {more} --scene cell.json").status == 2
+
+
 def test_without_a_file_the_table_is_alone_on_standard_output(run):
     assert run("fk ur5e joints.csv").out == Path("poses.csv").read_text()
     assert len(strict(run("fk ur5e joints.csv --json").out)["table"]["qw"]) == 6

@@ -10,6 +10,7 @@ from fixtures.c_library import STRICT, call
 import linkfit
 from linkfit.files.urdf.edit import current_urdf
 from linkfit.files.urdf.reader import parse_urdf
+from linkfit.robot import workspace
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="no C compiler")
 
@@ -24,9 +25,11 @@ def test_the_ur5e_builds_checks_itself_and_matches_python(tmp_path):
     robot = linkfit.load("ur5e")
     linkfit.export(robot, tmp_path / "out", "c")
     assert shell(tmp_path / "out", f"{STRICT} *.c -lm && ./a.out").count("ok") == 8
-    shell(tmp_path, f"{STRICT} -O1 -shared -fPIC out/lf_ur5e.c -lm -o arm.so")
+    shell(
+        tmp_path, f"{STRICT} -O1 -DLINKFIT_NO_COLLISIONS -shared -fPIC out/lf_ur5e.c -lm -o arm.so"
+    )
     assert "alloc" not in shell(tmp_path, "nm -u arm.so")
-    library, ik = ctypes.CDLL(str(tmp_path / "arm.so")), linkfit.learn_ik(robot)
+    library, ik = ctypes.CDLL(str(tmp_path / "arm.so")), linkfit.learn_ik(robot, collisions=False)
     for q in robot.random_configurations(1000):
         tau = call(library.lf_ur5e_inverse_dynamics, 6, q, q / 2, -q)[1]
         np.testing.assert_allclose(tau, robot.inverse_dynamics(q, q / 2, -q), atol=1e-9, rtol=0)
@@ -45,6 +48,24 @@ def test_a_joint_that_moves_no_inertia_loses_only_forward_dynamics(tmp_path):
     result = linkfit.export(robot, tmp_path, "c")
     assert "forward dynamics" in result.uncarried[0] and "wrist_3_joint" in result.uncarried[0]
     assert shell(tmp_path, f"{STRICT} *.c -lm && ./a.out").count("ok") == 7
+
+
+def test_the_c_refuses_self_collision_and_loses_few_poses(tmp_path):
+    robot = linkfit.load("ur5e")
+    assert "lf_ur5e_collides" in linkfit.export(robot, tmp_path, "c").written
+    shell(tmp_path, f"{STRICT} -O1 -shared -fPIC lf_ur5e.c -lm -o arm.so")
+    library, ik = ctypes.CDLL(str(tmp_path / "arm.so")), linkfit.learn_ik(robot)
+    q = workspace.random_configurations(robot.chain, 2000, 0)
+    poses = robot.forward_kinematics(q)
+    assert all(library.lf_ur5e_collides(row.ctypes) for row in q[robot.collides(q)])
+    for nears in ([None] * len(q), q):
+        calls = [call(library.lf_ur5e_solve, 6, *row) for row in zip(poses, nears, strict=True)]
+        codes, answers = map(np.array, zip(*calls, strict=True))
+        assert set(codes) == {0, linkfit.Status.IN_COLLISION.code}
+        assert not robot.collides(answers[codes == 0]).any()
+        assert np.mean(codes[ik.solve(poses).solved] == 0) > 0.995
+    branches = np.concatenate([call(library.lf_ur5e_solve_all, 96, T)[1] for T in poses])
+    assert not robot.collides(branches[np.isfinite(branches)].reshape(-1, 6)).any()
 
 
 def test_names_stay_text_and_an_arm_with_no_inertias_builds(tmp_path):

@@ -12,7 +12,7 @@ from linkfit.api import learning
 
 @pytest.fixture(scope="module")
 def ur():
-    return linkfit.learn_ik(linkfit.load("ur5e"))
+    return linkfit.learn_ik(linkfit.load("ur5e"), collisions=False)
 
 
 def test_the_net_proposes_every_branch_of_unseen_poses(ur):
@@ -34,7 +34,8 @@ def test_a_model_carries_its_net_and_solving_needs_no_jax(ur, tmp_path, monkeypa
     linkfit.save(ur.robot, tmp_path / "ur.linkfit")
     monkeypatch.setenv("LINKFIT_CACHE", str(tmp_path))
     script = (
-        "import sys, linkfit; ik = linkfit.learn_ik(linkfit.load(sys.argv[1]));"
+        "import sys, linkfit;"
+        "ik = linkfit.learn_ik(linkfit.load(sys.argv[1]), collisions=False);"
         "print(ik.solve(ik.robot.forward_kinematics([1] * 6)).status, 'jax' in sys.modules)"
     )
     command = [sys.executable, "-c", script, tmp_path / "ur.linkfit"]

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from fixtures.arms import random_urdf
-from fixtures.solvers import assert_reaches, case, solver, wrapped
+from fixtures.solvers import assert_reaches, case, softened, solver, wrapped
 from hypothesis import given, settings, strategies as st
 from scipy.spatial.transform import RigidTransform, Rotation
 
@@ -151,7 +151,7 @@ def test_a_loose_tolerance_accepts_the_nearest_that_five_joints_can_do():
     ik, expected = case("five_dof")
     target = np.array(expected["reachable_target"])
     target[:3, :3] = Rotation.from_rotvec([0.02, 0.03, 0.01]).as_matrix() @ target[:3, :3]
-    loose = linkfit.learn_ik(ik.robot, learn=False, rotation_tolerance=0.1)
+    loose = linkfit.learn_ik(ik.robot, learn=False, collisions=False, rotation_tolerance=0.1)
     assert not ik.solve(target).solved
     for one in (
         loose.solve(target),
@@ -239,3 +239,14 @@ def test_branches_near_are_distinct_on_the_near_turns_and_in_order(ur):
     pose[0, 3] = 5
     assert ur.branches_near(pose, q).shape == (0, 6)
     assert ur.solve(pose).why().startswith("out_of_reach. The target is farther")
+
+
+@pytest.mark.parametrize("name", ["ur5e", "panda"])
+def test_an_answer_within_the_soft_limits_comes_first(name):
+    robot = softened(linkfit.load(name))
+    ik, (lower, upper) = linkfit.learn_ik(robot, learn=False, collisions=False), robot.soft_limits
+    inside = np.random.default_rng(0).uniform(lower, upper, (3000, len(lower)))
+    q = ik.solve(robot.forward_kinematics(inside)).q
+    assert np.mean(((lower <= q) & (q <= upper)).all(axis=1)) > 0.995
+    poses = robot.forward_kinematics(robot.random_configurations(3000))
+    assert_reaches(robot, ik.solve(poses).q, poses)

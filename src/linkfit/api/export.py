@@ -42,7 +42,7 @@ def export(model: "Model | PathLike", output: PathLike, to: str = "urdf") -> Exp
         raise LinkfitError(f"Only a robot can be exported `to={to!r}`. Choose onnx or casadi.")
     if form.needs_net and isinstance(model, Robot) and can_solve(model):
         check_export_folder(output, form.always_writes)
-        model = learn_ik(model).robot
+        model = learn_ik(model, collisions=False).robot
     exporter = import_module(form.module)
     contents: Contents
     if form.needs_place:

@@ -27,6 +27,7 @@ def learn_ik(
     *,
     seed: int | None = None,
     learn: bool = True,
+    collisions: bool = True,
     progress: bool = True,
     threads: int | None = None,
     position_tolerance: float = learning.TOLERANCE[0],
@@ -37,6 +38,9 @@ def learn_ik(
     A model's own net is used if it suits the arm, unless `seed` asks for another. `learn=False`
     gives the same solver with fixed starts and no net. `progress` shows training on standard
     error. The tolerances, in metres and radians, are what `solved` means.
+
+    Answers are free of collision, unless `collisions=False` asks for geometry alone. If the arm's
+    shapes are unknown, that is all there is, and a warning says so.
     """
     tolerance = position_tolerance, rotation_tolerance
     for kind, value in zip(("position", "rotation"), tolerance, strict=True):
@@ -48,11 +52,16 @@ def learn_ik(
         raise LinkfitError(f"`seed=` must be a whole number, 0 or more, not {seed!r}.")
     thread_count(threads)
     encoding, net = learning.encoding_of(robot), None
+    if collisions and not robot.has_shapes:
+        warn(
+            f"Inverse kinematics does not check collisions. {robot.why_no_shapes} "
+            "`collisions=False` accepts that without this note."
+        )
     if learn:
         net = robot.ik_net
         if not (net and learning.suits(net, encoding) and seed in (None, net.seed)):
             net = _cached_or_trained(robot, encoding, int(seed or 0), progress)
-    return learning.make_solver(robot, encoding, net, tolerance, threads)
+    return learning.make_solver(robot, encoding, net, tolerance, threads, collisions=collisions)
 
 
 def _cached_or_trained(robot: Robot, encoding: Encoding, seed: int, progress: bool) -> IkNet:

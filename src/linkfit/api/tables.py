@@ -1,5 +1,6 @@
 """Forward and inverse kinematics from one table to another: what `fk` and `ik` do."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linkfit.api.learning import learn_ik
+from linkfit.collision.scene import Scene
 from linkfit.errors import LinkfitError, say_read, unknown_name, warn
 from linkfit.files import options
 from linkfit.files.columns.joints import read_joints
@@ -20,7 +22,7 @@ from linkfit.files.table.formats import read_table
 from linkfit.files.table.writing import write_table
 from linkfit.ik.learning import TOLERANCE
 from linkfit.ik.results import Branches, Solution
-from linkfit.ik.solver import InverseKinematics
+from linkfit.ik.solver import NO_SCENE_ON_GPU, InverseKinematics, check_scene
 from linkfit.network.backends.cuda import Gpu, is_cuda
 from linkfit.robot import frames, plausible
 from linkfit.robot.robot import Robot
@@ -63,11 +65,19 @@ class TableResult:
 
 @dataclass(frozen=True, eq=False)
 class IkTableResult(TableResult):
-    """Also the `poses` that were read, and the solver's `answer` to them."""
+    """Also the `poses` that were read, and the solver's `answer` to them.
+
+    `collisions` says whether they were checked.
+    """
 
     mode: Mode
     poses: PoseTable = field(repr=False)
     answer: Solution = field(repr=False)
+    collisions: bool
+
+    def contacts(self) -> dict[str, int]:
+        """How many input rows each contact blocks, the commonest first."""
+        return dict(Counter(filter(None, _contacts(self.answer))).most_common())
 
 
 def fk_table(
@@ -131,8 +141,10 @@ def ik_table(
     maker: str | None = None,
     position_only: bool = False,
     device: str = "cpu",
+    scene: Scene | None = None,
     seed: int | None = None,
     learn: bool = True,
+    collisions: bool = True,
     progress: bool = True,
     threads: int | None = None,
     position_tolerance: options.Value = TOLERANCE[0],
@@ -143,12 +155,16 @@ def ik_table(
     `mode` picks `solve`, `solve_all` or `solve_path`. `near` (joints,), `max_step` and the
     tolerances are in radians and metres, or state a unit, as in '90deg'. The units are those of the
     input where its header has none, `columns` renames its columns, and `maker` reads it as that
-    maker's controller shows it.
+    maker's controller shows it. Answers touch neither the arm itself nor the `scene`.
     The keywords from `seed` on are `learn_ik`'s. The table is checked before any training starts.
     """
     if mode not in ("one", "all", "path"):
         raise unknown_name("mode", mode, ("one", "all", "path"), option="mode")
+    if scene is not None:
+        check_scene(robot, scene, collisions)
     if is_cuda(device):
+        if scene is not None:
+            raise LinkfitError(NO_SCENE_ON_GPU)
         if mode == "path":
             raise LinkfitError("A path is followed row by row, on the CPU. Leave out `device=`.")
         Gpu.for_values([])  # Say that there is no GPU before training, not after.
@@ -164,7 +180,7 @@ def ik_table(
     )
     made_by = maker_named(maker)
     if output is not None:
-        check_output(output, [poses, *robot.mechanism.files])
+        check_output(output, [poses, *robot.mechanism.files, *(scene.files if scene else ())])
     table, from_pendant = read_pose_table(poses, (), columns, made_by)
     read = read_poses(
         table,
@@ -183,6 +199,7 @@ def ik_table(
         robot,
         seed=seed,
         learn=learn,
+        collisions=collisions,
         progress=progress,
         threads=threads,
         position_tolerance=metres,
@@ -190,23 +207,31 @@ def ik_table(
     )
     answer: Solution
     if mode == "all":
-        answer = ik.solve_all(read.targets, read.direction, device)
+        answer = ik.solve_all(read.targets, read.direction, device, scene=scene)
         result = _branch_columns(robot, ik, read, answer)
     else:
         if mode == "path":
-            answer = ik.solve_path(read.targets, start, direction=read.direction, max_step=step)
+            answer = ik.solve_path(read.targets, start, read.direction, step, scene=scene)
         else:
-            answer = ik.solve(read.targets, start, read.direction, device)
+            answer = ik.solve(read.targets, start, read.direction, device, scene=scene)
         figures = {name: getattr(answer, name) for name in _FIGURES}
         closest = None if answer.solved.all() else answer.closest
-        result = _with_labels(
-            read.labels, _answer_columns(robot, answer.q, answer.status, figures, closest)
-        )
+        result = _answer_columns(robot, answer.q, answer.status, figures, closest)
+        if ik.collisions:
+            result["contact"] = _contacts(answer)
+        result = _with_labels(read.labels, result)
     if output is not None:
         write_table(output, result)
     return IkTableResult(
-        result, np.asarray(answer.status), read.lines, read.frame, mode, read, answer
+        result, np.asarray(answer.status), read.lines, read.frame, mode, read, answer, ik.collisions
     )
+
+
+def _contacts(answer: Solution) -> np.ndarray:
+    """(rows,): what touches what, in words, or nothing."""
+    words, blocked = np.full(len(answer.solved), "", object), answer.between[:, 0].astype(bool)
+    words[blocked] = [" touches ".join(pair) for pair in answer.between[blocked]]
+    return words
 
 
 def _answer_columns(
@@ -218,7 +243,7 @@ def _answer_columns(
 ) -> dict[str, np.ndarray]:
     """Joint cells are filled only where a row is solved, and `closest/` only where it is not."""
     names = list(robot.joint_names)
-    reserved = {"status", "row", "branch", *_FIGURES}
+    reserved = {"status", "row", "branch", "contact", *_FIGURES}
     headers = [f"{name}/position" for name in names] if reserved & set(names) else names
     missed = np.broadcast_to(np.nan, q.shape)  # With every row solved, they need no memory.
     if closest is not None:
@@ -252,6 +277,8 @@ def _branch_columns(
     figures = dict(zip(_FIGURES, measures, strict=True))
     counted = {"row": row + 1, "branch": np.where(solved, branch + 1, 0)}
     answers = _answer_columns(robot, q, every.status[row], figures, closest)
+    if ik.collisions:
+        answers["contact"] = _contacts(every)[row]
     return _with_labels({name: text[row] for name, text in read.labels.items()}, counted | answers)
 
 

@@ -9,11 +9,13 @@ from linkfit.api.tables import IkTableResult, Mode, ik_table
 from linkfit.cli import options
 from linkfit.cli.outcome import Outcome
 from linkfit.cli.outputs import check_outputs
+from linkfit.cli.scene_options import NO_SCENE, SceneOptions
 from linkfit.errors import LinkfitError
 from linkfit.ik.results import Branches, JointPath
 from linkfit.ik.status import Status
 
 _TARGETS = {"position": "positions", "direction": "positions with a tool direction"}
+_MOST_CONTACTS = 3  # Named in the summary, which is one line.
 
 
 def ik(
@@ -31,6 +33,7 @@ def ik(
     position_tolerance: str = "1e-6",
     rotation_tolerance: str = "1e-5",
     setup: options.RobotOptions = options.WHOLE_ROBOT,
+    cell: SceneOptions = NO_SCENE,
     table: options.TableOptions = options.PLAIN_TABLE,
     seed: options.Seed = None,
     threads: options.Threads = None,
@@ -78,7 +81,9 @@ def ik(
         near=options.values(near, "near"),
         max_step=max_step,
         position_only=position_only,
+        scene=cell.load(),
         learn=not no_learn,
+        collisions=cell.collisions,
         seed=seed,
         threads=threads,
         device=device,
@@ -86,7 +91,7 @@ def ik(
         rotation_tolerance=rotation_tolerance,
         **table.keywords(),
     )
-    text, summary = _account(result, f"{arm.tip} in {result.frame}")
+    text, summary = _account(result, f"{arm.tip} in {result.frame}", cell.scene)
     if report:
         from linkfit.report.ik import ik_page
 
@@ -97,7 +102,9 @@ def ik(
     return Outcome(text, summary, met, None if output else result.columns, files)
 
 
-def _account(result: IkTableResult, frames: str) -> tuple[list[str], dict[str, Any]]:
+def _account(
+    result: IkTableResult, frames: str, scene: Path | None
+) -> tuple[list[str], dict[str, Any]]:
     counts, rows, answer = result.counts(), len(result.status), result.answer
     solved, form = counts.get("solved", 0), result.poses.form
     text = [f"Solved {solved:,} of {rows:,} {_TARGETS.get(form, 'poses')} of {frames}."]
@@ -114,5 +121,23 @@ def _account(result: IkTableResult, frames: str) -> tuple[list[str], dict[str, A
             if broken is None
             else f"The path breaks at row {broken + 1} (line {line})."
         )
-    text += [result.describe(name, Status(name).remedy) for name in counts if name != "solved"]
+    contacts = result.contacts()
+    summary |= {"collisions_checked": result.collisions, "contacts": contacts}
+    if solved and result.collisions:
+        what = "answer, or motion between two," if isinstance(answer, JointPath) else "answer"
+        text.append(f"No {what} touches the arm itself{f' or {scene}' if scene else ''}.")
+    for name in counts:
+        if name == Status.IN_COLLISION:
+            text.append(result.describe(name, f"{_commonest(contacts)} {Status(name).remedy}"))
+        elif name != Status.SOLVED:
+            text.append(result.describe(name, Status(name).remedy))
     return text, summary
+
+
+def _commonest(contacts: dict[str, int]) -> str:
+    if len(contacts) == 1:
+        return f"{next(iter(contacts))}."
+    listed = [f"{words} in {rows:,}" for words, rows in contacts.items()]
+    if len(listed) > _MOST_CONTACTS:
+        listed[_MOST_CONTACTS:] = ["the column 'contact' has the rest"]
+    return f"{'; '.join(listed)}."

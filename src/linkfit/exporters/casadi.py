@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 import casadi as ca
 
 from linkfit.exporters import Contents
-from linkfit.exporters.functions import functions_of, signature
+from linkfit.exporters.functions import functions_of, shapes_left_out, signature
 from linkfit.files.model import Model
 from linkfit.network import Network
 from linkfit.network.network import GRAPH_LOCK
@@ -29,7 +29,8 @@ def contents(model: Model) -> Contents:
             path = Path(folder, f"{name}.casadi")
             _function(name, network).save(str(path))
             files[path.name] = path.read_bytes()
-    return Contents(files, [signature(name, net) for name, net in networks.items()], lacking)
+    written = [signature(name, network) for name, network in networks.items()]
+    return Contents(files, written, lacking + shapes_left_out(model))
 
 
 def _function(name: str, network: Network) -> ca.Function:

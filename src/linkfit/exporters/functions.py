@@ -36,6 +36,13 @@ def functions_of(model: Model) -> Functions:
     )
 
 
+def shapes_left_out(model: Model) -> list[str]:
+    """For formats that hold only formulas."""
+    if isinstance(model, Robot) and model.has_shapes:
+        return ["the links' shapes: nothing here checks collisions. `to='c'` checks the arm itself"]
+    return []
+
+
 def signature(name: str, network: Network) -> str:
     return f"{name}({', '.join(network.inputs)}) -> {', '.join(network.outputs)}"
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from linkfit.errors import LinkfitError
 from linkfit.exporters import Contents
-from linkfit.exporters.functions import functions_of, signature
+from linkfit.exporters.functions import functions_of, shapes_left_out, signature
 from linkfit.files.model import Model
 from linkfit.ik.engine import Engine
 from linkfit.ik.learning import can_solve, encoding_of, make_solver
@@ -15,13 +15,16 @@ from linkfit.ik.problem import MAX_JOINTS, Task
 from linkfit.ik.schedule import HEADS
 from linkfit.network import Network, onnx
 from linkfit.network.network import Arrays
+from linkfit.robot import workspace
 from linkfit.robot.robot import Robot
 from linkfit.vibration.oscillator import Oscillator
 
 #: How far rounding in single precision may add up, as a share of an output's largest value.
 ROUNDING = 1e-4
 _ROWS = 64  # Random inputs on which each file is checked.
-_ROUGH = "rough starts for a solver, not exact answers, and not checked for reach or limits"
+_ROUGH = (
+    "rough starts for a solver, not exact answers, and not checked for reach, limits or collisions"
+)
 
 
 def contents(model: Model) -> Contents:
@@ -44,7 +47,7 @@ def contents(model: Model) -> Contents:
         lacking.append("the polish that makes inverse kinematics exact, which `to='c'` has")
     elif isinstance(model, Robot):
         lacking.append(f"inverse kinematics, which takes 2 to {MAX_JOINTS} joints")
-    return Contents(files, written, lacking)
+    return Contents(files, written, lacking + shapes_left_out(model))
 
 
 def _trial_inputs(model: Model) -> Arrays:
@@ -56,7 +59,7 @@ def _trial_inputs(model: Model) -> Arrays:
 
     if isinstance(model, Robot):
         rates = {key: spread(len(model.joint_names)) for key in ("v", "a", "tau")}
-        return {"q": model.random_configurations(_ROWS), **rates}
+        return {"q": workspace.random_configurations(model.chain, _ROWS, 0), **rates}
     if isinstance(model, Oscillator):
         gain, h = model.all_weights["gain"], np.full(_ROWS, model.step)
         push = model.restoring(model.amplitude[0])[0] / gain if gain else 0.0

@@ -15,6 +15,7 @@ from linkfit.ik.problem import Task
 from linkfit.ik.targets import read_targets
 from linkfit.network.arrays import as_floats
 from linkfit.network.backprop import SigmoidNet, backpropagate, random_net
+from linkfit.robot import workspace
 from linkfit.robot.robot import Robot
 
 # A sigmoid never reaches 0 or 1, so targets are kept within this of one half.
@@ -185,7 +186,7 @@ def sample_branch(
     if (np.where(robot.prismatic, 0, width) >= np.pi).any():
         raise LinkfitError("`spread=` must be below π, or a target has two answers a turn apart.")
     rows = 6 if _task(robot, orientation) is Task.POSE else 3
-    anywhere = robot.jacobian(robot.random_configurations(8))[:, :rows]
+    anywhere = robot.jacobian(workspace.random_configurations(robot.chain, 8, 0))[:, :rows]
     rank = np.linalg.matrix_rank(anywhere, _RANK_TOLERANCE).max()
     at_centre = robot.jacobian(middle)[:rows]
     if not np.isfinite(at_centre).all() or np.linalg.matrix_rank(at_centre, _RANK_TOLERANCE) < rank:

@@ -97,14 +97,17 @@ def _is_answer(arm: Arm, q: ca.SX, errors: ca.SX, near: ca.SX, rule: Rule) -> ca
     )
 
 
-def judge(arm: Arm) -> Network:
-    """The VERDICT on a polish that has ended."""
+def judge(arm: Arm, soft_limits: np.ndarray | None) -> Network:
+    """The VERDICT on a polish that has ended. `soft_limits` are (2, joints)."""
     n = arm.joints
 
     def formula(state: ca.SX, done: ca.SX, near: ca.SX, rule: ca.SX) -> dict[str, ca.SX]:
         asked, determinant = steps.as_rule(rule), state[n + steps.DETERMINANT]
         answer = _is_answer(arm, state[:n], state[n + steps.POSITION_ERROR :], near, asked)
         accepted = _all(answer, done <= asked.worst_ending)
+        if soft_limits is not None:
+            within = _all(state[:n] >= soft_limits[0], state[:n] <= soft_limits[1])
+            accepted = _all(accepted, choose(asked.soft, within, True))
         risk = choose(determinant < _RISKY_DETERMINANT, Risk.MEDIUM, Risk.LOW)
         risk = choose(asked.risk > risk, asked.risk, risk)
         return {"verdict": ca.vertcat(accepted, risk, determinant < _TWIN_DETERMINANT)}

@@ -1,13 +1,13 @@
 """One problem's search, as the Networks and tables that every driver runs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import casadi as ca
 import numpy as np
 
 from linkfit.ik import decisions, schedule, steps
-from linkfit.ik.problem import Arm, IKProblem
+from linkfit.ik.problem import IKProblem
 from linkfit.ik.proposer import Encoding, Proposer
 from linkfit.ik.schedule import Effort, Rule, Source, Stage
 from linkfit.ik.status import Status
@@ -35,7 +35,8 @@ class Search:
 class Engine:
     """`tolerance` is in metres and radians. `effort` replaces the usual one for all branches.
 
-    Each part is built when it is first needed.
+    `soft_limits` (2, joints) are given only if they are narrower than the arm's. Each part is built
+    when it is first needed.
     """
 
     problem: IKProblem
@@ -44,12 +45,13 @@ class Engine:
     encoding: Encoding | None = None
     proposer: Proposer | None = None
     effort: Effort | None = None
+    soft_limits: np.ndarray | None = None
 
     def without_limits(self, joints: np.ndarray) -> "Engine":
         """The search from fixed starts, with no limits on the joints of a mask."""
         chain = self.problem.arm.chain
         lower, upper = np.where(joints, -np.inf, chain.lower), np.where(joints, np.inf, chain.upper)
-        arm = Arm(replace(chain, lower=lower, upper=upper))
+        arm = self.problem.arm.within(lower, upper)
         return Engine(IKProblem(arm, self.problem.task), self.tolerance, self.threads)
 
     @cached_property
@@ -66,6 +68,13 @@ class Engine:
         return steps.rough_step(self.problem)
 
     @cached_property
+    def soft_rough(self) -> Network | None:
+        """The rough step of the stages whose rule is `soft`."""
+        if self.soft_limits is None:
+            return None
+        return steps.rough_step(self.problem, self.soft_limits)
+
+    @cached_property
     def polish(self) -> Network:
         return steps.polish_step(self.problem)
 
@@ -79,7 +88,7 @@ class Engine:
 
     @cached_property
     def judge(self) -> Network:
-        return decisions.judge(self.problem.arm)
+        return decisions.judge(self.problem.arm, self.soft_limits)
 
     @cached_property
     def slider(self) -> Network:
@@ -105,8 +114,12 @@ class Engine:
 
     @cached_property
     def for_one(self) -> Search:
-        exact = self.problem.rank == self.problem.task.equations
-        stages = schedule.stages_for_one(self.tolerance, bool(self.proposer), exact)
+        stages = schedule.stages_for_one(
+            self.tolerance,
+            learned=bool(self.proposer),
+            exact=self.problem.rank == self.problem.task.equations,
+            soft=self.soft_limits is not None,
+        )
         orders = {}
         if self.encoding:
             for source, net in self.nets.items():

@@ -47,7 +47,7 @@ def make_solver(
     *,
     collisions: bool = True,
 ) -> InverseKinematics:
-    """With no `net`, the solver works from fixed starts."""
+    """With no `net`, the solver works from fixed starts. It is silent about unknown shapes."""
     proposer = None
     if net:
         proposer = Proposer(net.quick, net.thorough, Effort(*net.effort))

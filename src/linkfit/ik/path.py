@@ -1,6 +1,7 @@
 """A continuous joint path through a row of targets."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +14,18 @@ _STANDING = 1e-9  # A step below the answers' own precision is a pause, and not 
 #: A leap is a step over this many times the usual one, unless it is small enough to be harmless.
 _LEAP_FACTOR, _HARMLESS_STEP = 10, 0.1
 _AT_NEAR = 1e-2  # A path that starts this close to `near` cannot be bettered by another branch.
+
+
+@dataclass(frozen=True, eq=False)
+class Followed:
+    """The rows `q` of a path as far as it goes.
+
+    If a contact ends it, `between` has the two names, and `blocked` is the row not reached.
+    """
+
+    q: np.ndarray
+    between: tuple[str, str] | None = None
+    blocked: np.ndarray | None = None
 
 
 def leap(arm: Arm, q: np.ndarray) -> int | None:
@@ -37,9 +50,17 @@ def _fit_turns(arm: Arm, q: np.ndarray, near: np.ndarray) -> np.ndarray:
     return np.clip(q[:rows] + np.where(arm.free, TURN * turns, 0), arm.chain.lower, arm.chain.upper)
 
 
+def _while_free(driver: BatchDriver, q: np.ndarray) -> Followed:
+    contact = driver.guard.first_contact(q) if driver.guard and len(q) else None
+    if contact is None:
+        return Followed(q)
+    row, between = contact
+    return Followed(q[:row], between, q[row])
+
+
 def _paths_through(
     driver: BatchDriver, targets: np.ndarray, row: int, near: np.ndarray, max_step: float
-) -> Iterator[np.ndarray]:
+) -> Iterator[Followed]:
     """For each answer at `row` that leads back to the start, the path as far as it goes."""
     target, winding = targets[row : row + 1], driver.winding
     found, count = driver.every(target, near[None])
@@ -50,13 +71,13 @@ def _paths_through(
         before = winding.follow(backwards, seed, max_step)
         if len(before) == row:
             q = np.concatenate([before[::-1], winding.follow(targets[row:], seed, max_step)])
-            yield _fit_turns(driver.arm, q, near)
+            yield _while_free(driver, _fit_turns(driver.arm, q, near))
 
 
 def follow(
     driver: BatchDriver, targets: np.ndarray, near: np.ndarray | None, max_step: float
-) -> np.ndarray:
-    """The path (rows followed, joints) that goes farthest, and of those starts nearest to `near`.
+) -> Followed:
+    """The path that goes farthest, and of those starts nearest to `near`.
 
     Branches are followed from the first row. Where they all break, the answers at the breaking row
     are followed both ways: that finds the way out of a singular start, and the posture that a
@@ -65,19 +86,20 @@ def follow(
     arm = driver.arm
     anchor = arm.home if near is None else near
 
-    def merit(q: np.ndarray) -> tuple[int, bool, float]:
+    def merit(path: Followed) -> tuple[int, bool, float]:
+        q = path.q
         smooth = near is not None or leap(arm, q) is None
         return len(q), smooth, -float(np.linalg.norm((q[:1] - anchor) / arm.units))
 
-    best = np.empty((0, arm.joints))
+    best = Followed(np.empty((0, arm.joints)))
     tried: set[int] = set()
     row = 0
-    while len(best) < len(targets) and row not in tried and len(tried) <= _RESEEDS:
+    while len(best.q) < len(targets) and row not in tried and len(tried) <= _RESEEDS:
         tried.add(row)
-        for q in _paths_through(driver, targets, row, anchor, max_step):
-            best = max(best, q, key=merit)
-            at_hand = near is not None and (np.abs(best[:1] - near) <= _AT_NEAR * arm.units).all()
-            if len(best) == len(targets) and at_hand:
+        for path in _paths_through(driver, targets, row, anchor, max_step):
+            best = max(best, path, key=merit)
+            at_hand = near is not None and (np.abs(best.q[:1] - near) <= _AT_NEAR * arm.units).all()
+            if len(best.q) == len(targets) and at_hand:
                 return best
-        row = len(best) if len(best) not in tried else len(targets) - 1
+        row = len(best.q) if len(best.q) not in tried else len(targets) - 1
     return best

@@ -82,8 +82,7 @@ class Arm:
     @cached_property
     def length(self) -> float:
         """The metres that weigh as much as one radian: half the arm's reach."""
-        lower, upper = workspace.sampling_box(self.chain)
-        radius = workspace.bounding_ball(replace(self.chain, lower=lower, upper=upper)).radius
+        radius = self.within(*workspace.sampling_box(self.chain)).ball.radius
         return radius / 2 if radius > 1e-6 else 1.0
 
     @cached_property
@@ -99,6 +98,10 @@ class Arm:
     @cached_property
     def twist_scale(self) -> np.ndarray:
         return np.r_[np.full(3, 1 / self.length), np.ones(3)]
+
+    def within(self, lower: np.ndarray, upper: np.ndarray) -> "Arm":
+        """The same arm with other limits."""
+        return Arm(replace(self.chain, lower=lower, upper=upper))
 
     def linearised(self, q: ca.SX, chain: Chain | None = None) -> tuple[Pose, ca.SX]:
         """The tool's pose, and its Jacobian in its own axes, free of units."""

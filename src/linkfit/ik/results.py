@@ -19,13 +19,15 @@ _SOLVED = Status.SOLVED.code
 class Answers:
     """What a driver gives, a row for each target. `q` is NaN where there is no answer.
 
-    `errors` (rows, 2) is in metres and radians, and `codes` are those of `Status`.
+    `errors` (rows, 2) is in metres and radians, and `codes` are those of `Status`. Only an
+    explanation has `between`.
     """
 
     q: np.ndarray
     errors: np.ndarray
     codes: np.ndarray
     failures: int
+    between: np.ndarray | None = None
 
     @property
     def solved(self) -> np.ndarray:
@@ -35,6 +37,15 @@ class Answers:
         """Write `other` over some rows."""
         self.q[rows], self.errors[rows], self.codes[rows] = other.q, other.errors, other.codes
         self.failures = int(np.count_nonzero(self.codes))
+        if other.between is not None:
+            if self.between is None:
+                self.between = no_pairs(len(self.codes))
+            self.between[rows] = other.between
+
+
+def no_pairs(rows: int) -> np.ndarray:
+    """(rows, 2): room for the names of two things that touch."""
+    return np.full((rows, 2), None, object)
 
 
 class Solution:
@@ -44,6 +55,7 @@ class Solution:
     - `solved`, and `status`, a value of `Status`.
     - `closest` (..., joints): the answer, or else the configuration within limits that came
       nearest in position and then in orientation. It is NaN for bad input.
+    - `between` (..., 2): for `in_collision`, the two things that touch at `closest`. Else None.
     - `position_error` (m) and `rotation_error` (rad): those of `closest`.
     - `singularity`: the smallest singular value of the target's Jacobian at `q`, with lengths in
       units of half the reach. Zero is singular, and below about 0.02 joints must move fast.
@@ -88,9 +100,18 @@ class Solution:
         return _NAMES[self._with_unsolved("codes", self._found.codes)]
 
     def why(self, index: int | tuple[int, ...] = ()) -> str:
-        """One target's status and its remedy, as words that follow "it has the status"."""
+        """One target's status, any pair that touches, and the remedy."""
         status = Status(np.asarray(self.status)[index])
+        if status is Status.IN_COLLISION:
+            return f"{status}: {' touches '.join(self.between[index])}. {status.remedy}"
         return f"{status}. {status.remedy}"
+
+    @cached_property
+    def between(self) -> np.ndarray:
+        none = no_pairs(len(self._found.codes))
+        if self._unsolved and self._unsolved.between is not None:
+            return self._with_unsolved("between", none)
+        return none.reshape(*self._batch, 2)
 
     @cached_property
     def closest(self) -> np.ndarray:
@@ -135,7 +156,8 @@ class JointPath(Solution):
     """One answer for each row of a path. From the first row that breaks, none is solved.
 
     `first_break` is that row or None, and `largest_step` the largest move of a joint between rows.
-    For a batch of paths both are arrays.
+    For a batch of paths both are arrays. If a contact ends the path, at that row or on the way to
+    it, the row is `in_collision`.
     """
 
     first_break: int | np.ndarray | None

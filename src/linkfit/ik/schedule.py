@@ -45,7 +45,8 @@ class Rule(NamedTuple):
     """What a polish must achieve to give an answer. Networks take it as one vector.
 
     `reach` is the most that a joint may end from `near`, in its `Arm.units`. `hold_still` forbids
-    long steps once within the tolerances (m, rad). `risk` is what a new answer shows.
+    long steps once within the tolerances (m, rad). `risk` is what a new answer shows. `soft`
+    asks for an answer within the soft limits.
     """
 
     position_tolerance: float
@@ -54,6 +55,7 @@ class Rule(NamedTuple):
     reach: float = np.inf
     hold_still: float = False
     risk: float = Risk.LOW
+    soft: float = False
 
 
 class Stage(NamedTuple):
@@ -89,10 +91,13 @@ def _fixed(first: int, stop: int, risk: Risk, rule: Rule) -> list[Stage]:
     return [Stage(Source.FIXED, k, min(MAX_STARTS, stop - k), risk, rule) for k in starts]
 
 
-def stages_for_one(tolerance: tuple[float, float], learned: bool, exact: bool) -> list[Stage]:
+def stages_for_one(
+    tolerance: tuple[float, float], *, learned: bool, exact: bool, soft: bool
+) -> list[Stage]:
     """Cheap starts first, and more of them at a time as fewer targets are left.
 
-    `exact` says that targets can be met exactly, so a start that stalls is worth replacing.
+    `exact` says that targets can be met exactly, so a start that stalls is worth replacing. With
+    `soft` limits, the cheap starts are first tried for an answer within those.
     """
     quick, thorough, fixed = Source
     if learned:
@@ -102,6 +107,8 @@ def stages_for_one(tolerance: tuple[float, float], learned: bool, exact: bool) -
     late = Rule(*tolerance, worst_ending=Ending.STALLED)
     rule = Rule(*tolerance, worst_ending=Ending.ARRIVED) if exact else late
     stages = [Stage(*starts, Risk.UNSOLVED, rule) for starts in [*early, (fixed, 8, 16)]]
+    if soft:
+        stages = [stage._replace(rule=rule._replace(soft=True)) for stage in stages] + stages
     return stages + _fixed(24, FIXED_STARTS, Risk.UNSOLVED, late)
 
 

@@ -12,6 +12,7 @@ from linkfit.errors import LinkfitError, warn
 from linkfit.ik import path
 from linkfit.ik.drivers.batch import BatchDriver
 from linkfit.ik.engine import Engine
+from linkfit.ik.guard import Guard
 from linkfit.ik.problem import Arm, IKProblem, Task
 from linkfit.ik.proposer import Encoding, Proposer
 from linkfit.ik.results import Answers, Branches, JointPath, Proposals, Solution
@@ -22,6 +23,23 @@ from linkfit.network.arrays import as_floats, batch_axes, common_batch
 from linkfit.network.backends import cuda
 from linkfit.robot.robot import Robot
 
+NO_SCENE_ON_GPU = "`scene=` is checked only on the CPU. Leave out `device=`."
+_SCENES_KEPT = (
+    4  # A cell has a few, as its tool picks and places. A camera makes one after another.
+)
+
+
+def check_scene(robot: Robot, scene: Scene, collisions: bool) -> None:
+    """Refuse a scene that could not be kept clear of."""
+    if not collisions:
+        raise LinkfitError("`collisions=False` would ignore `scene=`. Give only one of them.")
+    if not robot.has_shapes:
+        raise LinkfitError(
+            f"The scene cannot be checked. {robot.why_no_shapes} "
+            "Or leave out the scene, and give `collisions=False`."
+        )
+    robot.checker(scene)  # It refuses what is no scene, and names that the arm lacks.
+
 
 class InverseKinematics:
     """A solver for one robot. Make one with `linkfit.learn_ik`.
@@ -29,6 +47,9 @@ class InverseKinematics:
     `targets` are poses (..., 4, 4) or a SciPy RigidTransform, tool in base; or positions (..., 3),
     with `direction` (..., 3) if the tool's z axis matters. An answer is called solved only after
     forward kinematics has checked it, within the limits, against the tolerances.
+
+    If `collisions` is true, as it is by default where the arm's shapes are known, an answer also
+    touches neither the arm itself nor any `scene`.
     """
 
     def __init__(
@@ -44,9 +65,14 @@ class InverseKinematics:
         self.position_tolerance, self.rotation_tolerance = tolerance
         self._arm = encoding.arm if encoding.arm.chain is robot.chain else Arm(robot.chain)
         self._names = robot.chain.joint_names
+        self.collisions = collisions and robot.has_shapes
+        self._asked_for_collisions, self._threads = collisions, threads
         self._drivers = {}
+        self._guarded: dict[Scene | None, dict[Task, BatchDriver]] = {}
+        narrowed = (robot.soft_limits != [robot.lower, robot.upper]).any()
+        soft = robot.soft_limits if narrowed else None
         for task in Task:
-            engine = Engine(IKProblem(self._arm, task), tolerance, threads)
+            engine = Engine(IKProblem(self._arm, task), tolerance, threads, soft_limits=soft)
             if proposer and encoding.serves(task):
                 engine = replace(engine, encoding=encoding, proposer=proposer)
             self._drivers[task] = BatchDriver(engine)
@@ -62,6 +88,19 @@ class InverseKinematics:
     def engine(self, task: Task) -> Engine:
         return self._drivers[task].engine
 
+    def _driver(self, task: Task, scene: Scene | None) -> BatchDriver:
+        if scene is None and not self.collisions:
+            return self._drivers[task]
+        if scene is not None:
+            check_scene(self.robot, scene, self._asked_for_collisions)
+        drivers = self._guarded.get(scene)
+        if drivers is None:
+            guard = Guard(self.robot, scene, self._threads)
+            drivers = {task: driver.guarded(guard) for task, driver in self._drivers.items()}
+            # Replaced whole, so that threads need no lock.
+            self._guarded = dict([*self._guarded.items(), (scene, drivers)][-_SCENES_KEPT:])
+        return drivers[task]
+
     def solve(
         self,
         targets: Any,
@@ -74,38 +113,43 @@ class InverseKinematics:
         """One answer for each target.
 
         Given `near` (..., joints), it polishes from there and accepts an answer within 0.5 rad in
-        every joint. Otherwise it takes the nearest of all branches, counting whole turns.
+        every joint. Otherwise it takes the nearest of all free branches, counting whole turns.
         """
         if device != "cpu" and cuda.is_cuda(device):
-            return self._on_gpu(targets, near, direction, every=False)
+            return self._on_gpu(targets, near, direction, scene, every=False)
         asked = read_targets(targets, direction)
         anchors = None
         if near is not None:
             asked, anchors = paired(asked, "near", near, self._names)
-        driver = self._drivers[asked.task]
+        driver = self._driver(asked.task, scene)
         return _result(driver, asked, driver.solve(asked.rows, anchors))
 
     def solve_all(
-        self, targets: Any, direction: ArrayLike | None = None, device: str = "cpu"
+        self,
+        targets: Any,
+        direction: ArrayLike | None = None,
+        device: str = "cpu",
+        *,
+        scene: Scene | None = None,
     ) -> Branches:
-        """Every branch within the limits, distinct modulo 2π and merged only within 1e-4 rad.
+        """Every free branch within the limits, distinct modulo 2π and merged only within 1e-4 rad.
 
         Where the answers are a continuum, as for a redundant arm, it gives a well-spread set.
         """
         if cuda.is_cuda(device):
-            return self._on_gpu(targets, None, direction, every=True)
+            return self._on_gpu(targets, None, direction, scene, every=True)
         asked = read_targets(targets, direction)
-        driver = self._drivers[asked.task]
+        driver = self._driver(asked.task, scene)
         return _result(driver, asked, *driver.solve_all(asked.rows))
 
     def branches_near(
         self, target: Any, near: ArrayLike, *, scene: Scene | None = None
     ) -> np.ndarray:
-        """One target's answers (count, joints), on the turns nearest `near`, the nearest first."""
+        """One target's free answers (count, joints), on the turns nearest `near`, nearest first."""
         asked, anchor = paired(read_targets(target), "near", near, self._names)
         if asked.batch:
             raise LinkfitError("branches_near takes one target, and one `near=`.")
-        driver = self._drivers[asked.task]
+        driver = self._driver(asked.task, scene)
         nearest = driver.solve(asked.rows, anchor)
         every, count = driver.every(asked.rows, anchor)
         q = every.q[0, : count[0]]
@@ -114,14 +158,18 @@ class InverseKinematics:
             q = np.concatenate([nearest.q, others])
         return q[np.linalg.norm((q - anchor) / self._arm.units, axis=1).argsort(kind="stable")]
 
-    def _on_gpu(self, targets: Any, near: Any, direction: Any, every: bool) -> Any:
+    def _on_gpu(
+        self, targets: Any, near: Any, direction: Any, scene: Scene | None, every: bool
+    ) -> Any:
         from linkfit.ik.drivers.cuda import DeviceSolution, on_host, solve
 
+        if scene is not None:
+            raise LinkfitError(NO_SCENE_ON_GPU)
         gpu = cuda.Gpu.for_values([targets, near, direction])
         asked = read_targets(targets, direction, gpu)
         if near is not None:
             asked, near = paired(asked, "near", near, self._names, gpu)
-        driver = self._drivers[asked.task]
+        driver = self._driver(asked.task, None)
         q, errors, codes, counts = solve(gpu, driver, asked.rows, near, every)
 
         def fetch(q: Any, rows: Any, counts: Any) -> Solution:
@@ -144,33 +192,42 @@ class InverseKinematics:
         near: ArrayLike | None = None,
         direction: ArrayLike | None = None,
         max_step: float = NEAR,
+        *,
+        scene: Scene | None = None,
     ) -> JointPath:
         """A continuous path through targets (..., rows, 4, 4) or (..., rows, 3).
 
         Of the branches that can follow the whole path with no joint moving more than `max_step`
         between rows, it takes the one that starts nearest to `near` (..., joints). It warns if that
-        start is far from `near`, or if one step is far larger than the rest.
+        start is far from `near`, or if one step is far larger than the rest. With
+        `collisions`, the straight motion of the joints from each row to the next is proved free.
         """
         asked = read_targets(targets, direction)
         if not asked.batch:
             raise LinkfitError("A path needs a sequence of targets. For one target, use solve.")
         if not max_step > 0:
             raise LinkfitError(f"`max_step=` must be positive, not {max_step}.")
-        driver, n = self._drivers[asked.task], self._arm.joints
+        driver, n = self._driver(asked.task, scene), self._arm.joints
         *paths, length = asked.batch
         starts = None if near is None else self._path_starts(near, tuple(paths))
         rows = asked.rows.reshape(*asked.batch, asked.task.width)
         q = np.full((*asked.batch, n), np.nan)
-        for k in np.ndindex(*paths):
+        contacts = {}  # The paths that a contact ends, by the place of that row among all rows.
+        for number, k in enumerate(np.ndindex(*paths)):
             start = None if starts is None else starts[k]
             followed = path.follow(driver, rows[k], start, max_step)
-            q[k][: len(followed)] = followed
-            self._warn_of_leaps(followed, start)
+            q[k][: len(followed.q)] = followed.q
+            self._warn_of_leaps(followed.q, start)
+            if followed.between:
+                contacts[number * length + len(followed.q)] = followed
         found = driver.verified(q.reshape(-1, n), asked.rows, near=q.reshape(-1, n))
         unbroken = np.minimum.accumulate(found.solved.reshape(asked.batch), axis=-1)
         broken = ~unbroken.ravel()
         found.q[broken], found.codes[broken] = np.nan, Status.PATH_BREAK.code
-        explain = partial(_explain_break, driver, asked.rows[broken]) if broken.any() else None
+        explain = None
+        if broken.any():
+            ended = [contacts.get(row) for row in np.flatnonzero(broken).tolist()]
+            explain = partial(_explain_break, driver, asked.rows[broken], ended)
         result = JointPath(
             driver.engine.problem, asked.batch, found, explain, driver.engine.threads
         )
@@ -260,10 +317,22 @@ def _result(
     return result
 
 
-def _explain_break(driver: BatchDriver, targets: np.ndarray) -> Answers:
-    """Rows from a break on: why each has no answer by itself, or else that the path broke."""
+def _explain_break(
+    driver: BatchDriver, targets: np.ndarray, ended: list[path.Followed | None]
+) -> Answers:
+    """Rows from a break on: why each has no answer by itself, or else that the path broke.
+
+    `ended` has, for a row that a contact keeps the path from, that path.
+    """
     found = driver.solve(targets)
     unsolved = np.flatnonzero(~found.solved)
     found.codes[found.solved] = Status.PATH_BREAK.code
     found.update(unsolved, driver.explained(targets[unsolved], found.codes[unsolved]))
+    for row, followed in enumerate(ended):
+        if followed and followed.blocked is not None:
+            q = followed.blocked[None]
+            contact = driver.verified(q, targets[row : row + 1], q)
+            contact.codes[:] = Status.IN_COLLISION.code
+            contact.between = np.array([followed.between], object)
+            found.update(np.array([row]), contact)
     return found

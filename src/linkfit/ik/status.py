@@ -11,6 +11,7 @@ class Status(StrEnum):
     BAD_INPUT = "bad_input"
     NOT_FOUND = "not_found"
     PATH_BREAK = "path_break"
+    IN_COLLISION = "in_collision"
 
     @property
     def code(self) -> int:
@@ -36,4 +37,6 @@ _REMEDIES = {
     "The closest configuration shows how far off it is.",
     Status.PATH_BREAK: "No branch can be followed to this row without a jump or a broken limit. "
     "Add rows before the first such one, or lead the path away from the limit or singularity.",
+    Status.IN_COLLISION: "Every way that was found to get there touches something. Move or turn "
+    "the target, or, if those two may touch, allow them in the scene or the SRDF.",
 }

@@ -27,6 +27,7 @@ _POLISH_STEPS = 40  # At a double root each step only halves the distance.
 _STILL = 1e-3  # After a rough step this short, one polishing step is nearly always enough.
 _ROUGH_RESIDUAL = 1e-2  # Rough steps that end farther off than this are in a local minimum.
 _ROUGH_SLACK = 0.02  # Beside a singularity, a polish may yet bring a joint this far back in limits.
+_SOFT_INSET = 1e-3  # Rough steps stop this short of a soft limit, so that a polish stays within it.
 LIMIT_SLACK = 1e-7  # A joint this far past a limit is on it, and does not take another turn.
 _ON_LIMIT = 1e-6  # A joint this near a limit is on it, in single precision too.
 _LONG_STEP = 1e-2  # Radians. Only a singularity asks for more from within the tolerances.
@@ -143,13 +144,18 @@ def with_roll(problem: IKProblem, q: ca.SX, target: ca.SX) -> ca.SX:
     return ca.vertcat(q, _last_joint(problem.arm, T, x))
 
 
-def rough_step(problem: IKProblem) -> Network:
+def rough_step(problem: IKProblem, soft_limits: np.ndarray | None = None) -> Network:
     """A step of the search, cheap enough for single precision. Its state has no errors.
 
     With isolated solutions it ignores the limits until it has arrived: they would only trap it.
+    `soft_limits` (2, joints) take the place of the arm's.
     """
     arm, n, unknowns = problem.arm, problem.arm.joints, problem.rough_joints
     task = Task.DIRECTION if unknowns < n else problem.task
+    name, limited = "rough_step", arm
+    if soft_limits is not None:
+        inset = np.minimum(_SOFT_INSET * arm.units, (soft_limits[1] - soft_limits[0]) / 4)
+        name, limited = "soft_step", arm.within(soft_limits[0] + inset, soft_limits[1] - inset)
 
     def formula(state: ca.SX, aim: ca.SX) -> dict[str, ca.SX]:
         q, age = state[:unknowns], state[n + AGE]
@@ -158,13 +164,13 @@ def rough_step(problem: IKProblem) -> Network:
         twist = _twist_to(task, T, Pose(ca.horzcat(x, ca.cross(z, x), z), point), arm.length)
         jacobian = full[: task.equations, :]
         if problem.redundant:
-            jacobian = _frozen(arm, q, jacobian, twist)
+            jacobian = _frozen(limited, q, jacobian, twist)
         squares = ca.sumsqr(twist)
         step, determinant = _damped_step(jacobian, twist, _DAMPING * squares + _LEAST_ROUGH_DAMPING)
         q = q + step * arm.units[:unknowns]
         if problem.redundant:
-            for j in np.flatnonzero(~arm.free[:unknowns]).tolist():
-                q[j] = _within_limits(arm, j, q[j], 0)
+            for j in np.flatnonzero(~limited.free[:unknowns]).tolist():
+                q[j] = _within_limits(limited, j, q[j], 0)
         if unknowns < n:
             q = ca.vertcat(q, _last_joint(arm, T, x, full[5, :] @ step))
         still = ca.sumsqr(step) < _STILL**2
@@ -175,14 +181,14 @@ def rough_step(problem: IKProblem) -> Network:
         ending = choose(squares < _ROUGH_RESIDUAL**2, Ending.ARRIVED, Ending.GAVE_UP)
         if not problem.redundant:
             # A step that has not settled may yet end within the limits.
-            outside = ca.logic_and(still, _beyond_limits(arm, q) > _ROUGH_SLACK)
+            outside = ca.logic_and(still, _beyond_limits(limited, q) > _ROUGH_SLACK)
             ending = choose(outside, Ending.GAVE_UP, ending)
         return {
             "next_state": ca.vertcat(q, age + 1, determinant),
             "done": choose(over, ending, Ending.RUNNING),
         }
 
-    return Network("rough_step", formula, {"state": (n + 2,), "aim": (aim_width(problem),)})
+    return Network(name, formula, {"state": (n + 2,), "aim": (aim_width(problem),)})
 
 
 def polish_step(problem: IKProblem) -> Network:

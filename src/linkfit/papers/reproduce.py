@@ -81,5 +81,5 @@ def reproduce(
     progress("Jack et al.: training the networks")
     runs = train_all(sizes.epochs, sizes.repeats, seed, threads)
     progress("Jack et al.: today's solver, and the measurements")
-    solver = learn_ik(runs.robot, seed=seed, learn=sizes.learn, threads=threads)
+    solver = learn_ik(runs.robot, seed=seed, learn=sizes.learn, collisions=False, threads=threads)
     return Reproduction(seed, tracy, jack_parts(runs, solver, seed))

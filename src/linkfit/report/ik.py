@@ -74,9 +74,13 @@ def _margin_figure(result: IkTableResult) -> Figure:
 def _unsolved_rows(result: IkTableResult) -> list[Sequence[object]]:
     columns = result.columns
     rows: list[Sequence[object]] = [("Line", "Status", "Off by (m)", "Off by (rad)")]
+    if blocked := bool(result.contacts()):
+        rows[0] = (*rows[0], "Contact")
     for index in np.flatnonzero(columns["status"] != "solved")[:_MOST_LISTED]:
         line = result.lines[columns["row"][index] - 1 if result.mode == "all" else index]
         errors = [columns[name][index] for name in ("position_error", "rotation_error")]
         cells = [f"{error:.3g}" if np.isfinite(error) else "" for error in errors]
+        if blocked:
+            cells.append(columns["contact"][index])
         rows.append((line, columns["status"][index], *cells))
     return rows

@@ -48,6 +48,6 @@ def unused_notes(mechanism: Mechanism, chain: Chain, fitted: Collection[str]) ->
     if narrowed.any():
         notes.append(
             f"Motions keep to the soft limits of {', '.join(np.array(chain.joint_names)[narrowed])}"
-            ", but inverse kinematics does not. Their k_position and k_velocity are not used."
+            ", and inverse kinematics prefers them. Their k_position and k_velocity are not used."
         )
     return notes

@@ -69,7 +69,7 @@ def test_a_simulation_matches(cupy):
 
 @pytest.mark.parametrize(("name", "learn"), [("ur5e", True), ("panda", False)])
 def test_inverse_kinematics_matches(cupy, name, learn):
-    ik = linkfit.learn_ik(linkfit.load(name), learn=learn)
+    ik = linkfit.learn_ik(linkfit.load(name), learn=learn, collisions=False)
     q = ik.robot.random_configurations(150)
     poses = ik.robot.forward_kinematics(q)
     poses[0, 0, 3], poses[1, 0, 0] = 9, np.nan
@@ -90,6 +90,15 @@ def test_inverse_kinematics_matches(cupy, name, learn):
         np.testing.assert_array_equal(cupy.asnumpy(every.count), expected.count)
     distance, angle = ik.errors(cupy.asnumpy(every.q), poses[:, None])
     assert np.nanmax(distance) < 1e-6 and np.nanmax(angle) < 1e-5
+
+
+def test_inverse_kinematics_loses_no_pose_to_its_coarser_test_for_contact(cupy):
+    ik, q = linkfit.learn_ik(UR, learn=False), UR.random_configurations(20_000)
+    tightest = q[UR.clearance(q).distance.argsort()[:100]]
+    poses = UR.forward_kinematics(tightest)
+    for near in (None, tightest):
+        one = ik.solve(poses, near, device="cuda")
+        assert one.solved.all() and not UR.collides(one.q).any()
 
 
 def test_no_gpu_is_a_clear_error(monkeypatch):

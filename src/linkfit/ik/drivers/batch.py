@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from types import ModuleType
 from typing import Any
 
@@ -10,8 +10,9 @@ import numpy as np
 
 from linkfit.ik import decisions, schedule, steps
 from linkfit.ik.engine import Engine, Search
+from linkfit.ik.guard import Guard
 from linkfit.ik.problem import MAX_JOINTS
-from linkfit.ik.results import Answers
+from linkfit.ik.results import Answers, no_pairs
 from linkfit.ik.status import Status
 from linkfit.network import Network
 from linkfit.network.backends.simd import batches, dense
@@ -22,11 +23,13 @@ _BLOCK = 8192  # Targets that a thread takes at a time for one answer each.
 _ROWS = 2048  # Targets at a time where each has many candidates, which bounds the memory.
 _CODE, _COUNT = np.dtype(np.uint8), np.dtype(np.int64)
 _NOT_FOUND = Status.NOT_FOUND.code
+_NO_GUARD = np.zeros(2, np.int64)
 _AS_CLOSE = 1.0001  # Descents that stop at the same place differ by less than this factor.
 
 #: An engine as the compiled loops read it: the addresses of its kernels, its sizes and its tables.
 _PLAN = np.dtype(
-    [(kernel, "i8") for kernel in ("screen", "rough", "polish", "judge", "separation", "twin")]
+    [(kernel, "i8") for kernel in ("screen", "polish", "judge", "separation", "twin")]
+    + [(kernel, "i8") for kernel in ("rough", "soft_rough")]
     + [(size, "i8") for size in ("joints", "aim", "features", "room")]
     + [(for_nets, "i8") for for_nets in ("dense", "decode", "proposed", "widest")]
     + [(per_net, "i8", 2) for per_net in ("order", "weights", "layers", "heads")]
@@ -51,17 +54,26 @@ def _parts(rows: np.ndarray) -> Iterator[np.ndarray]:
 
 
 class BatchDriver:
-    """Runs an engine on the vector back end. The C templates have the same steps by name."""
+    """Runs an engine on the vector back end. The C templates have the same steps by name.
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine, self.arm = engine, engine.problem.arm
+    With a `guard`, a configuration that touches anything is no answer, and the search goes on.
+    """
+
+    def __init__(self, engine: Engine, guard: Guard | None = None) -> None:
+        self.engine, self.guard, self.arm = engine, guard, engine.problem.arm
         self._near_rule, self._any_rule = engine.rule(schedule.NEAR), engine.rule()
         self._no_near = np.empty((0, self.arm.joints))
         self._alive: list[object] = []  # What plans hold the addresses of, whichever thread asked.
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Addresses mean nothing to another process."""
-        return BatchDriver, (self.engine,)
+        return BatchDriver, (self.engine, self.guard)
+
+    def guarded(self, guard: Guard) -> "BatchDriver":
+        """This driver with a guard. The two share all that takes time to make."""
+        driver = BatchDriver(self.engine, guard)
+        driver.unguarded = self
+        return driver
 
     def solve(self, targets: np.ndarray, near: np.ndarray | None = None) -> Answers:
         """One answer for each target: the nearest to `near` (rows, joints), if that is given."""
@@ -119,14 +131,17 @@ class BatchDriver:
         return self.verified(sliders[:, :n], targets, near)
 
     def follow(self, targets: np.ndarray, start: np.ndarray, reach: float) -> np.ndarray:
-        """Answers for as many leading targets as can be met in steps of at most `reach`."""
+        """Answers for as many leading targets as can be met in steps of at most `reach`.
+
+        It tests no contact, which is a matter of the whole motion.
+        """
         rows, before, rule = len(targets), np.array([start]), self.engine.rule(reach)
         out = np.empty((rows, len(start))), np.empty((rows, 2)), np.empty(rows, _CODE)
-        left = _loops().refine(self._plan, rule, True, targets, before, before, out)
+        left = _loops().refine(self._plan, rule, True, _NO_GUARD, targets, before, before, out)
         return out[0][: rows - left]
 
     def verified(self, q: np.ndarray, targets: np.ndarray, near: np.ndarray) -> Answers:
-        """The rows of `q` that are answers, on the turns nearest `near`."""
+        """The rows of `q` that meet their targets, on the turns nearest `near`."""
         rules = np.broadcast_to(self._any_rule, (len(q), *steps.RULE))
         answers, errors, _, status = self._run(self.engine.verify, q, targets, near, rules)
         codes = status[:, 0].astype(_CODE)
@@ -139,11 +154,17 @@ class BatchDriver:
         for rows in _parts(np.flatnonzero(found.codes == _NOT_FOUND)):
             q = self._descend(targets[rows], engine.retry_starts, engine.retry_weight)
             distances = self._verify_each(q, targets[rows], anchors[rows, None])["distance"]
+            if self.guard:
+                touching = distances < np.inf
+                touching[touching] = self.guard.collides(q[touching])
+                q[touching], distances[touching] = np.nan, np.inf
             best = q[np.arange(len(q)), distances.argmin(axis=1)]
             found.update(rows, self.verified(best, targets[rows], anchors[rows]))
 
     def explained(self, targets: np.ndarray, codes: np.ndarray) -> Answers:
         """For targets with no answer: the closest configurations, their errors, and the causes."""
+        if self.guard:
+            return self._explained_by_contact(self.guard, targets, codes)
         q, errors = (np.full((len(targets), size), np.nan) for size in (self.arm.joints, 2))
         least, codes = np.empty(len(targets)), codes.copy()
         for rows in _parts(np.flatnonzero(codes != Status.BAD_INPUT.code)):
@@ -157,6 +178,25 @@ class BatchDriver:
                 unlimited=unlimited, position_error=least[rows], rule=self._any_rule
             )["status"]
         return Answers(q, errors, codes, len(targets))
+
+    def _explained_by_contact(
+        self, guard: Guard, targets: np.ndarray, codes: np.ndarray
+    ) -> Answers:
+        """A target that geometry alone can meet is in collision."""
+        q, errors = (np.full((len(targets), size), np.nan) for size in (self.arm.joints, 2))
+        why = Answers(q, errors, codes.copy(), len(targets), no_pairs(len(targets)))
+        for rows in _parts(np.flatnonzero(codes == _NOT_FOUND)):
+            one = self.unguarded.solve(targets[rows])
+            blocked = rows[one.solved]
+            every = self.unguarded.every(targets[blocked])[0]
+            branches = np.concatenate([one.q[one.solved, None], every.q], axis=1)
+            typical, between = guard.commonest_contact(branches)
+            found = self.verified(typical, targets[blocked], typical)
+            found.codes[:], found.between = Status.IN_COLLISION.code, between
+            why.update(blocked, found)
+        rest = np.flatnonzero(why.codes != Status.IN_COLLISION.code)
+        why.update(rest, self.unguarded.explained(targets[rest], codes[rest]))
+        return why
 
     def _closest(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """What is nearest in position and then orientation, its errors, and the least distance."""
@@ -201,37 +241,50 @@ class BatchDriver:
         out = np.empty((rows, wanted, n)), np.empty((rows, 2)), codes, counts
         block = _BLOCK if wanted == 1 else _BLOCK // 8
         if rows <= block:
-            return out, _loops().search(*how, targets, near, out)
+            guard = self.guard.ports() if self.guard else _NO_GUARD
+            return out, _loops().search(*how, guard, targets, near, out)
         # Long blocks for a long batch, so that threads seldom meet in the allocator or in one page.
         block = min(max(block, rows // 16), 8 * block)
-        return out, self._in_blocks(partial(_loops().search, *how), (targets, near), out, block)
+        return out, self._in_blocks(_loops().search, how, (targets, near), out, block)
 
     def _refine(
         self, targets: np.ndarray, starts: np.ndarray, near: np.ndarray, rule: np.ndarray
     ) -> Answers:
-        rows, refine = len(targets), _loops().refine
+        rows, refine, how = len(targets), _loops().refine, (self._plan, rule, False)
         out = np.empty(starts.shape), np.empty((rows, 2)), np.empty(rows, _CODE)
         if rows <= _BLOCK:
-            return Answers(*out, refine(self._plan, rule, False, targets, starts, near, out))
-        loop = partial(refine, self._plan, rule, False)
-        return Answers(*out, self._in_blocks(loop, (targets, starts, near), out, _BLOCK))
+            guard = self.guard.ports() if self.guard else _NO_GUARD
+            return Answers(*out, refine(*how, guard, targets, starts, near, out))
+        return Answers(*out, self._in_blocks(refine, how, (targets, starts, near), out, _BLOCK))
 
     def _in_blocks(
-        self, loop: Callable[..., int], inputs: _Arrays, out: _Arrays, block: int
+        self,
+        loop: Callable[..., int],
+        how: tuple[Any, ...],
+        inputs: _Arrays,
+        out: _Arrays,
+        block: int,
     ) -> int:
         """Share a loop's rows among the threads. Returns the number of failures."""
         failures = []
 
         def work(start: int, stop: int) -> None:
             part = tuple(array[start:stop] for array in out)
-            failures.append(loop(*(array[start:stop] for array in inputs), part))
+            guard = self.guard.ports() if self.guard else _NO_GUARD
+            failures.append(loop(*how, guard, *(array[start:stop] for array in inputs), part))
 
         batches.in_blocks(work, len(out[0]), block, self.engine.threads)
         return sum(failures)
 
     @cached_property
+    def unguarded(self) -> "BatchDriver":
+        return BatchDriver(self.engine) if self.guard else self
+
+    @cached_property
     def winding(self) -> "BatchDriver":
-        """The same, but a joint that can make a whole turn may make any number."""
+        """Geometry alone, where a joint that can make a whole turn may make any number."""
+        if self.guard:
+            return self.unguarded.winding
         if (self.arm.free & (self.arm.span < np.inf)).any():
             return BatchDriver(self.engine.without_limits(self.arm.free))
         return self
@@ -242,11 +295,11 @@ class BatchDriver:
 
     @cached_property
     def _for_one(self) -> _Arrays:
-        return self._tables(self.engine.for_one)
+        return self.unguarded._for_one if self.guard else self._tables(self.engine.for_one)
 
     @cached_property
     def _for_all(self) -> _Arrays:
-        return self._tables(self.engine.for_all)
+        return self.unguarded._for_all if self.guard else self._tables(self.engine.for_all)
 
     def _address(self, network: Network, bits: int = 64) -> int:
         self._alive.append(network)
@@ -255,6 +308,8 @@ class BatchDriver:
     @cached_property
     def _plan(self) -> np.ndarray:
         """All that a polish needs."""
+        if self.guard:
+            return self.unguarded._plan
         engine, plan = self.engine, np.zeros(1, _PLAN)
         for name in ("screen", "polish", "judge"):
             plan[name] = self._address(getattr(engine, name))
@@ -267,6 +322,8 @@ class BatchDriver:
         """The plan, the stages and the fixed starts of a search."""
         engine, plan = self.engine, self._plan.copy()
         plan["rough"], plan["room"] = self._address(engine.rough, 32), 1
+        if engine.soft_rough:
+            plan["soft_rough"] = self._address(engine.soft_rough, 32)
         plan["risk_by_count"] = schedule.risk_by_count(engine.problem.paired)
         if search.separation:
             plan["separation"], plan["room"] = self._address(search.separation), schedule.ROOM

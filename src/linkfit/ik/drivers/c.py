@@ -1,12 +1,14 @@
 """The driver for one target, as C for export and for the GPU.
 
 An engine's Networks become functions and its tables arrays, and the templates add the loops. The
-includer defines LOCAL, TABLE and LOWER_TO.
+includer defines LOCAL, TABLE and LOWER_TO. With a cover, answers are free of self-collision,
+unless it also defines LINKFIT_NO_COLLISIONS.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from string import Template
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,26 +19,36 @@ from linkfit.ik.status import Status
 from linkfit.network import Network
 from linkfit.network.backends import c
 
+if TYPE_CHECKING:
+    from linkfit.ik.coarse.cover import CoarseCover
+
 NO_WINNER = 2**30  # Later than any start.
+_GJK_STEPS = 16  # Hulls that are not parted by then count as touching. Most need two or three.
 
 
-def library_source(engines: Sequence[Engine]) -> str:
+def library_source(engines: Sequence[Engine], cover: "CoarseCover | None") -> str:
     """`<task>_solve` and `<task>_solve_all`, for engines of one arm that share their nets."""
-    parts = _shared(engines[0])
+    parts = _shared(engines[0], cover)
     for engine in engines:
         p = f"{engine.problem.task}_"
         parts += [*_first(engine, p), *_every(engine, p), *_solve(engine, p)]
     return "\n".join(parts)
 
 
-def search_source(engine: Engine) -> str:
+def search_source(engine: Engine, cover: "CoarseCover | None") -> str:
     """Only the search: `search_first`, `search_every` and `search_nearest`."""
-    return "\n".join([*_shared(engine), *_first(engine, "search_"), *_every(engine, "search_")])
+    return "\n".join(
+        [*_shared(engine, cover), *_first(engine, "search_"), *_every(engine, "search_")]
+    )
+
+
+def _template(name: str) -> str:
+    return files("linkfit.ik.drivers").joinpath(name).read_text()
 
 
 def _filled(name: str, engine: Engine, **values: object) -> str:
     widest = max((max(net.widths) for net in engine.nets.values()), default=1)
-    template = Template(files("linkfit.ik.drivers").joinpath(name).read_text())
+    template = Template(_template(name))
     return template.substitute(values, learned=int(bool(engine.nets)), widest=widest)
 
 
@@ -64,6 +76,7 @@ def _constants(n: int) -> dict[str, int]:
         "SLIDER": n + decisions.START + n,
         "STAGE": len(schedule.Stage._fields) - 1 + len(schedule.Rule._fields),
         "CLOSEST_PHASES": len(schedule.CLOSEST_WEIGHTS),
+        "RULE_SOFT": schedule.Rule._fields.index("soft"),
         "NO_WINNER": NO_WINNER,
     }
     for module, offset, names in (
@@ -78,13 +91,39 @@ def _constants(n: int) -> dict[str, int]:
     return values | {status.name: status.code for status in Status}
 
 
-def _shared(engine: Engine) -> list[str]:
+def contact_source(cover: "CoarseCover") -> str:
+    """`touches(q)`, for an includer that defines JOINTS."""
+    poses, relative_pose, _ = cover.networks
+    (pose,) = relative_pose.outputs["pose"]
+    sizes = {
+        "POSE": pose,
+        "POSES": poses.outputs["poses"][0] // pose,
+        "PAIRS": len(cover.pairs),
+        "MOST_WAITING": cover.most_waiting,
+        "GJK_STEPS": _GJK_STEPS,
+    }
+    columns = {"BALL": 5, "RADIUS": 3, "PADDING": 4, "BELOW": 3, "CHILDREN": 1, "CORNERS": 2}
+    parts = [
+        enum(sizes | columns),
+        _table("contact_pairs", cover.pairs, "int"),
+        _table("balls", cover.balls, "float"),
+        _table("below", cover.below, "int"),
+        _table("corners", cover.corners, "float"),
+        *_functions("", cover.networks),
+        _template("contact.c.in"),
+    ]
+    return "\n".join(parts)
+
+
+def _shared(engine: Engine, cover: "CoarseCover | None") -> list[str]:
     parts = [
         enum(_constants(engine.problem.arm.joints)),
         _table("tolerance", engine.tolerance),
         _table("near_rule", engine.rule(schedule.NEAR)),
         _table("any_rule", engine.rule()),
     ]
+    if cover:
+        parts += ["#ifndef LINKFIT_NO_COLLISIONS\n#define GUARDED", contact_source(cover), "#endif"]
     if engine.encoding:
         hidden = max(max(net.widths[:-1]) for net in engine.nets.values())
         sizes = {"PROPOSED": engine.encoding.joints, "HIDDEN": hidden}
@@ -114,10 +153,10 @@ def _first(engine: Engine, p: str) -> list[str]:
         enum({"AIM": steps.aim_width(problem), "SEEN": engine.screen.outputs["row"][0]}, p),
         _table(f"{p}home", problem.arm.home),
         _table(f"{p}starts", engine.starts, "float"),
-        *_functions(p, [engine.rough], "float"),
+        *_functions(p, [engine.rough, engine.soft_rough], "float"),
         *_functions(p, [engine.screen, engine.polish, engine.judge]),
         *_search(p, "for_one", engine.for_one),
-        _filled("first.c.in", engine, p=p),
+        _filled("first.c.in", engine, p=p, soft=int(bool(engine.soft_rough))),
     ]
 
 

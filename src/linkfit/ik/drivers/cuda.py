@@ -9,7 +9,6 @@ import numpy as np
 
 from linkfit.ik.drivers.batch import BatchDriver
 from linkfit.ik.drivers.c import NO_WINNER, search_source
-from linkfit.ik.engine import Engine
 from linkfit.ik.results import Answers, Solution
 from linkfit.ik.schedule import BRANCHES
 from linkfit.ik.status import Status
@@ -32,7 +31,7 @@ extern "C" __global__ void first(long long threads, long long team, const double
     const long long k = THREAD, row = k / team;
     double state[STATE];
     if (k >= threads) return;
-    const int code = search_first(targets + row * WIDTH, state, k % team, team, winners + row);
+    const int code = search_first(targets + row * WIDTH, 1, state, k % team, team, winners + row);
     give(state, code == SOLVED, 1, q + k * JOINTS);
     give_errors(state, code == SOLVED, errors + 2 * k);
     codes[k] = code;
@@ -63,31 +62,38 @@ extern "C" __global__ void every(long long rows, const double *targets, double *
     counts[k] = count;
 }
 """
-_SOURCES: WeakKeyDictionary[Engine, str] = WeakKeyDictionary()
+_SOURCES: WeakKeyDictionary[BatchDriver, str] = WeakKeyDictionary()
 
 
-def _source(engine: Engine) -> str:
+def _source(driver: BatchDriver) -> str:
     with GRAPH_LOCK:
-        if engine not in _SOURCES:
+        if driver not in _SOURCES:
+            engine, cover = driver.engine, driver.guard.coarse_cover() if driver.guard else None
             defined = "#define LOWER_TO(place, value) atomicMin((int *)(place), value)\n"
             defined += f"#define WIDTH {engine.problem.task.width}\n"
-            _SOURCES[engine] = cuda.PRELUDE + defined + search_source(engine) + _KERNELS
-        return _SOURCES[engine]
+            _SOURCES[driver] = cuda.PRELUDE + defined + search_source(engine, cover) + _KERNELS
+        return _SOURCES[driver]
 
 
 def solve(
     gpu: cuda.Gpu, driver: BatchDriver, targets: Any, near: Any, every: bool
 ) -> tuple[Any, Any, Any, Any]:
     """The answers, their errors, their codes, and their counts if `every`; in `gpu.xp`."""
-    results = _search(gpu, driver.engine, targets, near, every)
+    results = _search(gpu, driver, targets, near, every)
     q, errors, codes = results[:3]
     first, counts = (q[:, 0], results[3]) if every else (q, None)
     # The few targets that the search misses would hold up their warps, so the CPU retries them.
     left = gpu.xp.flatnonzero(codes == Status.NOT_FOUND.code)
     if len(left):
-        again = on_host(gpu, first[left], errors[left], codes[left])
-        anchors = None if near is None else gpu.to_host(near[left])
-        driver.retry(again, gpu.to_host(targets[left]), anchors)
+        missed, anchors = (
+            gpu.to_host(targets[left]),
+            None if near is None else gpu.to_host(near[left]),
+        )
+        if driver.guard:  # It searches afresh, since the kernel's cover refuses some free answers.
+            again = driver.solve(missed, anchors)
+        else:
+            again = on_host(gpu, first[left], errors[left], codes[left])
+            driver.retry(again, missed, anchors)
         for array, rows in ((first, again.q), (errors, again.errors), (codes, again.codes)):
             array[left] = gpu.xp.asarray(rows)
         if counts is not None:
@@ -95,8 +101,8 @@ def solve(
     return q, errors, codes, counts
 
 
-def _search(gpu: cuda.Gpu, engine: Engine, targets: Any, near: Any, every: bool) -> list[Any]:
-    cupy, code, n = gpu.cupy, _source(engine), engine.problem.arm.joints
+def _search(gpu: cuda.Gpu, driver: BatchDriver, targets: Any, near: Any, every: bool) -> list[Any]:
+    cupy, code, n = gpu.cupy, _source(driver), driver.arm.joints
 
     def outputs(rows: int, *shape: int) -> list[Any]:
         return [cupy.empty((rows, *shape, n)), cupy.empty((rows, 2)), cupy.empty(rows, np.uint8)]

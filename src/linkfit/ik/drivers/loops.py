@@ -5,6 +5,9 @@ start), takes rough steps on them, polishes those that arrive, and keeps the new
 renews its cache only when this file changes, so all its loops are here. The constants that it
 imports are compiled in: after changing one, delete that cache.
 
+A `guard` is the address of the kernel that tests for contact, or 0 for no test, and then what that
+kernel takes as its last port.
+
 Lists are gathered by `count += condition`, because the processor could not predict an `if` there.
 """
 
@@ -14,7 +17,17 @@ import numpy as np
 from numba import njit
 
 from linkfit.ik.decisions import ACCEPTED, HEADER, NO_HEAD, RISK, SEEK_TWIN, STATUS, SWIVEL, VERDICT
-from linkfit.ik.schedule import MAX_STARTS, MERGE, ROOM, ROUGH_MERGE, Ending, Risk, Source
+from linkfit.ik.schedule import (
+    BRANCHES,
+    MAX_STARTS,
+    MERGE,
+    ROOM,
+    ROUGH_MERGE,
+    Ending,
+    Risk,
+    Rule,
+    Source,
+)
 from linkfit.ik.status import Status
 from linkfit.ik.steps import AGE, POSITION_ERROR, STATE
 from linkfit.network.backends.simd.dense import ROWS
@@ -23,6 +36,7 @@ from linkfit.network.backends.simd.loops import compiled, dense, iterate, run
 _SOLVED, _NOT_FOUND = Status.SOLVED.code, Status.NOT_FOUND.code
 _ARRIVED, _FIXED, _LOW = int(Ending.ARRIVED), int(Source.FIXED), int(Risk.LOW)
 _HEADER, _STATE, _VERDICT = len(HEADER), len(STATE), len(VERDICT)
+_SOFT = Rule._fields.index("soft")
 _BLOCK, _JOBS = 256, 4096  # Targets and jobs at a time, so that they stay in the cache.
 _ANY_STEPS = 1000  # The steps count their own.
 
@@ -38,12 +52,16 @@ _inlined = njit(
 
 _Work = namedtuple("_Work", "seen rough fine buffers found gaps jobs rows ports")
 _ROUGH_OWNER, _FINE_OWNER, _ACTIVE = range(3)  # The rows of `jobs`.
-_COUNT, _RISK, _MARKS, _PENDING = range(4)  # The rows of `rows`.
+_COUNT, _FREE, _RISK, _MARKS, _PENDING = range(5)  # The rows of `rows`.
+_TOUCHES, _AT_VERDICT = -_VERDICT - 1, -_VERDICT  # The last columns of a fine job.
 
 
 @compiled
 def _workspace(plan: np.void, targets: np.ndarray, room: int, jobs: int, widest: int) -> _Work:
-    """A rough job is state, aim, done, head. A fine job is state, target, near, done, verdict."""
+    """A rough job is state, aim, done, head. A fine job is state, target, near, done, verdict.
+
+    Once a fine job is judged, whether it touches anything takes the place of `done`.
+    """
     n, rows = plan["joints"], min(len(targets), _BLOCK)
     return _Work(
         seen=np.empty((rows, _HEADER + plan["aim"] + plan["features"])),
@@ -53,7 +71,7 @@ def _workspace(plan: np.void, targets: np.ndarray, room: int, jobs: int, widest:
         found=np.empty((rows * room, n + _STATE)),
         gaps=np.empty((max(MAX_STARTS, ROOM), 1)),
         jobs=np.empty((3, jobs), np.int64),
-        rows=np.empty((4, rows), np.int64),
+        rows=np.empty((5, rows), np.int64),
         ports=np.empty(12, np.int64),
     )
 
@@ -165,7 +183,7 @@ def _start_from(w: _Work, starts: np.ndarray, rows: np.ndarray) -> int:
 
 
 @_inlined
-def _take_rough_steps(plan: np.void, w: _Work, jobs: int) -> int:
+def _take_rough_steps(plan: np.void, w: _Work, kernel: int, jobs: int) -> int:
     """Run the rough jobs, and make a fine job of each that arrives somewhere new."""
     n, aim, active = plan["joints"], plan["aim"], w.jobs[_ACTIVE]
     at_aim, at_done = n + 2, n + 2 + aim
@@ -176,7 +194,7 @@ def _take_rough_steps(plan: np.void, w: _Work, jobs: int) -> int:
         w.rough[job, n + AGE], active[job] = 0, job
     for port, column in enumerate((0, at_aim, 0, at_done)):
         _point(w.ports, port, w.rough, column)
-    iterate(plan["rough"], w.ports, active, jobs, w.rough[:, at_done], _ANY_STEPS)
+    iterate(kernel, w.ports, active, jobs, w.rough[:, at_done], _ANY_STEPS)
     arrived = 0
     for job in range(jobs):
         active[arrived] = job
@@ -229,13 +247,32 @@ def _polish(
 
 
 @_inlined
+def _test_contact(guard: np.ndarray, w: _Work, jobs: int) -> None:
+    at_touches = w.fine.shape[1] + _TOUCHES
+    if guard[0]:
+        _point(w.ports, 0, w.fine, 0)
+        _point(w.ports, 1, w.fine, at_touches)
+        w.ports[4] = guard[1]
+        run(guard[0], w.ports, jobs)
+    else:
+        for job in range(jobs):
+            w.fine[job, at_touches] = 0
+
+
+@_inlined
 def _keep(plan: np.void, w: _Work, jobs: int) -> int:
-    """Keep the fine jobs that are new answers. Those that may have a twin move to the front."""
-    n, room, twins, at_verdict = plan["joints"], plan["room"], 0, w.fine.shape[1] - _VERDICT
+    """Keep the fine jobs that are new answers. Those that may have a twin move to the front.
+
+    A search for all keeps the first answers that touch too, since they show which branches are
+    found. An answer's AGE is of no more use, and says whether it touches.
+    """
+    n, room, twins = plan["joints"], plan["room"], 0
     for job in range(jobs):
         row, state = w.jobs[_FINE_OWNER, job], w.fine[job]
         count = w.rows[_COUNT, row]
-        if count == room or not state[at_verdict + ACCEPTED]:
+        if count == room or not state[_AT_VERDICT + ACCEPTED]:
+            continue
+        if state[_TOUCHES] and (room == 1 or count >= BRANCHES):
             continue
         if room > 1:
             own = _marks(plan, state)
@@ -245,9 +282,11 @@ def _keep(plan: np.void, w: _Work, jobs: int) -> int:
         kept = w.found[row * room + count]
         for j in range(n + _STATE):
             kept[j] = state[j]
+        kept[n + AGE] = state[_TOUCHES]
         w.rows[_COUNT, row] += 1
-        w.rows[_RISK, row] = max(w.rows[_RISK, row], int(state[at_verdict + RISK]))
-        if plan["twin"] and state[at_verdict + SEEK_TWIN]:
+        w.rows[_FREE, row] += state[_TOUCHES] == 0
+        w.rows[_RISK, row] = max(w.rows[_RISK, row], int(state[_AT_VERDICT + RISK]))
+        if plan["twin"] and state[_AT_VERDICT + SEEK_TWIN]:
             for j in range(n):
                 w.fine[twins, j] = state[j]
             w.jobs[_FINE_OWNER, twins] = row
@@ -274,14 +313,22 @@ def _guess_twins(plan: np.void, w: _Work, twins: int) -> int:
 
 @njit(inline="always")  # Compiled by itself first, it would add a sixth to the first run.
 def _run_stage(
-    plan: np.void, w: _Work, stage: np.void, starts: np.ndarray, block: np.ndarray, near: np.ndarray
+    plan: np.void,
+    guard: np.ndarray,
+    w: _Work,
+    stage: np.void,
+    starts: np.ndarray,
+    block: np.ndarray,
+    near: np.ndarray,
 ) -> bool:
     """Returns whether any target entered the stage."""
     waiting = 0
     for row in range(len(block)):
-        risk = max(w.rows[_RISK, row], plan["risk_by_count"][w.rows[_COUNT, row]])
+        count = w.rows[_COUNT, row] * (w.rows[_FREE, row] > 0)
+        risk = max(w.rows[_RISK, row], plan["risk_by_count"][count])
         w.rows[_PENDING, waiting] = row
         waiting += (risk >= stage["risk"]) & (w.seen[row, STATUS] == _NOT_FOUND)
+    rough = plan["soft_rough"] if stage["rule"][_SOFT] else plan["rough"]
     share = len(w.rough) // stage["starts"]
     for first in range(0, waiting, share):
         rows = w.rows[_PENDING, first : min(first + share, waiting)]
@@ -289,18 +336,30 @@ def _run_stage(
             jobs = _start_from(w, starts[stage["first"] : stage["first"] + stage["starts"]], rows)
         else:
             jobs = _propose(plan, w, stage, rows)
-        jobs = _take_rough_steps(plan, w, jobs)
+        jobs = _take_rough_steps(plan, w, rough, jobs)
         while jobs:
             _polish(plan, w, jobs, block, near, stage["rule"])
+            _test_contact(guard, w, jobs)
             twins = _keep(plan, w, jobs)
             jobs = _guess_twins(plan, w, twins) if twins else 0
     return waiting > 0
 
 
 @_inlined
+def _drop_contacts(plan: np.void, found: np.ndarray) -> None:
+    """Move the free answers to the front."""
+    free = 0
+    for k in range(len(found)):
+        if not found[k, plan["joints"] + AGE]:
+            for j in range(found.shape[1]):
+                found[free, j] = found[k, j]
+            free += 1
+
+
+@_inlined
 def _spread(plan: np.void, w: _Work, found: np.ndarray, wanted: int) -> None:
     """Move to the front the `wanted` answers that lie farthest apart, each picked greedily."""
-    gap = plan["joints"] + AGE  # An answer's age is of no more use.
+    gap = plan["joints"] + AGE
     for other in range(len(found)):
         found[other, gap] = np.inf
     for k in range(1, wanted):
@@ -319,6 +378,7 @@ def search(
     plans: np.ndarray,
     stages: np.ndarray,
     starts: np.ndarray,
+    guard: np.ndarray,
     targets: np.ndarray,
     near: np.ndarray,
     out: tuple[np.ndarray, ...],
@@ -335,13 +395,16 @@ def search(
         block, block_near = targets[first : first + _BLOCK], near[first : first + _BLOCK]
         _screen(plan, w, block, block_near)
         for row in range(len(block)):
-            w.rows[_COUNT, row], w.rows[_RISK, row], w.rows[_MARKS, row] = 0, _LOW, 0
+            w.rows[_COUNT, row], w.rows[_FREE, row] = 0, 0
+            w.rows[_RISK, row], w.rows[_MARKS, row] = _LOW, 0
         for k in range(len(stages)):
             # Each stage asks for at least the risk of the one before.
-            if not _run_stage(plan, w, stages[k], starts, block, block_near):
+            if not _run_stage(plan, guard, w, stages[k], starts, block, block_near):
                 break
         for row in range(len(block)):
-            at, count, found = first + row, w.rows[_COUNT, row], w.found[row * plan["room"] :]
+            at, count, found = first + row, w.rows[_FREE, row], w.found[row * plan["room"] :]
+            if count < w.rows[_COUNT, row]:
+                _drop_contacts(plan, found[: w.rows[_COUNT, row]])
             if count > wanted:
                 _spread(plan, w, found[:count], wanted)
                 count = wanted
@@ -362,6 +425,7 @@ def refine(
     plans: np.ndarray,
     rule: np.ndarray,
     chained: bool,
+    guard: np.ndarray,
     targets: np.ndarray,
     starts: np.ndarray,
     near: np.ndarray,
@@ -386,9 +450,11 @@ def refine(
                 w.fine[row, j] = origins[row, j]
             w.jobs[_FINE_OWNER, row] = row
         _polish(plan, w, len(block), block, anchors, rule)
+        _test_contact(guard, w, len(block))
         for row in range(len(block)):
             at, state = first + row, w.fine[row]
-            solved = w.seen[row, STATUS] == _NOT_FOUND and state[ACCEPTED - _VERDICT] != 0
+            accepted = state[_AT_VERDICT + ACCEPTED] != 0 and state[_TOUCHES] == 0
+            solved = accepted and w.seen[row, STATUS] == _NOT_FOUND
             for j in range(n):
                 q[at, j] = state[j] if solved else np.nan
             for e in range(2):
