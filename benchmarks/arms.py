@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pinocchio as pin
 from common import CACHE, shared
+from fixtures import judge as contacts
 from scipy.spatial.transform import Rotation
 
 import linkfit
@@ -68,6 +69,23 @@ def arm_named(name: str) -> Arm:
     if name == PERTURBED:
         return Arm(name, _perturbed(shared("robots", "ur5e.urdf")), *ENDS["ur5e"])
     return Arm(name, shared("robots", f"{name}.urdf"), *ENDS[name])
+
+
+#: The built-in arms, and then those of shared/meshed.
+SHAPED = ("ur5e", "panda", *(f"meshed/{name}" for name in contacts.MESHED))
+
+
+def shaped_arm(name: str) -> tuple[linkfit.Robot, Arm, contacts.Judge]:
+    """A robot with shapes, a file with its joints, and a judge of contacts on its true meshes."""
+    if name not in SHAPED:
+        sys.exit(f"There is no arm {name}. Choose from {', '.join(SHAPED)}.")
+    own = name.removeprefix("meshed/")
+    urdf, _, base, tip = contacts.MESHED[own]
+    arm = Arm(f"meshed_{own}", shared("meshed", own, urdf), base, tip)
+    robot, judge = contacts.meshed_arm(own)
+    if name == own:
+        return linkfit.load(name), arm_named(name), judge
+    return robot, arm, judge
 
 
 def _cached(name: str, robot: ET.Element) -> Path:

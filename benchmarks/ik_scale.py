@@ -33,12 +33,22 @@ def ten_poses(table: Table, arm: Arm, judge: Judge, folder: Path) -> None:
     _, targets = judge.sample(10)
     rows = np.hstack([targets[:, :3, 3], Rotation.from_matrix(targets[:, :3, :3]).as_quat()])
     np.savetxt(folder / "poses.csv", rows, delimiter=",", header="x,y,z,qx,qy,qz,qw", comments="")
-    call = partial(run_linkfit, "ik", arm, folder, "poses.csv", "--output", "joints.csv")
-    time = best_times({"ik": call})["ik"]
+    words = "poses.csv", "--output", "joints.csv", "--no-collisions"
+    time = best_times({"ik": partial(run_linkfit, "ik", arm, folder, *words)})["ik"]
     with (folder / "joints.csv").open() as file:
         q = np.array([[row[name] for name in judge.names] for row in csv.DictReader(file)], float)
     table.at_most("linkfit ik on ten poses, whole process", time, 2, " s")
     table.at_least("of those, solved", judge.accepts(q, targets).sum(), 10, "", 0)
+    if arm.name in ("ur5e", "panda"):  # The built-in arm has shapes, and the file's are missing.
+        words = [sys.executable, "-m", "linkfit", "ik", arm.name, "poses.csv", "-o", "free.csv"]
+        call = partial(
+            subprocess.run, words, env=environment(False), cwd=folder, capture_output=True
+        )
+        if call().returncode > 1:  # A pose of a random posture may be in collision.
+            sys.exit(f"linkfit ik {arm.name} failed.")
+        table.at_most(
+            "the same, built in, with collisions", best_times({"ik": call})["ik"], 2, " s"
+        )
 
 
 def _resident(field: str) -> int:
@@ -47,7 +57,8 @@ def _resident(field: str) -> int:
 
 def memory(arm: Arm, poses: Path, call: str) -> tuple[float, float]:
     """In a fresh process: the call's peak beyond input and `q`, and the size before it, in MB."""
-    solve, targets = getattr(linkfit.learn_ik(arm.load()), call), np.load(poses)
+    ik = linkfit.learn_ik(arm.load(), collisions=False)
+    solve, targets = getattr(ik, call), np.load(poses)
     solve(targets[:10])
     Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
     before = _resident("VmRSS")
@@ -58,7 +69,9 @@ def memory(arm: Arm, poses: Path, call: str) -> tuple[float, float]:
 def many_poses(table: Table, arm: Arm, judge: Judge, folder: Path, size: int) -> None:
     _, targets = judge.sample(size)
     np.save(folder / "poses.npy", targets)
-    one, two = (linkfit.learn_ik(arm.load(), threads=threads) for threads in (1, 2))
+    one, two = (
+        linkfit.learn_ik(arm.load(), collisions=False, threads=threads) for threads in (1, 2)
+    )
     tenth = targets[: size // 10]
     for call in ("solve", "solve_all") if len(judge.names) <= 6 else ("solve",):
         table.heading(f"{arm.name}, {call}, {size:,} poses")

@@ -1,4 +1,7 @@
-"""Inverse kinematics on one core, against the peers and against the same solver with no net."""
+"""Inverse kinematics on one core, against the peers and against the same solver with no net.
+
+No peer checks collisions, so neither does linkfit here. `ik_free.py` has its speed when it does.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -123,7 +126,9 @@ def main() -> None:
     args, table = parser.parse_args(), Table()
     for arm in map(arm_named, args.arms):
         judge, robot = Judge(arm), arm.load()
-        learned, plain = (linkfit.learn_ik(robot, learn=on, threads=1) for on in (True, False))
+        learned, plain = (
+            linkfit.learn_ik(robot, learn=on, collisions=False, threads=1) for on in (True, False)
+        )
         trial = Trial(arm, judge, *judge.sample(args.size), learned, plain)
         if args.only in (None, "one") and arm.name != PERTURBED:
             one_answer(table, trial)

@@ -1,4 +1,7 @@
-"""Reachable poses solved, false claims, and own branches found, all judged by Pinocchio."""
+"""Reachable poses solved, false claims, and own branches found, all judged by Pinocchio.
+
+It measures geometry alone. `ik_free.py` measures answers that are free of collision.
+"""
 
 import numpy as np
 from arms import NAMES, PERTURBED, Arm, Judge, arm_named
@@ -10,7 +13,7 @@ RECALL_ARMS = ("ur5e", PERTURBED, "fanuc_crx10ial", "xarm6")
 
 
 def measure(table: Table, arm: Arm, size: int, learn: bool) -> None:
-    judge, ik = Judge(arm), linkfit.learn_ik(arm.load(), learn=learn)
+    judge, ik = Judge(arm), linkfit.learn_ik(arm.load(), learn=learn, collisions=False)
     if ik.robot.joint_names != judge.names:
         raise SystemExit(f"{arm.name}: {ik.robot.joint_names} should be {judge.names}.")
     q, targets = judge.sample(size)
