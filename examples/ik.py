@@ -21,5 +21,8 @@ line[:, 2, 3] += np.linspace(0, 0.2, 100)
 path = ik.solve_path(line, near=home)
 print(f"Rising by 0.2 m: {path.solved.sum()} rows, in steps of up to {path.largest_step:.4f} rad")
 
+post = {"name": "post", "shape": "cylinder", "radius": 0.05, "length": 1, "position": pose[:3, 3]}
+print(f"With a post there, home is {ik.solve(pose, scene=linkfit.load_scene([post])).why()}")
+
 status = ik.solve([3.0, 0.0, 0.0]).status
 print(f"A point 3 m away is {status}. {linkfit.Status(status).remedy}")

@@ -11,6 +11,7 @@ from fixtures.solvers import assert_reaches, solver
 
 import linkfit
 from linkfit import LinkfitError, LinkfitWarning, Status
+from linkfit.ik import schedule
 from linkfit.robot import workspace
 
 DOWN = np.array(
@@ -88,6 +89,23 @@ def test_a_redundant_arm_swings_its_elbow_just_clear_of_an_obstacle(panda):
     assert_reaches(robot, one.q, pose)
     assert 0 < robot.clearance(one.q, scene).distance < 0.02
     assert every.count > 4 and not robot.collides(every.q[: every.count], scene).any()
+
+
+def test_a_position_in_a_narrow_gap_gets_more_starts(ur, monkeypatch):
+    """Points hem the wrist in, so that few of the tool's directions are free."""
+    pose, rng = ur.robot.forward_kinematics(DOWN), np.random.default_rng(0)
+    places = pose[:3, 3] + rng.uniform(-0.15, 0.15, (500, 3))
+    places = [p for p in places if not ur.robot.collides(DOWN, ball(p, 0.01))]
+    scene = linkfit.load_scene(
+        [{"name": "cloud", "shape": "points", "points": np.array(places).tolist()}]
+    )
+    q = DOWN + rng.normal(0, 0.02, (200, 6))
+    positions = ur.robot.forward_kinematics(q[~ur.robot.collides(q, scene)])[:, :3, 3]
+    one = ur.solve(positions, scene=scene)
+    monkeypatch.setattr(schedule, "CLUTTER_STARTS", schedule.FIXED_STARTS + 1)
+    fewer = linkfit.learn_ik(ur.robot, learn=False).solve(positions, scene=scene)
+    assert not ur.robot.collides(one.q[one.solved], scene).any()
+    assert one.solved.mean() > 0.75 and fewer.solved.mean() < 0.5
 
 
 def test_a_blocked_target_names_the_pair_and_leaves_other_rows_alone(ur):

@@ -123,7 +123,9 @@ def _account(
         )
     contacts = result.contacts()
     summary |= {"collisions_checked": result.collisions, "contacts": contacts}
-    if solved and result.collisions:
+    if not result.collisions:
+        text.append("Collisions were not checked.")
+    elif solved:
         what = "answer, or motion between two," if isinstance(answer, JointPath) else "answer"
         text.append(f"No {what} touches the arm itself{f' or {scene}' if scene else ''}.")
     for name in counts:

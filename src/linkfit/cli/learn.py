@@ -29,7 +29,7 @@ def learn(
     check_fit_outputs(output, report, [robot])
     arm = setup.load(robot)
     started = perf_counter()
-    ik = learn_ik(arm, seed=seed, threads=threads)
+    ik = learn_ik(arm, seed=seed, collisions=arm.has_shapes, threads=threads)
     seconds = perf_counter() - started
     trial = try_solver(ik, seed=seed or 0)
     text = [f"The network for {arm.name} ({arm.tip} in {arm.base}) was ready in {seconds:.1f} s."]

@@ -19,15 +19,15 @@ class Guard:
     """The arm itself, and any scene. Whatever needs Numba is imported when it is first used."""
 
     def __init__(self, robot: Robot, scene: Scene | None, threads: int | None) -> None:
-        self._robot, self._scene, self._threads = robot, scene, threads
+        self._robot, self.scene, self._threads = robot, scene, threads
         self._per_thread = local()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Guard, (self._robot, self._scene, self._threads)
+        return Guard, (self._robot, self.scene, self._threads)
 
     @cached_property
     def checker(self) -> "Checker":
-        return self._robot.checker(self._scene)
+        return self._robot.checker(self.scene)
 
     def ports(self) -> np.ndarray:
         """The `guard` that the compiled loops take. Only the thread that asked may use it."""

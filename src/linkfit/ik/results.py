@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from linkfit.errors import LinkfitError
 from linkfit.ik.problem import IKProblem
 from linkfit.ik.status import Status
 from linkfit.network.arrays import Shape
@@ -101,7 +102,12 @@ class Solution:
 
     def why(self, index: int | tuple[int, ...] = ()) -> str:
         """One target's status, any pair that touches, and the remedy."""
-        status = Status(np.asarray(self.status)[index])
+        name = np.asarray(self.status)[index]
+        if not isinstance(name, str):
+            raise LinkfitError(
+                f"why takes the index of one of the targets, of shape {self._batch}."
+            )
+        status = Status(name)
         if status is Status.IN_COLLISION:
             return f"{status}: {' touches '.join(self.between[index])}. {status.remedy}"
         return f"{status}. {status.remedy}"

@@ -9,6 +9,8 @@ BRANCHES = 16  # The most that six revolute joints can have.
 ROOM = 40  # Answers held for one target, from which the best spread of BRANCHES is chosen.
 HEADS = 32  # Of the thorough net.
 FIXED_STARTS = 512  # Bounds the time that a target with no answer takes.
+#: In a scene, where the answers span a surface or more, and only a small patch of it may be free.
+CLUTTER_STARTS = 4096
 MAX_STARTS = 64  # In one stage. It bounds the C's stack.
 MERGE = 1e-4  # Answers this close in every joint are one branch. A double root is no sharper.
 ROUGH_MERGE = MERGE / 2  # Starts that arrive this close would merge once they were polished.
@@ -110,6 +112,12 @@ def stages_for_one(
     if soft:
         stages = [stage._replace(rule=rule._replace(soft=True)) for stage in stages] + stages
     return stages + _fixed(24, FIXED_STARTS, Risk.UNSOLVED, late)
+
+
+def stages_in_clutter(tolerance: tuple[float, float]) -> list[Stage]:
+    """What follows the usual fixed starts."""
+    rule = Rule(*tolerance, worst_ending=Ending.STALLED)
+    return _fixed(FIXED_STARTS, CLUTTER_STARTS, Risk.UNSOLVED, rule)
 
 
 def stages_for_all(tolerance: tuple[float, float], effort: Effort, redundant: bool) -> list[Stage]:

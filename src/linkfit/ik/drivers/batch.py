@@ -160,6 +160,12 @@ class BatchDriver:
                 q[touching], distances[touching] = np.nan, np.inf
             best = q[np.arange(len(q)), distances.argmin(axis=1)]
             found.update(rows, self.verified(best, targets[rows], anchors[rows]))
+        spare_joints = self.arm.joints - engine.problem.rank
+        if found.failures and self.guard and self.guard.scene and spare_joints > 1:
+            rows = np.flatnonzero(found.codes == _NOT_FOUND)
+            how = self.unguarded._in_clutter
+            (q, errors, codes, _), failures = self._search(how, targets[rows], anchors[rows], 1)
+            found.update(rows, Answers(q[:, 0], errors, codes, failures))
 
     def explained(self, targets: np.ndarray, codes: np.ndarray) -> Answers:
         """For targets with no answer: the closest configurations, their errors, and the causes."""
@@ -300,6 +306,13 @@ class BatchDriver:
     @cached_property
     def _for_all(self) -> _Arrays:
         return self.unguarded._for_all if self.guard else self._tables(self.engine.for_all)
+
+    @cached_property
+    def _in_clutter(self) -> _Arrays:
+        plan, stages, _ = self._tables(
+            Search(schedule.stages_in_clutter(self.engine.tolerance), {})
+        )
+        return plan, stages, self.arm.spread_starts(schedule.CLUTTER_STARTS)
 
     def _address(self, network: Network, bits: int = 64) -> int:
         self._alive.append(network)
