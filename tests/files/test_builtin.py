@@ -77,3 +77,23 @@ def test_an_exported_urdf_has_the_same_solids_and_limits(tmp_path, name):
             assert np.allclose(found, outside_all(link.shapes, points).clip(min=0), atol=1e-12)
     geometry = pin.buildGeomFromUrdf(pin.buildModelFromUrdf(str(path)), str(path), pin.COLLISION)
     assert geometry.ngeoms == sum(len(link.shapes) for link in again.mechanism.links.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "postures"),
+    [
+        ("ur5e", [[0] * 6, [0, -90, 0, -90, 0, 0], [0, -90, 90, -90, -90, 0]]),
+        (
+            "panda",
+            [[0, -45, 0, -135, 0, 90, 45], [0, 0, 0, -4, 0, 90, 45], [0, 0, 0, -90, 0, 90, 0]],
+        ),
+    ],
+)
+def test_ordinary_postures_keep_the_usual_margin(name, postures):
+    assert (linkfit.load(name).clearance(np.radians(postures)).distance > 0.005).all()
+
+
+def test_the_ur5es_wrist_turns_right_round_with_the_usual_margin():
+    q = np.tile([0, -1.3, -1.4, 4.4, 0, 0], (100, 1))
+    q[:, 4] = np.linspace(-np.pi, np.pi, 100)
+    assert linkfit.load("ur5e").clearance(q).distance.min() > 0.005

@@ -101,4 +101,6 @@ def _clearance(found: Check) -> list[str]:
         return []
     when = "" if found.duration is None else f", at {least.time:.3f} s"
     between = " and ".join(least.between)
-    return [f"The least clearance is {1e3 * least.distance:.1f} mm, between {between}{when}."]
+    return [
+        f"The least clearance is {1e3 * least.distance:.1f} mm or more, between {between}{when}."
+    ]

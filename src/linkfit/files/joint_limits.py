@@ -43,10 +43,10 @@ def read_joint_limits(path: PathLike, robot: Robot) -> StatedLimits:
     """The limits of the robot's independent joints. Those of a mimic joint bind its driver."""
     owner = _owner(read_settings(path), path)
     entries = owner["joint_limits"]
-    bodies = {body.joint: body for body in robot.chain.bodies}
-    rules = {name: (name, 1.0, 0.0) for name in robot.joint_names}
-    for name, body in bodies.items():
-        rules[name] = robot.joint_names[body.variable], body.multiplier, body.offset
+    rules = {
+        body.joint: (robot.joint_names[body.variable], body.multiplier, body.offset)
+        for body in robot.chain.bodies
+    }
     _check_names(entries, rules, robot, path)
 
     reader = _Reader(path)

@@ -53,7 +53,7 @@ def bounding_ball(chain: Chain) -> Ball:
         if not body.prismatic:
             points.append(T[:3, 3])
             axes.append(T[:3, :3] @ body.axis)
-        elif body.multiplier:
+        else:
             travel += abs(body.multiplier) * (chain.upper - chain.lower)[body.variable] / 2
     string = np.array([*points, (T @ chain.T_last_tool)[:3, 3]])
     if axes:
