@@ -187,6 +187,11 @@ def test_linkfits_own_plans_pass(bar, rate):
     assert linkfit.check(bar, motion.position, time=motion.time, scene=scene, limits=limits)
 
 
+def test_a_tool_without_a_shape_is_named_as_unchecked(bar):
+    found = linkfit.check(linkfit.load(bar.mechanism, tool=[1.3, 0, 0]), [[0, 0], [1, 0]], rate=1)
+    assert found and "The tool has no shape" in found.unchecked[0]
+
+
 def test_unknown_shapes_prove_nothing_and_say_so():
     jack, q = linkfit.load("jack"), np.zeros((2, 3))
     with pytest.warns(linkfit.LinkfitWarning, match="Collisions are not checked"):

@@ -18,7 +18,7 @@ from linkfit.motion.passage import Passage, first_departure
 from linkfit.motion.trajectory import LeastClearance
 from linkfit.motion.written import Rows
 from linkfit.robot.robot import Robot
-from linkfit.robot.shapes import swept_links
+from linkfit.robot.shapes import shape_notes, swept_links
 
 _TOLERANCE = 2e-4  # Of a rating. Planners keep theirs to about half of this.
 _PAST_LIMIT = 1e-5  # rad or m. A cubic through rows that rest on a limit may bulge so far.
@@ -94,6 +94,7 @@ def check_rows(
     clearance = None
     if collisions:
         clearance = judge.contacts(scene, margin)
+        judge.unchecked += shape_notes(robot.mechanism, robot.setup)
     else:
         judge.skeleton_walls()
     judge.tell_defaults()
