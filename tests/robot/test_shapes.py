@@ -191,6 +191,11 @@ def test_unknown_shapes_come_with_a_remedy_that_works(mechanism, words, mended):
     assert why_unknown(mechanism, replace(ARM, **mended)) is None
 
 
+def test_a_second_arm_on_a_torso_that_moves_must_be_locked_too():
+    mechanism = arm(replace(OTHER_ARM[0], parent="upper"), *OTHER_ARM[1:])
+    assert "`lock=`" in why_unknown(mechanism, ARM)
+
+
 def test_an_arm_that_stands_far_off_is_only_swept():
     far = replace(OTHER_ARM[0], T_parent_child=frames.pose(np.eye(3), [3, 0, 0]))
     assert why_unknown(arm(far, *OTHER_ARM[1:]), ARM) is None

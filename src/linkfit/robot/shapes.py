@@ -183,9 +183,9 @@ def _why_unbounded(arm: _Arm) -> str | None:
                 )
         free = dict.fromkeys(joint.rule.joint for joint in branch.joints)
         body, T = arm.frames[branch.anchor]
-        if body < 0 and len(free) >= _LIMB_JOINTS:
+        if body < arm.chain.depth - 1 and len(free) >= _LIMB_JOINTS:
             centre, radius = branch.ball(arm.shapes[name])
-            if np.linalg.norm(T[:3, :3] @ centre + T[:3, 3] - arm.bone(-1)) < radius:
+            if np.linalg.norm(T[:3, :3] @ centre + T[:3, 3] - arm.bone(body)) < radius:
                 roaming |= free
     if not roaming:
         return None
