@@ -23,8 +23,8 @@ _ROUNDING = 1e-12  # Radians or metres, by which a piece may seem to pass a limi
 #: The efforts at a way round obstacles: the paths to search for, since each may go round another
 #: way; the proofs spent on each, and then on the best; and the duration that is good enough, as a
 #: multiple of the one that cannot be beaten. The second is for the few hard cases.
-_EFFORTS = ((3, 50, 120, 1.15), (5, 100, 500, 1.0))
-_HARD_TO_BETTER = 1.04  # The same multiple. No further path is searched for.
+_EFFORTS = ((3, 35, 70, 1.2), (5, 100, 500, 1.0))
+_HARD_TO_BETTER = 1.05  # The same multiple. No further path is searched for.
 #: Tries of a search that could only better the motion: for another path, and for another goal.
 _FURTHER_TRIES, OPTIONAL_TRIES = 2, 6
 _BLIND_STRAY = (
