@@ -1,6 +1,6 @@
 """Throw 0.2 kg to a point beyond the arm's reach, with the least effort. Writes throw.csv.
 
-Collisions are not checked.
+The arm and the ball keep clear of the arm itself and of the floor.
 """
 
 import linkfit

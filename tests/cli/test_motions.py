@@ -147,6 +147,12 @@ def test_one_number_never_raises_a_limit():
         ("throw arm.urdf --target 2,0,0 --free all", "--free"),
         ("throw --target 2,0,0", "--target"),
         ("throw --floor 0", "--floor"),
+        ("throw --no-collisions", "--no-collisions needs a robot"),
+        ("throw --radius 0.1", "--radius needs a robot"),
+        ("throw arm.urdf --target 2,0,0", "--link-radius"),
+        ("throw arm.urdf --target 2,0,0 --radius 35", "looks like millimetres"),
+        ("throw arm.urdf --target 2,0,0 --radius 0.1 --no-collisions", "would ignore --radius"),
+        ("excite arm.urdf --box=-2,-2,0,2,2,2", "--no-collisions"),
     ],
 )
 def test_bad_requests_name_the_cause(run, line, words):
@@ -180,7 +186,7 @@ def test_a_bad_waypoint_carries_its_place(tmp_path):
 
 
 def test_the_written_throw_lands_on_its_target(run):
-    done = run("throw arm.urdf --target 2,0,0 -o out.csv --report out.html --json")
+    done = run("throw arm.urdf --target 2,0,0 --no-collisions -o out.csv --report out.html --json")
     summary, arm = json.loads(done.out), linkfit.load("arm.urdf")
     assert done.status == 0 and "0.1 kg" in done.err
     assert Path("out.html").read_text().count("<figure>") == 3
@@ -192,8 +198,21 @@ def test_the_written_throw_lands_on_its_target(run):
     np.testing.assert_allclose(landing + arm.gravity * t**2 / 2, [2, 0, 0], atol=1e-3)
 
 
+@pytest.mark.parametrize("job", ["throw --target 1.6,0,0.2 --radius 20mm", "excite --duration 4"])
+def test_a_scene_and_its_margin_reach_the_optimiser(run, job):
+    roof = {"name": "roof", "shape": "box", "size": [4, 4, 0.1], "position": [0, 0, 1.5]}
+    Path("cell.json").write_text(json.dumps({"obstacles": [roof]}))
+    line = f"{job} arm.urdf --link-radius 0.04 --scene cell.json --margin 30mm"
+    assert run(f"{line} -o cell.json").status == 2
+    summary = json.loads(run(f"{line} -o out.csv --report out.html --json").out)
+    assert summary["collisions_checked"] and summary["scene_clearance"]["between"][1] == "roof"
+    assert linkfit.load("arm.urdf").skeleton(written()[1])[..., 2].max() <= 1.45 - 0.04 - 0.03
+
+
 def test_excite_keeps_to_its_box_at_half_speed(run):
-    done = run("excite arm.urdf --box=-0.3,-1,0.5,1.1,1,2.1 --duration 4 -o out.csv")
+    done = run(
+        "excite arm.urdf --box=-0.3,-1,0.5,1.1,1,2.1 --duration 4 --no-collisions -o out.csv"
+    )
     assert done.status == 0 and "Collisions are not checked" in done.out
     time, q, v, _, _ = written()
     points = linkfit.load("arm.urdf").skeleton(q)[:, 1:]

@@ -117,7 +117,7 @@ def plan(
             error.args = (str(error).replace(f"`{error.option}=", f"`{typed[error.option]}="),)
             error.option = typed[error.option]
         raise
-    aim = "effort" if least_effort else "time" if duration is None else None
+    aim = "effort" if least_effort and arm.has_inertias else "time" if duration is None else None
     words = f"for the least {aim}" if aim else "on the direct path"
     text = [f"Planned {found.duration:.6g} s in {len(found.time):,} rows, {words}."]
     summary = {"minimised": aim}

@@ -1,28 +1,35 @@
 """The motion to record, so that a fit of the dynamics learns the most."""
 
-from dataclasses import replace
-
 import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize
 
+from linkfit.collision.scene import Scene
 from linkfit.errors import LinkfitError
+from linkfit.motion.clearance import SLACK, Clearance
 from linkfit.motion.constraints import Constraints
 from linkfit.motion.constraints.constraint import JointState
-from linkfit.motion.constraints.position import resting_posture
 from linkfit.motion.layout import MotionLayout
-from linkfit.motion.limits import Limits
+from linkfit.motion.limits import MARGIN, ROBOT_LIMITS, Limits
 from linkfit.motion.optimise import optimise, sampled
-from linkfit.motion.splines import AT_REST, Curve, SplineBasis
+from linkfit.motion.splines import SplineBasis
+from linkfit.motion.start import starting_room
 from linkfit.motion.trajectory import Trajectory, check_timing
 from linkfit.network import Network
+from linkfit.robot import workspace
 from linkfit.robot.dynamics import regressor_network
 from linkfit.robot.robot import Robot
 
 MIN_DURATION, MAX_DURATION = 3.0, 120.0  # Seconds: enough pieces to move, and few to solve for.
 _PIECE = 0.4  # Seconds. Shorter pieces would shake the links, which a rigid model cannot explain.
-_PENALTIES = (30.0, 300.0)  # Soft limits first let the search roam, and firm ones then draw it in.
+#: Weights of the penalties, and steps. Soft ones first let the search roam, and firm ones then draw
+#: it in. A contact is undone after each stage, before the motion can settle through an obstacle.
+_STAGES = ((30.0, 20), (30.0, 40), (30.0, 140), (300.0, 200))
+_WIDE_SLACK = 0.04  # Metres. The search overruns its penalty, and the limits then move it again.
+_SHARE_PER_METRE = 20  # In a penalty, five centimetres too few count as a whole rating does.
+_DRAWN_BACK = 0.125  # Of the way, at each try.
+
 _REFERENCE_STATES = 500  # Drawn from all over the limits, to stand for wherever the model is used.
 _UNSEEN = 1e-3  # Of the largest singular value. Below it, parameters hardly show in any effort.
 _PRIOR = 1e-5  # Information that keeps the variance finite while the motion is still poor.
@@ -30,43 +37,49 @@ _PRIOR = 1e-5  # Information that keeps the variance finite while the motion is 
 
 def excite(
     robot: Robot,
-    limits: Limits,
+    limits: Limits = ROBOT_LIMITS,
     *,
     duration: float = 20.0,
     start: ArrayLike | None = None,
+    scene: Scene | None = None,
+    margin: float = MARGIN,
+    collisions: bool = True,
     rate: float = 1000.0,
     seed: int = 0,
 ) -> Trajectory:
-    """A motion from rest at `start` and back, within `limits.box`, at half speed unless told.
+    """A motion from rest at `start` and back, at half speed unless told.
 
-    It minimises the variance that a fit would have in predicting efforts all over the limits. An
-    arm with no inertias needs an acceleration limit, since its efforts cannot be checked.
-    Collisions are not checked, not even of the arm with itself.
+    It minimises the variance that a fit would have in predicting efforts all over the limits. It
+    sweeps the room that `limits.box` or the `scene` leaves it, proved `margin` clear.
     """
     check_timing(rate, duration)
-    if limits.box is None:
+    if limits.box is None and not (isinstance(scene, Scene) and scene.fixed):
         raise LinkfitError(
             "The motion sweeps all the room that it is given. State that room with `box=` among "
-            "the limits: XMIN,YMIN,ZMIN,XMAX,YMAX,ZMAX."
+            "the limits, as XMIN,YMIN,ZMIN,XMAX,YMAX,ZMAX, or give what stands in it as `scene=`."
         )
     if not MIN_DURATION <= duration <= MAX_DURATION:
         raise LinkfitError(
             f"`duration=` must be {MIN_DURATION:g} to {MAX_DURATION:g} s. "
             "For more, use several seeds."
         )
-    if limits.velocity is None:
-        limits = replace(limits, velocity=robot.velocity_limit / 2)
-    constraints = Constraints(robot, limits)
-    first = constraints.checked_posture("start", resting_posture(robot) if start is None else start)
+    constraints = Constraints(robot, limits, speed_share=0.5)
+    first, room = starting_room(
+        constraints, start, scene=scene, margin=margin, collisions=collisions, job="An excitation"
+    )
     basis = SplineBasis(np.linspace(0, 1, round(duration / _PIECE) + 1))
     layout = MotionLayout(
-        [robot], constraints, basis, [first, first], duration=duration, roams=True
+        [robot], room.constraints, basis, [first, first], duration=duration, roams=True
     )
-    points = _most_informative(layout, first, duration, seed)
-    guess = layout.pack(Curve(basis, [points], np.array([duration])))
+    roomy = clearance = None
+    if room.space is not None:
+        roomy, clearance = (Clearance(layout, [room.space], own) for own in (_WIDE_SLACK, SLACK))
+    guess = _most_informative(layout, duration, roomy, seed)
     # The search only penalised the limits, so take the nearest motion that keeps them.
-    x = optimise(layout, [layout.distance_from(points)], [guess], rate)
-    return sampled(layout, layout.unpack(x), rate)
+    x = optimise(
+        layout, [layout.distance_from(layout.unpack(guess).points[0])], [guess], rate, clearance
+    )
+    return sampled(layout, layout.unpack(x), rate, room.checker)
 
 
 def _information_network(layout: MotionLayout) -> Network:
@@ -109,47 +122,85 @@ def _whitening(layout: MotionLayout, information: Network, states: np.ndarray) -
     return (axes[seen] / sizes).T / values[seen]
 
 
-def _most_informative(
-    layout: MotionLayout, first: np.ndarray, duration: float, seed: int
-) -> np.ndarray:
-    """Control points (size, joints) that nearly keep the limits."""
-    basis, n, top_speed = layout.basis, layout.joints, layout.bounds["velocity"]
-    rng, information = np.random.default_rng(seed), _information_network(layout)
-    gradients = _gradient_network(layout, information)
-    # Speeds of about 0.7 of their limits, and accelerations that reach a limit in 0.67 s.
-    anywhere = rng.normal(size=(_REFERENCE_STATES, 3, n)) * top_speed * [[0], [0.7], [1.5]]
-    anywhere[:, 0] = layout.robots[0].random_configurations(_REFERENCE_STATES, seed)
-    whitening = _whitening(layout, information, anywhere)
-    phases = basis.phases(4)
-    sampling = np.stack([basis.at(phases, k) / duration**k for k in range(3)], axis=1)
+class _Variance:
+    """The logarithm of a fit's mean variance, plus a penalty on the limits; with its gradient."""
 
-    def with_ends(inner: np.ndarray) -> np.ndarray:
-        return np.concatenate([[first] * AT_REST, inner.reshape(-1, n), [first] * AT_REST])
+    def __init__(self, layout: MotionLayout, duration: float, seed: int) -> None:
+        basis, robot = layout.basis, layout.robots[0]
+        self._information = _information_network(layout)
+        self._gradients = _gradient_network(layout, self._information)
+        # Speeds of about 0.7 of their limits, and accelerations that reach a limit in 0.67 s.
+        anywhere = np.random.default_rng(seed).normal(size=(_REFERENCE_STATES, 3, layout.joints))
+        anywhere *= layout.bounds["velocity"] * [[0], [0.7], [1.5]]
+        anywhere[:, 0] = workspace.random_configurations(robot.chain, _REFERENCE_STATES, seed)
+        self._whitening = _whitening(layout, self._information, anywhere)
+        phases = basis.phases(4)
+        self._sampling = np.stack([basis.at(phases, k) / duration**k for k in range(3)], axis=1)
 
-    def cost(inner: np.ndarray, weight: float) -> tuple[float, np.ndarray]:
-        """The logarithm of the mean variance, plus the penalty; and its gradient."""
-        states = sampling @ with_ends(inner)
-        rows = information(state=states)["rows"].reshape(len(phases) * n, -1) @ whitening
+    def __call__(self, points: np.ndarray, weight: float) -> tuple[float, np.ndarray]:
+        """For control points (size, joints)."""
+        states, whitening = self._sampling @ points, self._whitening
+        count, _, joints = states.shape
+        rows = self._information(state=states)["rows"].reshape(count * joints, -1) @ whitening
         covariance = np.linalg.inv(rows.T @ rows + _PRIOR * np.eye(rows.shape[1]))
         variance = np.trace(covariance)
         by_rows = -2 * rows @ (covariance @ covariance @ whitening.T) / variance
-        out = gradients(
-            state=states, by_rows=by_rows.reshape(len(phases), n, -1), weight=weight / len(phases)
+        out = self._gradients(
+            state=states, by_rows=by_rows.reshape(count, joints, -1), weight=weight / count
         )
-        gradient = np.tensordot(sampling, out["gradient"], ((0, 1), (0, 1)))
-        return np.log(variance) + out["penalty"].sum(), gradient[AT_REST:-AT_REST].ravel()
+        gradient = np.tensordot(self._sampling, out["gradient"], ((0, 1), (0, 1)))
+        return np.log(variance) + out["penalty"].sum(), gradient
 
-    free = basis.size - 2 * AT_REST
-    inner = (first + rng.normal(size=(free, n)) * top_speed * _PIECE / 6).ravel()
-    lower, upper = layout.point_bounds(0)[:, AT_REST:-AT_REST].reshape(2, -1)
-    for weight in _PENALTIES:
-        inner = optimize.minimize(
+
+def _most_informative(
+    layout: MotionLayout, duration: float, clearance: Clearance | None, seed: int
+) -> np.ndarray:
+    """Variables that nearly keep the limits, and that are proved clear."""
+    variance, shape = _Variance(layout, duration, seed), (layout.basis.size, layout.joints)
+    gaps = clearance.gaps(1) if clearance else []
+
+    def cost(x: np.ndarray, weight: float) -> tuple[float, np.ndarray]:
+        total, by_points = variance(x[:-1].reshape(shape), weight)
+        gradient = np.r_[by_points.ravel(), 0.0]
+        for own in gaps:
+            lack, by_x = own.lack(x)
+            total += weight * _SHARE_PER_METRE**2 * lack
+            gradient += weight * _SHARE_PER_METRE**2 * by_x
+        return total, gradient
+
+    bounds = layout.variable_bounds()
+    first = bounds[0][: layout.joints]  # The first control point is fixed at the start.
+    still = np.r_[np.tile(first, shape[0]), duration]
+    shake = np.random.default_rng(seed).normal(size=shape) * layout.bounds["velocity"] * _PIECE / 6
+    x = _drawn_back(layout, clearance, still, (still + np.r_[shake.ravel(), 0]).clip(*bounds))
+    for weight, steps in _STAGES:
+        found = optimize.minimize(
             cost,
-            inner.clip(lower, upper),
+            x,
             args=(weight,),
             method="L-BFGS-B",
             jac=True,
-            bounds=optimize.Bounds(lower, upper),
-            options={"maxiter": 200},
-        ).x
-    return with_ends(inner)
+            bounds=optimize.Bounds(*bounds),
+            options={"maxiter": steps},
+        )
+        x = _drawn_back(layout, clearance, x, found.x)
+    return x
+
+
+def _drawn_back(
+    layout: MotionLayout, clearance: Clearance | None, clear: np.ndarray, x: np.ndarray
+) -> np.ndarray:
+    """`x`, drawn back towards the variables `clear` around each contact, until it has none."""
+    if clearance is None:
+        return x
+    shares = np.ones(layout.basis.size)
+    while shares.any():
+        trial = clear + (x - clear) * np.r_[shares.repeat(layout.joints), 0]
+        contact = clearance.spaces[0].first_contact(layout.unpack(trial).leg_cubics(0).spans)
+        if contact is None:
+            return trial
+        own = shares[contact.span : contact.span + 4]  # The control points that shape that piece.
+        if not own.any():
+            break
+        own[:] = (own - _DRAWN_BACK).clip(min=0)
+    return clear

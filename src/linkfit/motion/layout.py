@@ -81,7 +81,7 @@ class MotionLayout:
 
     def point_bounds(self, leg: int) -> np.ndarray:
         """(2, size, joints): the soft limits, widened to reach a stop that lies beyond them."""
-        bounds = np.repeat(self.robots[0].soft_limits[:, None], self.basis.size, axis=1)
+        bounds = np.repeat(self.constraints.soft[:, None], self.basis.size, axis=1)
         for way in self._ways_back(leg):
             bounds[0 if way.inward > 0 else 1, way.points[:-1], way.joint] = way.stop
             if way.ends_at is not None:
@@ -99,7 +99,7 @@ class MotionLayout:
             seconds = needed[leg]
             if self.duration is not None and not self.pressed:
                 seconds *= self.duration / needed.sum()
-        soft = self.robots[0].soft_limits
+        soft = self.constraints.soft
         return ways_back(soft, self.bounds, self.basis, (first, last), seconds, self.roams)
 
     def _inward_steps(self, leg: int) -> list[NodeGroup]:
@@ -137,14 +137,16 @@ class MotionLayout:
 
     def gather(self, leg: int, matrices: Sequence[np.ndarray]) -> sparse.sparray:
         """For each row of the matrices: each one's joint values from the leg, then its duration."""
-        size, nodes = self.basis.size * self.joints, len(matrices[0])
+        nodes = len(matrices[0])
+        values = self.values(leg, np.stack(matrices, axis=1).reshape(-1, self.basis.size))
+        return by_node(nodes, [values], [self.variable(self.durations.start + leg)])
+
+    def values(self, leg: int, matrix: np.ndarray) -> sparse.sparray:
+        """The gather of the joint values that each row of `matrix` (rows, size) makes of a leg."""
+        size = self.basis.size * self.joints
         own_points = sparse.eye_array(size, self.variables, k=leg * size)
-        one_joint = sparse.csr_array(np.stack(matrices, axis=1).reshape(-1, self.basis.size))
-        values = sparse.kron(one_joint, sparse.eye_array(self.joints), "csr") @ own_points
-        stacked = sparse.vstack([values, self.variable(self.durations.start + leg)], "csr")
-        count = values.shape[0]
-        rows = np.column_stack([np.arange(count).reshape(nodes, -1), np.full(nodes, count)])
-        return stacked[rows.ravel()]
+        each_joint = sparse.kron(sparse.csr_array(matrix), sparse.eye_array(self.joints), "csr")
+        return each_joint @ own_points
 
     def nodes(self, leg: int, phases: np.ndarray) -> sparse.sparray:
         """The gather of each node's position, two derivatives by phase, and the leg's duration."""
@@ -243,6 +245,18 @@ class MotionLayout:
             lower=_HULL_MARGIN - 1,
             upper=1 - _HULL_MARGIN,
         )
+
+
+def by_node(
+    nodes: int, own: Sequence[sparse.sparray], shared: Sequence[sparse.sparray]
+) -> sparse.sparray:
+    """One gather: for each node, its rows of each of `own`, and then all the `shared` rows."""
+    stacked, first, picks = sparse.vstack([*own, *shared], "csr"), 0, []
+    for part in own:
+        picks.append(first + np.arange(part.shape[0]).reshape(nodes, -1))
+        first += part.shape[0]
+    picks.append(np.tile(np.arange(first, stacked.shape[0]), (nodes, 1)))
+    return stacked[np.hstack(picks).ravel()]
 
 
 def _linear(matrix: sparse.sparray, lower: float, upper: float) -> NodeGroup:

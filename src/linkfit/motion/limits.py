@@ -9,6 +9,8 @@ from linkfit.errors import LinkfitError
 
 #: Metres that a motion keeps clear, unless told otherwise.
 MARGIN = 0.005
+#: Metres. A thrown object is about a tennis ball, unless told. Over the largest, the unit is wrong.
+BALL_RADIUS, LARGEST_RADIUS = 0.035, 0.5
 #: Of each kind of limit: for a joint that turns, and for one that slides.
 UNITS = {
     "position": ("rad", "m"),

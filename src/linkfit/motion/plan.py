@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from linkfit.collision.scene import Scene
-from linkfit.errors import LinkfitError
+from linkfit.errors import LinkfitError, warn
 from linkfit.motion.constraints import Constraints
 from linkfit.motion.limits import MARGIN, ROBOT_LIMITS, ImpossibleMotion, Limits
 from linkfit.motion.room import Room, room_for, tell_if_below_the_plane
@@ -54,8 +54,9 @@ def plan(
         raise LinkfitError(f"`timeout=` must be a positive number of seconds, not {timeout}.")
     if least_effort and duration is None:
         raise LinkfitError("The least effort needs a `duration=`: slower is nearly always less.")
-    if least_effort:
-        robot.compiled("inverse_dynamics")  # It says so if there are no inertias.
+    if least_effort and not robot.has_inertias:
+        warn(f"{robot.name} has no inertias, so no effort was saved. This is the direct motion.")
+        least_effort = False
     if duration is not None:
         duration = on_a_row(duration, rate)
     constraints = Constraints(robot, limits)
@@ -113,4 +114,4 @@ def _optimised(
 ) -> Trajectory:
     from linkfit.motion.least_effort import optimised
 
-    return optimised(room.constraints.robot, room.constraints, stops, duration, rate, seed)
+    return optimised(room, stops, duration, rate, seed, direct)

@@ -5,8 +5,9 @@ evaluate than differentiating the whole.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import casadi as ca
 import numpy as np
@@ -23,34 +24,50 @@ _USABLE = {
 }
 
 
+class _Derived(NamedTuple):
+    """A node's cost over its rows, the derivative of each, and their weighted sum's Hessian."""
+
+    values: ca.Function
+    gradient: ca.Function
+    jacobian: ca.Function
+    hessian: ca.Function
+
+
 @dataclass(frozen=True, eq=False)
 class NodeFunction:
-    """Blocks of constrained `rows`, and a `cost`, as expressions of one node's symbols, `z`."""
+    """Blocks of constrained `rows`, and a `cost`, as expressions of one node's symbols, `z`.
+
+    They may also depend on `parameters`, whose values at each node are given with each solve.
+    """
 
     z: ca.SX
     rows: Sequence[ca.SX]
     cost: ca.SX | float = 0.0
+    parameters: ca.SX = field(default_factory=lambda: ca.SX(0, 1))
 
     @cached_property
-    def functions(self) -> tuple[ca.Function, ca.Function, ca.Function]:
-        """The cost over the rows, their Jacobian, and the Hessian of their weighted sum."""
-        z, blocks = self.z, ca.cse([ca.SX(self.cost), *self.rows])
-        values = ca.vertcat(*blocks)
+    def derived(self) -> _Derived:
+        z, inputs = self.z, [self.z, self.parameters]
+        cost, *blocks = ca.cse([ca.SX(self.cost), *self.rows])
+        values = ca.vertcat(cost, *blocks)
         # Block by block, so that each is differentiated in the direction that is cheaper for it.
-        jacobian = ca.vertcat(*(ca.jacobian(block, z) for block in blocks))
+        jacobian = ca.vertcat(ca.SX(0, z.numel()), *(ca.jacobian(block, z) for block in blocks))
         weights = ca.SX.sym("weights", values.numel())
-        return (
-            ca.Function("values", [z], [values]),
-            ca.Function("jacobian", [z], [jacobian]),
-            ca.Function("hessian", [z, weights], [ca.hessian(ca.dot(weights, values), z)[0]]),
+        hessian = ca.hessian(ca.dot(weights, values), z)[0]
+        return _Derived(
+            ca.Function("values", inputs, [values]),
+            ca.Function("gradient", inputs, [ca.gradient(cost, z).T]),
+            ca.Function("jacobian", inputs, [jacobian]),
+            ca.Function("hessian", [*inputs, weights], [hessian]),
         )
 
 
 @dataclass(frozen=True, eq=False)
 class NodeGroup:
-    """One function at several nodes. `gather` (nodes x size of z, variables) gives their vectors.
+    """One function at several nodes, whose vectors are `gather @ variables - origin`.
 
-    Each node's cost counts by `weights` (nodes,). `lower` and `upper` (nodes, rows) bound its rows.
+    `gather` is (nodes x size of z, variables). Each node's cost counts by `weights` (nodes,).
+    `lower` and `upper` (nodes, rows) bound its rows.
     """
 
     function: NodeFunction
@@ -58,6 +75,7 @@ class NodeGroup:
     weights: np.ndarray | float = 0.0
     lower: np.ndarray | float = 0.0
     upper: np.ndarray | float = 0.0
+    origin: np.ndarray | float = 0.0
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -70,57 +88,94 @@ def _diagonal(blocks: ca.MX, width: int) -> ca.MX:
     return ca.diagcat(*ca.horzsplit(blocks, width))
 
 
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Where a solve ended. `cost` is that with all parameters zero.
+
+    It is infinite if IPOPT failed or the constraints do not hold. `multipliers` are those of the
+    variables' bounds and of the rows.
+    """
+
+    x: np.ndarray
+    cost: float
+    multipliers: tuple[np.ndarray, np.ndarray] | None = None
+
+
 class Program:
     """Minimise the groups' costs under their constraints."""
 
     def __init__(self, groups: Sequence[NodeGroup], variables: int) -> None:
-        x, none = ca.MX.sym("x", variables), ca.MX.sym("p", 0)
-        ends = np.cumsum([0, *(np.prod(group.shape) for group in groups)]).tolist()
-        scale, multipliers = ca.MX.sym("scale"), ca.MX.sym("multipliers", ends[-1])
+        x, scale = ca.MX.sym("x", variables), ca.MX.sym("scale")
+        p, parameters = _stacked([(g.function.parameters.numel(), g.shape[0]) for g in groups])
+        all_multipliers, multipliers = _stacked([g.shape[::-1] for g in groups])
         cost, gradient, hessian = ca.MX(0), ca.MX(1, variables), ca.MX(variables, variables)
         rows, jacobians = [], []
-        for group, own in zip(groups, ca.vertsplit(multipliers, ends), strict=True):
-            (nodes, count), size = group.shape, group.function.z.numel()
+        for group, given, own in zip(groups, parameters, multipliers, strict=True):
+            nodes, size = group.shape[0], group.function.z.numel()
             gather, weights = ca.DM(sparse.csc_matrix(group.gather)), np.full(nodes, group.weights)
-            values_at, jacobian_at, hessian_at = (f.map(nodes) for f in group.function.functions)
-            z = ca.reshape(gather @ x, size, nodes)
-            values, jacobian = values_at(z), jacobian_at(z)
+            at = _Derived(*(function.map(nodes) for function in group.function.derived))
+            z = ca.reshape(gather @ x - group.origin, size, nodes)
+            values = at.values(z, given)
             cost += values[0, :] @ ca.DM(weights)
             rows.append(ca.vec(values[1:, :]))
-            gradient += (jacobian[0, :] * ca.DM(weights.repeat(size)).T) @ gather
-            jacobians.append(_diagonal(jacobian[1:, :], size) @ gather)
-            factors = ca.vertcat(scale * ca.DM(weights).T, ca.reshape(own, count, nodes))
-            hessian += gather.T @ (_diagonal(hessian_at(z, factors), size) @ gather)
+            gradient += (at.gradient(z, given) * ca.DM(weights.repeat(size)).T) @ gather
+            jacobians.append(_diagonal(at.jacobian(z, given), size) @ gather)
+            factors = ca.vertcat(scale * ca.DM(weights).T, own)
+            hessian += gather.T @ (_diagonal(at.hessian(z, given, factors), size) @ gather)
         self._lower = np.concatenate([np.full(g.shape, g.lower).ravel() for g in groups])
         self._upper = np.concatenate([np.full(g.shape, g.upper).ravel() for g in groups])
         g = ca.densify(ca.vertcat(*rows))
-        options = {
-            "grad_f": ca.Function("grad_f", [x, none], [cost, ca.densify(gradient.T)]),
-            "jac_g": ca.Function("jac_g", [x, none], [g, ca.vertcat(*jacobians)]),
-            "hess_lag": ca.Function("hess_lag", [x, none, scale, multipliers], [ca.triu(hessian)]),
-            "ipopt": _IPOPT,
+        self._problem = {"x": x, "p": p, "f": cost, "g": g}
+        self._derivatives = {
+            "grad_f": ca.Function("grad_f", [x, p], [cost, ca.densify(gradient.T)]),
+            "jac_g": ca.Function("jac_g", [x, p], [g, ca.vertcat(*jacobians)]),
+            "hess_lag": ca.Function("hess_lag", [x, p, scale, all_multipliers], [ca.triu(hessian)]),
         }
-        self._evaluate = ca.Function("evaluate", [x], [cost, g])
-        self._solver = ca.nlpsol("motion", "ipopt", {"x": x, "f": cost, "g": g}, options | _QUIET)
+        self._evaluate = ca.Function("evaluate", [x, p], [cost, g])
+        self._solvers: dict[bool, ca.Function] = {}
 
     def solve(
-        self, start: np.ndarray, lower: np.ndarray, upper: np.ndarray
-    ) -> tuple[np.ndarray, float]:
-        """Where it ended, and the cost: infinite if IPOPT failed or the constraints do not hold."""
-        result = self._solver(x0=start, lbx=lower, ubx=upper, lbg=self._lower, ubg=self._upper)
-        status = self._solver.stats()["return_status"]
+        self,
+        start: np.ndarray,
+        lower: np.ndarray,
+        upper: np.ndarray,
+        parameters: np.ndarray | float = 0.0,
+        like: Solution | None = None,
+    ) -> Solution:
+        """`parameters` are the groups', node by node. A solution `like` this one saves steps."""
+        given = {"lbx": lower, "ubx": upper, "lbg": self._lower, "ubg": self._upper}
+        if like and like.multipliers and len(like.multipliers[1]) == len(self._lower):
+            given["lam_x0"], given["lam_g0"] = like.multipliers
+        solver = self._solver(warm="lam_x0" in given)
+        result = solver(x0=start, p=parameters, **given)
+        status = solver.stats()["return_status"]
         if status == "NonIpopt_Exception_Thrown":
             raise KeyboardInterrupt  # That is how IPOPT reports Ctrl-C.
         x = result["x"].full().ravel()
         if not np.isfinite(x).all():
-            return start.clip(lower, upper), np.inf
+            return Solution(start.clip(lower, upper), np.inf)
         x = x.clip(lower, upper)
         # Where IPOPT stops before it has evaluated them, it gives zeros for the cost and the rows.
-        cost, g = (value.full().ravel() for value in self._evaluate(x))
+        cost, g = (value.full().ravel() for value in self._evaluate(x, 0.0))
         holds = ((self._lower - _FEASIBLE <= g) & (g <= self._upper + _FEASIBLE)).all()
         if status in _USABLE and holds and np.isfinite(np.r_[cost, g]).all():
-            return x, float(cost[0])
-        return x, np.inf
+            multipliers = result["lam_x"].full().ravel(), result["lam_g"].full().ravel()
+            return Solution(x, float(cost[0]), multipliers)
+        return Solution(x, np.inf)
+
+    def _solver(self, warm: bool) -> ca.Function:
+        if warm not in self._solvers:
+            options = self._derivatives | _QUIET | {"ipopt": _IPOPT | _WARM if warm else _IPOPT}
+            self._solvers[warm] = ca.nlpsol("motion", "ipopt", self._problem, options)
+        return self._solvers[warm]
+
+
+def _stacked(shapes: Sequence[tuple[int, int]]) -> tuple[ca.MX, list[ca.MX]]:
+    """One column of symbols, and the matrices of these shapes that it is cut into."""
+    ends = np.cumsum([0, *(rows * columns for rows, columns in shapes)]).tolist()
+    whole = ca.MX.sym("stacked", ends[-1])
+    parts = zip(ca.vertsplit(whole, ends), shapes, strict=True)
+    return whole, [ca.reshape(part, *shape) for part, shape in parts]
 
 
 _QUIET = {
@@ -141,4 +196,13 @@ _IPOPT = {
     "mu_init": 1e-3,
     "bound_relax_factor": 0.0,
     "option_file_name": "",
+}
+#: These keep IPOPT from pushing a start that is nearly the answer back to the middle.
+_WARM = {
+    "warm_start_init_point": "yes",
+    "warm_start_bound_push": 1e-4,
+    "warm_start_slack_bound_push": 1e-4,
+    "warm_start_mult_bound_push": 1e-6,
+    "mu_init": 1e-5,
+    "max_iter": 120,
 }

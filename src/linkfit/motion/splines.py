@@ -62,6 +62,10 @@ class SplineBasis:
         """The control points (size, joints) nearest to values at `phases(2)`."""
         return np.linalg.lstsq(self.at(self.phases(2)), shape)[0]
 
+    def along(self, corners: np.ndarray) -> np.ndarray:
+        """The control points of a smooth step along the path through `corners` (count, joints)."""
+        return self.through(on_path(corners, smooth_step(self.phases(2))))
+
 
 @dataclass(frozen=True, eq=False)
 class Curve:
@@ -79,12 +83,13 @@ class Curve:
         q, v, a, jerk = (spline(phases, k) / self.durations[leg] ** k for k in range(4))
         return q, v, a, jerk
 
+    def leg_cubics(self, leg: int) -> Cubics:
+        q, v, _, _ = self.on_leg(leg, self.basis.breaks)
+        q[[0, -1]] = self.points[leg][[0, -1]]  # Rounding alone keeps the ends from being exact.
+        return Cubics.from_states(self.basis.breaks * self.durations[leg], q, v)
+
     def cubics(self) -> Cubics:
-        legs = []
-        for leg, duration in enumerate(self.durations):
-            q, v, _, _ = self.on_leg(leg, self.basis.breaks)
-            legs.append(Cubics.from_states(self.basis.breaks * duration, q, v))
-        return Cubics.joined(legs)
+        return Cubics.joined([self.leg_cubics(leg) for leg in range(len(self.durations))])
 
     def lasting(self, duration: float) -> "Curve":
         """The same path, evenly slowed or hastened."""
@@ -103,6 +108,12 @@ class Curve:
 def smooth_step(phases: np.ndarray) -> np.ndarray:
     """The quintic from 0 to 1, at rest at both ends."""
     return phases**3 * (10 - 15 * phases + 6 * phases**2)
+
+
+def on_path(corners: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The points (shares, joints) at these shares of the length of the path through `corners`."""
+    lengths = np.r_[0, np.linalg.norm(np.diff(corners, axis=0), axis=1).cumsum()]
+    return np.column_stack([np.interp(shares * lengths[-1], lengths, own) for own in corners.T])
 
 
 def quintic_time(moves: np.ndarray, bounds: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -7,43 +7,50 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import integrate, interpolate, optimize
 
-from linkfit.errors import LinkfitError
+from linkfit.collision.scene import Scene
+from linkfit.errors import LinkfitError, warn
 from linkfit.motion.constraints import Constraints
 from linkfit.motion.constraints.constraint import JointState
-from linkfit.motion.constraints.position import resting_posture
+from linkfit.motion.flight import ArmDistances, Flight
 from linkfit.motion.layout import ACCELERATION_SCALE, MotionLayout
-from linkfit.motion.limits import ROBOT_LIMITS, ImpossibleMotion, Limits
+from linkfit.motion.limits import (
+    BALL_RADIUS,
+    LARGEST_RADIUS,
+    MARGIN,
+    ROBOT_LIMITS,
+    ImpossibleMotion,
+    Limits,
+)
 from linkfit.motion.optimise import optimise, sampled
 from linkfit.motion.program import NodeGroup
+from linkfit.motion.room import room_for
 from linkfit.motion.splines import Curve, SplineBasis
+from linkfit.motion.start import starting_room
+from linkfit.motion.swings import first_guesses
+from linkfit.motion.throw_clearance import ThrowClearance, holding_the_ball
 from linkfit.motion.trajectory import Trajectory, check_timing
 from linkfit.network.arrays import XYZ, as_floats
+from linkfit.robot import workspace
 from linkfit.robot.robot import Robot
 
 _FARTHEST = 100.0  # m. No arm throws so far, so the target is in another unit.
 MAX_MISS = 1e-3  # Metres, in the replay.
 _SERVO = 20.0  # rad/s, critically damped: far softer than a real one.
-_PIECES = 10  # Of the spline of the swing, and of the braking.
+_PIECES, _PIECES_IN_A_SCENE = 10, 14  # Of the spline of the swing, and of the braking.
 _NUDGE = 1e-5  # Seconds: the step of the difference that gives `miss_per_millisecond`.
 # Effort counts as 1 for a second of typical holding torques, with this share of the least limit's
 # square added. That and the other two weights keep an arm that holds no weight from dawdling.
 _LEAST_TYPICAL, _TIME_WEIGHT, _ACCELERATION_WEIGHT = 1e-3, 1e-3, 3e-5
-
-# The rest shape only the optimiser's first guesses.
-_POSTURES, _GUESSES = 20_000, 3  # Postures of release that are ranked, and those that are tried.
-_FLIGHTS = (0.7, 1.0, 1.4)  # Multiples of the time of flight that takes the least speed.
-_SHORTEST_FLIGHT = 1e-2  # Seconds, so that a posture at the target still has a velocity.
-_DAMPING = 1e-4  # (m/s)², so that a singular posture still has joint speeds.
-_EASY_SPEED = 0.9  # Of the limits. A faster release leaves the optimiser no room.
-_BRAKING = 0.4  # Seconds. A swing has as long, and its travel at half speed besides.
+# With no inertias, only time and acceleration count. A joint then gains full speed in a second.
+_GENTLE_TIME, _GENTLE_ACCELERATION = 0.2, 0.2
 
 
 @dataclass(frozen=True, eq=False)
 class PlannedThrow:
     """The gripper opens at `release_time`, which is one of the trajectory's rows.
 
-    `miss` (m) is from a replay of the efforts by a separate integration, and
-    `miss_per_millisecond` how far the flight moves if the release is a millisecond off.
+    `miss` (m) is from a replay of the efforts by a separate integration, if the arm has inertias.
+    `miss_per_millisecond` is how far the flight moves if the release is a millisecond off.
     """
 
     trajectory: Trajectory
@@ -62,19 +69,26 @@ def throw(
     mass: float,
     *,
     start: ArrayLike | None = None,
+    radius: float = BALL_RADIUS,
+    scene: Scene | None = None,
+    margin: float = MARGIN,
+    collisions: bool = True,
     limits: Limits = ROBOT_LIMITS,
     rate: float = 1000.0,
     seed: int = 0,
 ) -> PlannedThrow:
     """From rest at `start`, throw so that the mass comes down on `target` (3,), and brake to rest.
 
-    The flight has no drag, and the gripper is taken to let go at once. Collisions are not checked,
-    not even between the arm and what it threw.
+    What is thrown is a ball of `radius` at the tool. It has no drag, and the gripper is taken to
+    let go at once. The arm and the ball are proved to keep `margin` clear of the arm and the
+    `scene`, but for the ball's leaving the gripper and its landing. An arm with no inertias
+    throws gently, within its limits of speed, acceleration and jerk.
     """
     check_timing(rate, None)
-    robot.compiled("inverse_dynamics")  # It says so if there are no inertias.
     if not 0 <= mass < np.inf:
         raise LinkfitError(f"`mass=` must be a number of kilograms, 0 or more, not {mass}.")
+    if not 0 <= radius <= LARGEST_RADIUS:
+        raise LinkfitError(f"`radius=` must be 0 to {LARGEST_RADIUS:g} m, not {radius}.")
     point = as_floats("`target=`", target, XYZ)
     if point.shape != (3,) or not np.isfinite(point).all():
         raise LinkfitError("`target=` must be x, y and z in the base frame, in metres.")
@@ -84,39 +98,49 @@ def throw(
         raise LinkfitError("A throw needs gravity. Load the robot with a `gravity=` other than 0.")
     loaded = robot.carrying(mass)
     constraints = Constraints(loaded, limits)
-    first = constraints.checked_posture("start", resting_posture(robot) if start is None else start)
-    still = np.zeros_like(first)
-    holding = np.mean(loaded.inverse_dynamics(robot.random_configurations(100), still, still) ** 2)
-    typical = holding * len(first) + _LEAST_TYPICAL * constraints.bounds["effort"].min() ** 2
-    layout = MotionLayout(
-        [loaded, robot],
-        constraints,
-        SplineBasis.crowded(_PIECES),
-        [first, None, None],
-        effort_weight=1 / typical,
-        time_weight=_TIME_WEIGHT,
-        acceleration_weight=_ACCELERATION_WEIGHT,
-        extras=1,  # The time of flight.
+    with_ball = scene
+    if collisions and loaded.has_shapes:
+        with_ball = holding_the_ball(loaded, scene, radius)
+    first, held = starting_room(
+        constraints, start, scene=with_ball, margin=margin, collisions=collisions, job="A throw"
     )
-    guesses, too_far = _guesses(layout, first, point, seed)
+    emptied = room_for(
+        constraints, {"start": first}, scene=scene, margin=margin, collisions=collisions
+    )
+    layout = _layout(robot, held.constraints, first, _PIECES_IN_A_SCENE if scene else _PIECES)
+    if limits.floor is not None and point[2] < limits.floor:
+        warn("The target is below `floor=`. The thrown object is taken to fall past that level.")
+    clearance = None
+    if held.space and emptied.space:
+        path = Flight(
+            loaded,
+            ArmDistances(loaded.checker(scene)),
+            loaded.checkers.in_base(scene).fixed if scene else (),
+            point,
+            radius=radius,
+            margin=margin,
+            floor=held.constraints.bounds["box"][2],
+        )
+        clearance = ThrowClearance(layout, held.space, emptied.space, path)
+    guesses, too_far = first_guesses(layout, point, clearance, seed)
     try:
-        x = optimise(layout, [_release(layout, point)], guesses, rate, whole_rows=True)
+        x = optimise(layout, [_release(layout, point)], guesses, rate, clearance, whole_rows=True)
     except ImpossibleMotion as error:
         raise too_far or error from None
     curve = layout.unpack(x)
-    q, v = _replayed(loaded, curve)
-    miss, flight = _closest_pass(robot, q, v, point, x[-1])
+    (q,), (v,), (a,), _ = curve.on_leg(0, np.ones(1))
+    q_true, v_true = _replayed(loaded, curve) if robot.has_inertias else (q, v)
+    miss, flight = _closest_pass(robot, q_true, v_true, point, x[-1])
     if not np.linalg.norm(miss) <= MAX_MISS:
         raise ImpossibleMotion(
             f"The best throw misses by {np.linalg.norm(miss):.3g} m when its efforts are replayed, "
             "so it is too sensitive to use. Try another `start=`."
         )
-    (q,), (v,), (a,), _ = curve.on_leg(0, np.ones(1))
     late, _ = _closest_pass(robot, q + _NUDGE * v, v + _NUDGE * a, point, flight)
     early, _ = _closest_pass(robot, q - _NUDGE * v, v - _NUDGE * a, point, flight)
     position, velocity = _tool_motion(robot, q, v)
     return PlannedThrow(
-        trajectory=sampled(layout, curve, rate),
+        trajectory=sampled(layout, curve, rate, emptied.checker),
         target=point,
         release_time=float(curve.durations[0]),
         release_position=position,
@@ -125,6 +149,29 @@ def throw(
         miss=float(np.linalg.norm(miss)),
         miss_per_millisecond=float(1e-3 * np.linalg.norm(late - early) / (2 * _NUDGE)),
     )
+
+
+def _layout(robot: Robot, constraints: Constraints, first: np.ndarray, pieces: int) -> MotionLayout:
+    """The swing of the arm of the `constraints`, which carries the mass, and `robot`'s braking."""
+    loaded, basis = constraints.robot, SplineBasis.crowded(pieces)
+    # The one extra variable is the time of flight.
+    layout = MotionLayout([loaded, robot], constraints, basis, [first, None, None], extras=1)
+    if not robot.has_inertias:
+        return replace(layout, time_weight=_GENTLE_TIME, acceleration_weight=_GENTLE_ACCELERATION)
+    anywhere, still = workspace.random_configurations(robot.chain, 100, 0), np.zeros_like(first)
+    holding = np.mean(loaded.inverse_dynamics(anywhere, still, still) ** 2)
+    typical = holding * len(first) + _LEAST_TYPICAL * _strengths(constraints).min() ** 2
+    return replace(
+        layout,
+        effort_weight=1 / typical,
+        time_weight=_TIME_WEIGHT,
+        acceleration_weight=_ACCELERATION_WEIGHT,
+    )
+
+
+def _strengths(constraints: Constraints) -> np.ndarray:
+    """The effort limits, as a scale. One that was lifted counts as 1."""
+    return np.nan_to_num(constraints.bounds["effort"], posinf=1.0)
 
 
 def _tool_motion(robot: Robot, q: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -138,10 +185,10 @@ def _release(layout: MotionLayout, target: np.ndarray) -> NodeGroup:
     def matching(end: JointState, start: JointState, flight: ca.SX) -> ca.SX:
         q, v = end.position, end.velocity
         # As the mass leaves, either effort or acceleration must step. A jerk limit decides which.
-        if np.isfinite(layout.bounds["jerk"]).any():
+        if np.isfinite(layout.bounds["jerk"]).any() or end.effort is None:
             step = (end.acceleration - start.acceleration) / ACCELERATION_SCALE
         else:
-            step = (end.effort - start.effort) / layout.bounds["effort"]
+            step = (end.effort - start.effort) / _strengths(layout.constraints)
         position = robot.compiled("pose").apply(q=q)["pose"][:3, 3]
         velocity = robot.compiled("jacobian").apply(q=q)["jacobian"][:3, :] @ v
         landing = position + velocity * flight + robot.gravity * flight**2 / 2
@@ -151,50 +198,6 @@ def _release(layout: MotionLayout, target: np.ndarray) -> NodeGroup:
     # All are equations but the last, which need only be positive.
     return replace(
         layout.junction(0, matching), upper=np.r_[np.zeros(3 * layout.joints + 3), np.inf]
-    )
-
-
-def _guesses(
-    layout: MotionLayout, first: np.ndarray, target: np.ndarray, seed: int
-) -> tuple[list[np.ndarray], ImpossibleMotion | None]:
-    """Swings through the postures that make the throw easiest; and the error, if none is enough."""
-    robot, basis, top_speed = layout.robots[0], layout.basis, layout.bounds["velocity"]
-    q = robot.random_configurations(_POSTURES, seed).clip(first - np.pi, first + np.pi)
-    q = first + (q - first) * np.linspace(0.2, 0.95, _POSTURES)[:, None]  # Clear of the limits.
-    way = target - robot.forward_kinematics(q)[:, :3, 3]
-    easiest = np.sqrt(2 * np.linalg.norm(way, axis=1) / np.linalg.norm(robot.gravity))
-    flight = easiest * np.resize(_FLIGHTS, _POSTURES) + _SHORTEST_FLIGHT
-    fall = robot.gravity * flight[:, None]
-    wanted = way / flight[:, None] - fall / 2
-    # The least joint speeds that give the wanted velocity, as shares of their limits.
-    jacobian = robot.jacobian(q)[:, :3] * top_speed
-    damped = jacobian @ jacobian.mT + _DAMPING * np.eye(3)
-    shares = (jacobian.mT @ np.linalg.solve(damped, wanted[..., None]))[..., 0]
-    residual = np.linalg.norm(np.einsum("kij,kj->ki", jacobian, shares) - wanted, axis=1)
-    speed = np.abs(shares).max(axis=1) + residual
-    travel = (np.abs(q - first) / top_speed).max(axis=1)
-    # Slow and near is best. What would break a constraint counts for much more.
-    score = speed + 3 * (speed - _EASY_SPEED).clip(min=0) + 0.2 * travel
-    score += 20 * layout.constraints.distance_outside(q)
-    score[(wanted + fall) @ robot.gravity < 0] += 3  # The mass would still be rising.
-    guesses = []
-    for k in np.argsort(score)[:_GUESSES]:
-        v = shares[k].clip(-_EASY_SPEED, _EASY_SPEED) * top_speed
-        still, duration = np.zeros_like(v), _BRAKING + 2 * travel[k]
-        rest = q[k] + v * _BRAKING / 2
-        swing = interpolate.CubicHermiteSpline([0, 1], [first, q[k]], [still, v * duration])
-        braking = interpolate.CubicHermiteSpline([0, 1], [q[k], rest], [v * _BRAKING, still])
-        points = [basis.through(leg(basis.phases(2))) for leg in (swing, braking)]
-        curve = Curve(basis, points, np.array([duration, _BRAKING]))
-        guesses.append(layout.pack(curve, [flight[k]]))
-    if speed.min() < 1:
-        return guesses, None
-    joint = robot.joint_names[np.abs(shares[speed.argmin()]).argmax()]
-    return guesses, ImpossibleMotion(
-        f"The target is too far for the velocity limit of {joint}: the best posture found needs "
-        f"about {speed.min():.2f} times that speed. Relax `velocity=` if the machine allows it, or "
-        "choose a nearer `target=`.",
-        joint=joint,
     )
 
 

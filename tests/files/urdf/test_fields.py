@@ -134,7 +134,8 @@ def test_only_an_end_may_lie_beyond_the_soft_limits(load):
     assert np.abs(q[len(q) * 6 // 10 :]).max() <= 1 + 1e-9
     limits = linkfit.Limits(box=[-2, -2, -2, 2, 2, 2])
     with pytest.warns(linkfit.LinkfitWarning, match="start lies beyond"):
-        q = linkfit.excite(robot, limits, duration=10, start=[0, 1.2], rate=100).position
+        options = {"duration": 10, "start": [0, 1.2], "rate": 100, "collisions": False}
+        q = linkfit.excite(robot, limits, **options).position
     assert np.abs(q[200:-200]).max() <= 1 + 1e-9
 
 
