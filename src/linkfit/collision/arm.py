@@ -11,7 +11,7 @@ import numpy as np
 from linkfit.collision.linkage import Linkage
 from linkfit.collision.shapes import Part
 from linkfit.collision.solids import Solids, joined, make_solids
-from linkfit.collision.world import BALL, PAIR, Work, World, make_work
+from linkfit.collision.world import BALL, PAIR, REFINED, Work, World, make_work
 from linkfit.network.backends.simd.lanes import LANES
 
 _NOTHING_ALLOWED = np.zeros((0, 0), bool)
@@ -30,6 +30,7 @@ class CoveredArm:
     parts: tuple[Part, ...]
     solids: Solids
     balls: np.ndarray = field(default_factory=lambda: np.empty(0, BALL))
+    marks: np.ndarray = field(default_factory=lambda: np.empty((0, 4), np.float32))
     members: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
     pairs: np.ndarray = field(default_factory=lambda: np.empty(0, PAIR))
     levers: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
@@ -59,9 +60,9 @@ class CoveredArm:
         self, pairs: np.ndarray, scene: Solids = NO_SOLIDS, allowed: np.ndarray = _NOTHING_ALLOWED
     ) -> World:
         """With no margin."""
-        ends = np.empty((0, len(self.linkage.lower) + 1), np.float32)
-        arrays = self.levers, self.balls, self.members
-        return World(self._frames, pairs, *arrays, self.solids, scene, allowed, 0.0, ends)
+        ends = np.empty((0, len(self.linkage.lower) + 2), np.float32)
+        arrays = self.levers, self.balls, self.marks, self.members
+        return World(self._frames, pairs, *arrays, self.solids, scene, allowed, REFINED, 0.0, ends)
 
     def pairs_with(self, obstacles: int) -> np.ndarray:
         """The pairs for a scene of so many solids."""

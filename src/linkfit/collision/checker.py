@@ -15,6 +15,9 @@ from linkfit.network.arrays import as_floats, batch_axes
 
 #: Metres. A search for the nearest pair is quicker the less far it looks, so it starts near.
 _SEARCHES = (0.03, 0.15, 0.6, 1e4)
+_WORTH_SORTING = 1024  # Fewer postures lie too far apart for neighbours to share a walk.
+_CLOSE = 0.035  # Metres. A pair with a smaller `most_margin` is hardly ever far apart.
+_SORTED_JOINTS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +44,29 @@ class Checker:
     def collides(self, q: ArrayLike, threads: int | None = None) -> Any:
         """(...,): whether anything touches. A posture that is not finite counts as touching."""
         rows, batch = self._rows(q)
-        distances, _ = measured(self.arm, self.world, rows, TOUCH, threads=threads)
-        return ~(distances > 0).reshape(batch)[()]
+        if len(rows) < _WORTH_SORTING:
+            distances, _ = measured(self.arm, self.world, rows, TOUCH, threads=threads)
+            return ~(distances > 0).reshape(batch)[()]
+        touching, free = np.ones(len(rows), bool), np.arange(len(rows))
+        for world, joints in self._stages:
+            if len(joints):
+                free = free[_neighbourly(rows[free][:, joints])]
+            free = free[measured(self.arm, world, rows[free], TOUCH, threads=threads)[0] > 0]
+        touching[free] = False
+        return touching.reshape(batch)
+
+    @cached_property
+    def _stages(self) -> list[tuple[World, np.ndarray]]:
+        """The pairs that are mostly far apart; then each other one, with its joints."""
+        pairs = self.world.pairs
+        always_safe = np.isinf(pairs["safe_half"][:, 0])
+        few_joints = np.count_nonzero(self.arm.levers[pairs["levers"]], axis=1) <= _SORTED_JOINTS
+        close = (pairs["most_margin"] < _CLOSE) & few_joints & ~pairs["in_scene"] & ~always_safe
+        stages = [(self.world._replace(pairs=pairs[~close]), np.empty(0, int))]
+        for k in np.flatnonzero(close):
+            joints = np.flatnonzero(self.arm.levers[pairs[k]["levers"]])
+            stages.append((self.world._replace(pairs=pairs[k : k + 1]), joints))
+        return stages
 
     def clearance(self, q: ArrayLike, threads: int | None = None) -> Clearance:
         rows, batch = self._rows(q)
@@ -86,3 +110,15 @@ class Checker:
         values, joints = as_floats("q", q, self.joint_names), len(self.joint_names)
         batch = batch_axes("q", values, (joints,))
         return values.reshape(-1, joints), batch
+
+
+def _neighbourly(q: np.ndarray) -> np.ndarray:
+    """An order of rows in which like postures stand together, so that lanes share their walks."""
+    bits = 16 // q.shape[1]
+    with np.errstate(invalid="ignore"):
+        cells = (q * (2**bits / (2 * np.pi))).astype(np.int64) & 2**bits - 1
+    # Interleaving the cells' bits gives Morton's curve.
+    places = np.arange(bits)
+    spread = (np.arange(2**bits)[:, None] >> places & 1) @ (1 << places * q.shape[1])
+    keys = spread[cells] @ (1 << np.arange(q.shape[1]))
+    return np.argsort(keys.astype(np.uint16), kind="stable")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import ConvexHull, cKDTree
+from scipy.spatial import ConvexHull, QhullError, cKDTree
 
 from linkfit.collision import exact
 from linkfit.collision.geometry import point, wide
@@ -21,7 +21,8 @@ from linkfit.network.backends.simd.loops import inner
 _OVERSHOOT_SHARE, _LEAST_OVERSHOOT = 0.01, 2e-3
 _PIECE = 1.5  # The longest edge of a piece, in overshoots.
 _MOST_VOXELS = 400_000
-_MOST_SAMPLES, _MOST_CANDIDATES = 12_000, 12_000
+_MOST_SAMPLES, _MOST_CANDIDATES = 12_000, 5000
+_FLAT = 1e-6  # Metres. A corner so near a facet of a hull counts as lying in it.
 _SIDES = 48  # Of the prism around a cylinder.
 _ROWS_AT_ONCE = 512  # Of a matrix of distances, so that it stays in the cache.
 
@@ -84,8 +85,8 @@ def fit_cover(shape: Shape) -> Cover:
 
 
 def _rounding(extent: np.ndarray) -> float:
-    """What splitting triangles in single precision may move them by."""
-    return 2e-6 * (1 + float(extent.max()))
+    """What splitting triangles in single precision, and merging facets, may lose."""
+    return 2e-6 * float(extent.max()) + 10 * _FLAT
 
 
 def _capsule_cover(radius: float, length: float) -> Cover:
@@ -224,13 +225,27 @@ def _outermost(
     marks = []
     for own in np.split(pieces[order], np.flatnonzero(np.diff(owners[order])) + 1):
         corners = own.reshape(-1, 3)
-        if len(corners) > 12:
-            # Joggling lets flat patches through, and moves nothing by more than the rounding.
-            corners = corners[ConvexHull(corners - corners[0], qhull_options="QJ1e-8").vertices]
+        if len(corners) > 3:
+            corners = corners[_hull(corners)]
         marks.append(corners)
     counts = [len(own) for own in marks]
     padded = np.column_stack([np.concatenate(marks), np.full(sum(counts), padding)])
     return padded, np.arange(len(marks)).repeat(counts)
+
+
+def _hull(corners: np.ndarray) -> np.ndarray:
+    """The indices of the corners of a hull. Those within rounding of a facet are left out."""
+    offsets = corners.astype(float) - corners.mean(axis=0)
+    _, axes = np.linalg.eigh(offsets.T @ offsets)
+    local = offsets @ axes
+    local = local[:, np.ptp(local, axis=0) > 4 * _FLAT]
+    if local.shape[1] < 2:
+        along = offsets @ axes[:, 2]
+        return np.array([along.argmin(), along.argmax()])
+    try:
+        return ConvexHull(local, qhull_options=f"C-{_FLAT} W{_FLAT} Q12").vertices
+    except QhullError:
+        return np.arange(len(corners))
 
 
 def _cores(shape: Shape, centres: np.ndarray, depths: np.ndarray, overshoot: float) -> np.ndarray:

@@ -7,7 +7,6 @@ from linkfit.collision.geometry import (
     Pose,
     cross,
     dot,
-    inverse,
     minus,
     nearest_on_triangle,
     placed,
@@ -23,6 +22,7 @@ from linkfit.collision.solids import BOX, BRANCH, CYLINDER, Solids
 from linkfit.network.backends.simd.loops import helper, inlined
 
 _PRECISION = 2e-5  # Metres. A distance is at most this far below the truth.
+_UNIT = 1e-9  # Metres, in which a gap waits on the stack of integers.
 _MOST_STEPS = 40  # Polyhedra need under ten. Stopping early only lowers the bound.
 #: Near the six axes, but not along them, since a mesh's edges often are.
 _RAYS = np.array([[1, 0.0137, 0.0071], [0.0113, 1, 0.0053], [0.0097, 0.0173, 1]])
@@ -93,21 +93,35 @@ def _convex_distance(
 
 
 @inlined
-def _box_gap(a: np.void, b: np.void, T_a_b: Pose) -> float:
-    """The square of a lower bound on two boxes' distance: along the axes of either."""
+def _box_gap(a: np.void, b: np.void, T_a_b: Pose, limit: float) -> float:
+    """A lower bound on two boxes' distance, up to `limit`. It is negative if they overlap."""
     axes_a, axes_b = rotation(a["axes"]), rotation(b["axes"])
-    half_a, half_b = point(a["half"]), point(b["half"])
+    half_a, half_b = wide(point(a["half"])), wide(point(b["half"]))
     offset = turned(axes_a, minus(placed(T_a_b, point(b["centre"])), point(a["centre"])))
-    spans, by_b = (0.0, 0.0, 0.0), 0.0
-    for k in range(3):
-        axis = turned(axes_a, turned(T_a_b[0], axes_b[k]))
-        sizes = abs(axis[0]), abs(axis[1]), abs(axis[2])
-        spans = plus(spans, times(sizes, half_b[k]))
-        by_b += max(abs(dot(axis, offset)) - half_b[k] - dot(sizes, half_a), 0.0) ** 2
-    by_a = 0.0
-    for k in range(3):
-        by_a += max(abs(offset[k]) - half_a[k] - spans[k], 0.0) ** 2
-    return max(by_a, by_b)
+    # The axes of b, in those of a.
+    u = turned(axes_a, turned(T_a_b[0], axes_b[0]))
+    v = turned(axes_a, turned(T_a_b[0], axes_b[1]))
+    w = cross(u, v)
+    sizes = _sizes(u), _sizes(v), _sizes(w)
+    by_a = minus(minus(_sizes(offset), half_a), turned(transposed(sizes), half_b))
+    by_b = minus(minus(_sizes(turned((u, v, w), offset)), half_b), turned(sizes, half_a))
+    gap = max(max(by_a), max(by_b))
+    if gap > 0:
+        beyond_a = max(by_a[0], 0.0), max(by_a[1], 0.0), max(by_a[2], 0.0)
+        beyond_b = max(by_b[0], 0.0), max(by_b[1], 0.0), max(by_b[2], 0.0)
+        gap = np.sqrt(max(dot(beyond_a, beyond_a), dot(beyond_b, beyond_b)))
+        if gap >= limit:
+            return limit
+    # Long, thin boxes are often parted only across both their longest edges.
+    across = 0.0, -u[2], u[1]
+    slab = abs(dot(across, offset)) - dot(_sizes(across), half_a)
+    slab -= abs(dot(across, v)) * half_b[1] + abs(dot(across, w)) * half_b[2]
+    return max(gap, (slab - _PRECISION / 10) / np.sqrt(dot(across, across) + 1e-12))
+
+
+@inlined
+def _sizes(a: Point) -> Point:
+    return abs(a[0]), abs(a[1]), abs(a[2])
 
 
 @helper
@@ -127,14 +141,16 @@ def distance(
     """
     padding = first.each[solid_a]["padding"] + second.each[solid_b]["padding"]
     best = limit + padding
-    stack[0, 0], stack[0, 1] = first.each[solid_a]["root"], second.each[solid_b]["root"]
-    top = 1
+    i, j = first.each[solid_a]["root"], second.each[solid_b]["root"]
+    if _box_gap(first.nodes[i], second.nodes[j], T_a_b, best) >= best:
+        return limit
+    stack[0, 0], stack[0, 1], stack[0, 2], top = i, j, 0, 1
     while top:
         top -= 1
+        if stack[top, 2] * _UNIT >= best:
+            continue
         i, j = stack[top, 0], stack[top, 1]
         a, b = first.nodes[i], second.nodes[j]
-        if _box_gap(a, b, T_a_b) >= best * best:
-            continue
         if a["kind"] != BRANCH and b["kind"] != BRANCH:
             for m in range(a["first"], a["first"] + max(a["count"], 1)):
                 for n in range(b["first"], b["first"] + max(b["count"], 1)):
@@ -143,25 +159,19 @@ def distance(
             if best < enough + padding:
                 break
             continue
-        # The child that is nearer to the other box goes on top.
-        if b["kind"] != BRANCH or (a["kind"] == BRANCH and a["size"] > b["size"]):
-            far = _farther_child(first.nodes, a["first"], placed(T_a_b, point(b["centre"])))
-            stack[top, 0], stack[top, 1] = a["first"] + far, j
-            stack[top + 1, 0], stack[top + 1, 1] = a["first"] + 1 - far, j
-        else:
-            other = placed(inverse(T_a_b), point(a["centre"]))
-            far = _farther_child(second.nodes, b["first"], other)
-            stack[top, 0], stack[top, 1] = i, b["first"] + far
-            stack[top + 1, 0], stack[top + 1, 1] = i, b["first"] + 1 - far
-        top += 2
+        splits_a = b["kind"] != BRANCH or (a["kind"] == BRANCH and a["size"] > b["size"])
+        before = top
+        for child in range(2):
+            m, n = (a["first"] + child, j) if splits_a else (i, b["first"] + child)
+            gap = _box_gap(first.nodes[m], second.nodes[n], T_a_b, best)
+            if gap < best:
+                stack[top, 0], stack[top, 1], stack[top, 2] = m, n, int(gap / _UNIT)
+                top += 1
+        if top == before + 2 and stack[before, 2] < stack[before + 1, 2]:
+            for column in range(3):  # The nearer pair goes on top.
+                kept = stack[before, column]
+                stack[before, column], stack[before + 1, column] = stack[before + 1, column], kept
     return limit if best == limit + padding else best - padding
-
-
-@inlined
-def _farther_child(nodes: np.ndarray, first: int, other: Point) -> int:
-    one = minus(point(nodes[first]["centre"]), other)
-    two = minus(point(nodes[first + 1]["centre"]), other)
-    return 1 if dot(two, two) > dot(one, one) else 0
 
 
 @inlined

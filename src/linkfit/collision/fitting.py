@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _CACHED_COVERS, _CACHED_ARMS = 2000, 100
 _RECORDS = {"balls": BALL, "pairs": PAIR, "each": SOLID, "nodes": NODE}
-_ARRAYS = ("balls", "members", "pairs", "levers")
+_ARRAYS = ("balls", "marks", "members", "pairs", "levers")
 
 
 @cache

@@ -3,7 +3,9 @@
 import numpy as np
 
 from linkfit.collision.arm import CoveredArm
-from linkfit.collision.walk import cover_gap, proved_apart, swallowed, true_gap
+from linkfit.collision.frames import proved_apart
+from linkfit.collision.verdict import swallowed, true_gap
+from linkfit.collision.walk import DEEP_CONTACT, EACH_CONTACT, NEAREST, SMOOTH, cover_gap
 from linkfit.collision.world import NAMES, NEAR_COUNT, TOUCH, Work, World
 from linkfit.network.backends.simd.batches import in_blocks
 from linkfit.network.backends.simd.lanes import (
@@ -19,8 +21,6 @@ from linkfit.network.backends.simd.lanes import (
 )
 from linkfit.network.backends.simd.loops import helper, inner, run
 
-#: Covers stand at most about this far off their shapes. Within it, the true geometry decides.
-REFINED = 0.01
 _ROWS_A_THREAD = 2048  # About a millisecond of work.
 
 
@@ -75,27 +75,45 @@ def measure(
 
     A contact gives 0, and a posture that is not finite gives NaN.
     If `smooth`, they are the covers' own, and are negative where those overlap.
-    Where the bound is below `within`, `names` (rows, 3) gets the pair and its two solids.
+    Where one is below `within`, `names` (rows, 3) gets the pair and its two solids, unless only
+    contacts are sought, within `TOUCH`.
     """
-    nothing, everything = splat(-np.inf), splat(np.inf)
+    work.counters[NEAR_COUNT] = 0
     for first in range(0, len(q), LANES):
         finite = active = place(world, work, q, first)
         count, limit = min(LANES, len(q) - first), splat(0.0)
         for k in range(count):
             limit = where(1 << k, within[first + k], limit)
         least = asked = limit
-        work.counters[NEAR_COUNT] = 0
-        for index in range(len(world.pairs)):
-            lanes = active
+        aim = NEAREST if limit > TOUCH else EACH_CONTACT
+        fatal, enough = splat(-np.inf), splat(np.inf)
+        if smooth:
+            aim = SMOOTH
+        elif not world.refined:
+            fatal, enough = asked, splat(-np.inf)
+        # A first round finds the deep contacts, whose lanes then need no walk at all.
+        for turn in range(-len(world.pairs) if aim == EACH_CONTACT else 0, len(world.pairs)):
+            index, lanes = turn + len(world.pairs) if turn < 0 else turn, active
+            if turn <= 0:
+                work.counters[NEAR_COUNT] = 0
             if not smooth:
                 lanes &= ~proved_apart(work, world.pairs[index], limit)
             if not lanes:
                 continue
-            gap, blocked = cover_gap(world, work, index, lanes, limit, everything, nothing, smooth)
+            gap, blocked = cover_gap(
+                world,
+                work,
+                index,
+                lanes,
+                limit,
+                enough,
+                fatal,
+                DEEP_CONTACT if turn < 0 else aim,
+            )
             store(work.gaps, index, gap)
             nearer = (gap < least) | blocked
             least, active = minimum(gap, least), active & ~blocked
-            limit = least if smooth else minimum(limit, maximum(gap, REFINED))
+            limit = least if smooth else minimum(limit, maximum(gap, world.refined))
             while nearer:
                 k = first_lane(nearer)
                 nearer &= nearer - 1
@@ -111,11 +129,13 @@ def measure(
                 distances[first + k] = np.nan
         for row in range(0 if smooth else work.counters[NEAR_COUNT]):
             index, solid, met = work.near[row, 0], work.near[row, 1], work.near[row, 2] & active
-            lanes = met & (load(work.gaps, index) < minimum(limit, REFINED))
+            lanes = met & (load(work.gaps, index) < minimum(limit, world.refined))
             while lanes:
                 k = first_lane(lanes)
                 lanes &= lanes - 1
-                found, own = true_gap(world, work, row, k, distances[first + k], TOUCH)
+                found, own = true_gap(
+                    world, work, row, k, distances[first + k], TOUCH, names[first + k, 1]
+                )
                 if own >= 0:
                     distances[first + k] = found if found >= TOUCH else 0.0
                     _name(names[first + k], index, own, solid)

@@ -8,16 +8,17 @@ from itertools import combinations
 import numpy as np
 
 from linkfit.collision.arm import CoveredArm
-from linkfit.collision.ball_tree import ball_tree
+from linkfit.collision.ball_tree import ball_tree, probes
 from linkfit.collision.cover import Cover
 from linkfit.collision.measure import measured
 from linkfit.collision.safe_ranges import with_safe_ranges
 from linkfit.collision.shapes import Part
 from linkfit.collision.solids import corner_marks
-from linkfit.collision.world import BALL, PAIR
+from linkfit.collision.world import BALL, PAIR, PROBES
 
 _SAMPLES = 256
 _ALWAYS = 0.95  # A pair that touches in this share of random postures overlaps by design.
+_CLOSE_SHARE = 0.1  # Of a pair's free postures. So many do not come close by chance.
 _RESTING_GAP = 1e-3  # Metres. Parts of neighbouring bodies that rest so close are made to rub.
 _FAR = 0.25  # Metres. No margin between links is expected to be half as large.
 SCENE = -1
@@ -29,7 +30,12 @@ class PairMaker:
     def __init__(self, arm: CoveredArm, covers: Mapping[int, Cover]) -> None:
         self._arm, self._covers = arm, covers
         self._balls, self._members = [arm.balls], list(arm.members)
-        self._levers = list(arm.levers)
+        self._levers, self._marks_kept = list(arm.levers), [arm.marks]
+        self._mark_starts = np.zeros(len(arm.names), int)
+        for solid, cover in covers.items():
+            self._mark_starts[solid] = sum(map(len, self._marks_kept))
+            self._marks_kept.append(cover.marks.astype(np.float32))
+        self._probes: dict[tuple[int, ...], int] = {}
         self._trees: dict[tuple[int, ...], tuple[int, tuple[int, int]]] = {}
 
     def _solids(self, parts: Iterable[int]) -> list[int]:
@@ -39,12 +45,24 @@ class PairMaker:
     def _marks(self, parts: Iterable[int]) -> np.ndarray:
         return np.vstack([self._covers[solid].marks for solid in self._solids(parts)])
 
+    def _probes_of(self, parts: tuple[int, ...]) -> int:
+        """Where their probes stand. Parts whose covers are not at hand get none that has a core."""
+        if parts not in self._probes:
+            self._probes[parts] = sum(map(len, self._balls))
+            covers = [self._covers[k] for k in self._solids(parts) if k in self._covers]
+            nothing = np.zeros(PROBES, BALL)
+            nothing["core"] = -np.inf
+            self._balls.append(probes(covers) if covers else nothing)
+        return self._probes[parts]
+
     def pair(self, group: tuple[int, ...], other: int) -> np.ndarray:
         """(1,): parts of one body against another part, or against the `SCENE`."""
         arm = self._arm
         if group not in self._trees:
             solids, root = self._solids(group), sum(map(len, self._balls))
-            self._balls.append(ball_tree([self._covers[k] for k in solids], solids, root))
+            tree = ball_tree([self._covers[k] for k in solids], solids, root)
+            tree["first"] += np.where(tree["count"], 0, self._mark_starts[tree["solid"]])
+            self._balls.append(tree)
             self._trees[group] = root, (len(self._members), len(self._members) + len(solids))
             self._members += solids
         pair, body = np.zeros(1, PAIR), arm.parts[group[0]].body
@@ -52,11 +70,11 @@ class PairMaker:
         levers = arm.linkage.levers(body, self._marks(group), against)
         if other != SCENE:
             pair["solids"] = arm.starts[other : other + 2]
-            if against not in (-1, *arm.linkage.carriers(body)):
-                levers += arm.linkage.levers(
-                    against, corner_marks(arm.solids, range(*pair["solids"][0])), body
-                )
+            corners = corner_marks(arm.solids, range(*pair["solids"][0]))
+            levers += arm.linkage.levers(against, corners, body)
         pair["body"], pair["other"], pair["in_scene"] = body, against, other == SCENE
+        pair["in_line"] = against in (-1, *arm.linkage.carriers(body))
+        pair["probes"] = self._probes_of(group), self._probes_of(() if other == SCENE else (other,))
         pair["root"], pair["members"] = self._trees[group]
         pair["levers"], pair["most_margin"], pair["safe_joint"] = len(self._levers), np.inf, -1
         self._levers.append(levers)
@@ -67,6 +85,7 @@ class PairMaker:
         return replace(
             self._arm,
             balls=np.concatenate(self._balls).view(BALL),
+            marks=np.concatenate(self._marks_kept),
             members=np.array(self._members, np.int32),
             pairs=np.concatenate([np.empty(0, PAIR), *pairs]).view(PAIR),
             levers=np.array(self._levers, np.float32).reshape(-1, len(self._arm.linkage.lower)),
@@ -106,7 +125,7 @@ def paired(
             left_out[names] = "they overlap by design"
         else:
             groups[inner, parts[outer].body].append(outer)
-            margins[inner, parts[outer].body].append(np.median(gaps) / 2)
+            margins[inner, parts[outer].body].append(_most_margin(np.array(gaps)))
 
     pairs = []
     for body in sorted({part.body for part in parts} - {-1}, reverse=True):
@@ -135,8 +154,16 @@ def holding(
             pairs.append(maker.pair(tuple(checked), k))
     alone = maker.arm(pairs)
     for k in range(1, len(pairs)):
-        pairs[k]["most_margin"] = np.median(_sampled_gaps(alone, k)) / 2
+        pairs[k]["most_margin"] = _most_margin(_sampled_gaps(alone, k))
     return maker.arm([pairs[0], arm.pairs, *pairs[1:]])
+
+
+def _most_margin(gaps: np.ndarray) -> float:
+    """Parts that are built to pass close to each other must not wall those postures off."""
+    free = gaps[gaps > 0]
+    if not len(free):
+        return 0.0
+    return float(min(np.median(free) / 2, 0.8 * np.quantile(free, _CLOSE_SHARE)))
 
 
 def _sampled_gaps(arm: CoveredArm, pair: int) -> np.ndarray:
@@ -144,4 +171,5 @@ def _sampled_gaps(arm: CoveredArm, pair: int) -> np.ndarray:
     lower, upper = arm.linkage.lower, arm.linkage.upper
     q = np.random.default_rng(0).uniform(lower, upper, (1 + _SAMPLES, len(lower)))
     q[0] = np.clip(0, lower, upper)
-    return measured(arm, arm.world(arm.pairs[pair : pair + 1]), q, _FAR)[0]
+    world = arm.world(arm.pairs[pair : pair + 1])._replace(refined=_RESTING_GAP)
+    return measured(arm, world, q, _FAR)[0]

@@ -6,14 +6,18 @@ it can close within the interval. One that is not is split, until a middle is fo
 
 import numpy as np
 
-from linkfit.collision.geometry import cross, dot, plus, point, turned
-from linkfit.collision.walk import body_pose, cover_gap, proved_apart, sway, three, true_gap
+from linkfit.collision.frames import body_pose, proved_apart, sway, three
+from linkfit.collision.geometry import cross, dot, minus, plus, point, turned
+from linkfit.collision.verdict import swallowed, true_gap
+from linkfit.collision.walk import ANY_CONTACT, EACH_CONTACT, cover_gap
 from linkfit.collision.world import (
     BODY_ROWS,
     CULPRIT,
     FRAMES,
+    NAMES,
     NEAR_COUNT,
     PHASE,
+    POSITION,
     SPEED,
     SPIN,
     TOUCH,
@@ -34,10 +38,8 @@ from linkfit.network.backends.simd.lanes import (
     store,
     where,
 )
-from linkfit.network.backends.simd.loops import helper, inlined, inner, run
+from linkfit.network.backends.simd.loops import inlined, inner, run
 
-#: Radians or metres from an end, over which a margin that shrank there grows back.
-END_ZONE = 0.2
 _ROUNDING = 2e-5  # Metres, in the frames and the distances.
 #: An interval that can close by less than this, and that the covers cannot prove, is given up;
 #: or, if the true geometry may decide, is handed to that.
@@ -48,8 +50,9 @@ _ORDER = np.arange(LANES, dtype=np.float32)
 #: What `contact` returns if nothing touches.
 FREE = np.inf
 #: The covers alone decide, except near tight ends; the true geometry decides; and the search for
-#: a contact also goes on until it has the earliest.
-QUICK, EXACT, EARLIEST = range(3)
+#: a contact also goes on until it has the earliest. `STANDING` is as `QUICK`, for a single posture,
+#: and also sees one solid wholly inside another.
+STANDING, QUICK, EXACT, EARLIEST = range(4)
 
 
 @inlined
@@ -92,11 +95,11 @@ def _margins(world: World, work: Work) -> tuple[Lanes, Lanes, int]:
         for j in range(work.joints):
             offset = load(work.lanes, work.inputs + j) - end[j]
             apart, spread = apart + offset * offset, spread + sway(work, j) * sway(work, j)
-        apart, share = sqrt(apart), end[work.joints]
-        slope = (1 - share) / END_ZONE
+        apart, share, zone = sqrt(apart), end[work.joints], end[work.joints + 1]
+        slope = (1 - share) / zone
         at_middle = minimum(at_middle, apart * slope + share)
         at_most = minimum(at_most, (apart + sqrt(spread)) * slope + share)
-        near_end |= apart < END_ZONE
+        near_end |= apart < zone
     return at_middle, at_most, near_end
 
 
@@ -108,29 +111,35 @@ def _closing(world: World, work: Work, pair: np.void) -> Lanes:
     for j in range(work.joints):
         whole += sway(work, j) * levers[j]
         straight += absolute(load(lanes, work.inputs + work.joints + j)) * levers[j]
-    if pair["other"] >= 0:
+    if not pair["in_line"]:
         return whole
-    # Against what stands still, the body's true speed gives a tighter bound than the levers do.
+    # The true speeds give a tighter bound than the levers do.
     root, row = world.balls[pair["root"]], FRAMES + pair["body"] * BODY_ROWS
-    spin = three(lanes, row + SPIN)
-    arm = turned(body_pose(lanes, pair["body"])[0], point(root["centre"]))
+    (R, origin), spin = body_pose(lanes, pair["body"]), three(lanes, row + SPIN)
+    arm, turning = turned(R, point(root["centre"])), load(lanes, row + TURNING)
     speed = plus(three(lanes, row + SPEED), cross(spin, arm))
+    if pair["other"] >= 0:
+        row = FRAMES + pair["other"] * BODY_ROWS
+        arm = minus(plus(origin, arm), three(lanes, row + POSITION))
+        speed = minus(speed, plus(three(lanes, row + SPEED), cross(three(lanes, row + SPIN), arm)))
+        spin, turning = minus(spin, three(lanes, row + SPIN)), turning - load(lanes, row + TURNING)
     first_order = sqrt(dot(speed, speed)) + sqrt(dot(spin, spin)) * root["radius"]
-    return minimum(whole, first_order + (whole - straight) + straight * load(lanes, row + TURNING))
+    return minimum(whole, first_order + (whole - straight) + straight * turning)
 
 
-@helper
+@inlined
 def _examine(
     world: World, work: Work, active: int, suspects: int, mode: int
 ) -> tuple[int, int, int]:
-    """The lanes whose middles touch, those still in doubt, and the pairs that are, modulo 63."""
+    """The lanes whose middles touch, those still in doubt, and the pairs that are, modulo 64."""
     at_middle, at_most, near_end = _margins(world, work)
-    exact = near_end if mode == QUICK else -1
-    blocked = doubtful = in_doubt = 0
+    exact = near_end if mode <= QUICK else -1
+    aim = EACH_CONTACT if mode == EARLIEST else ANY_CONTACT
+    culprit, blocked, doubtful, in_doubt = work.counters[CULPRIT], 0, 0, 0
     for turn in range(len(world.pairs) + 1):
         # The pair that blocked the last motion is the likeliest to block this one.
-        index = turn - 1 if turn else work.counters[CULPRIT]
-        if not suspects >> index % 63 & 1 or (turn and index == work.counters[CULPRIT]):
+        index = turn - 1 if turn else culprit
+        if not suspects >> (index & 63) & 1 or (turn and index == culprit):
             continue
         pair = world.pairs[index]
         needed = minimum(at_most * world.margin, pair["most_margin"])
@@ -142,7 +151,7 @@ def _examine(
         touching = minimum(at_middle * world.margin, pair["most_margin"]) + TOUCH
         fatal = where(exact, -np.inf, touching)
         work.counters[NEAR_COUNT] = 0
-        gap, stopped = cover_gap(world, work, index, lanes, limit, touching, fatal, False)
+        gap, stopped = cover_gap(world, work, index, lanes, limit, touching, fatal, aim)
         unsure = lanes & ~stopped & (gap < limit)
         finest = unsure & (closing < _FINEST_COVER)
         stopped |= finest & ~exact
@@ -153,18 +162,27 @@ def _examine(
             found = wanted = float(lane(limit, k))
             for row in range(work.counters[NEAR_COUNT]):
                 if work.near[row, 2] >> k & 1 and found >= lane(touching, k):
-                    found, _ = true_gap(world, work, row, k, found, lane(touching, k))
+                    found, _ = true_gap(
+                        world,
+                        work,
+                        row,
+                        k,
+                        found,
+                        float(lane(touching, k)),
+                        np.int32(work.lanes[NAMES * LANES + k]),
+                    )
             if found >= wanted:
                 unsure &= ~(1 << k)
             elif found < lane(touching, k):
                 stopped |= 1 << k
-        if stopped and not blocked:
-            work.counters[CULPRIT] = index if mode != EARLIEST else work.counters[CULPRIT]
+        for row in range(work.counters[NEAR_COUNT] if mode == STANDING else 0):
+            stopped |= swallowed(world, work, row, 1)[0]
         blocked, active = blocked | stopped, active & ~stopped
         if blocked and mode != EARLIEST:
+            work.counters[CULPRIT] = index
             break
         if unsure:
-            doubtful, in_doubt = doubtful | unsure, in_doubt | 1 << index % 63
+            doubtful, in_doubt = doubtful | unsure, in_doubt | 1 << (index & 63)
     return blocked, doubtful & active, in_doubt
 
 

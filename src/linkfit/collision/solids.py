@@ -51,7 +51,10 @@ class Solids(NamedTuple):
 
 
 def make_solids(shapes: Sequence[Shape], filled: bool) -> Solids:
-    """The shapes' trees, in order. Meshes are mere surfaces, unless they are `filled`."""
+    """The shapes' trees, in order. Meshes are mere surfaces, unless they are `filled`.
+
+    A filled mesh is one object, so its largest piece speaks for the rest.
+    """
     each = np.zeros(len(shapes), SOLID)
     trees = []
     for k, shape in enumerate(shapes):
@@ -61,7 +64,7 @@ def make_solids(shapes: Sequence[Shape], filled: bool) -> Solids:
             continue
         seeds = np.ones(len(shape.vertices), bool)
         if shape.kind == "mesh":
-            seeds, each["smallest"][k] = _pieces(shape)
+            seeds, each["smallest"][k] = _pieces(shape, largest_only=filled)
             each["filled"][k] = filled
         trees.append(_tree(shape, seeds))
     each["padding"] = [shape.padding for shape in shapes]
@@ -130,7 +133,7 @@ def _tree(shape: Shape, seeds: np.ndarray) -> _Tree:
     return nodes, corners.repeat(3, axis=1), seeds
 
 
-def _pieces(shape: Shape) -> tuple[np.ndarray, float]:
+def _pieces(shape: Shape, largest_only: bool) -> tuple[np.ndarray, float]:
     """One face of each connected piece as a mask, and half the least of their greatest extents."""
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
@@ -143,6 +146,8 @@ def _pieces(shape: Shape) -> tuple[np.ndarray, float]:
     low, high = np.full((pieces, 3), np.inf), np.full((pieces, 3), -np.inf)
     np.minimum.at(low, piece_of, shape.vertices)
     np.maximum.at(high, piece_of, shape.vertices)
+    extents = (high - low)[used].max(axis=1)
+    kept = [extents.argmax()] if largest_only else slice(None)
     seeds = np.zeros(len(faces), bool)
-    seeds[first_faces] = True
-    return seeds, float((high - low)[used].max(axis=1).min() / 2)
+    seeds[first_faces[kept]] = True
+    return seeds, float(extents[kept].min() / 2)

@@ -11,7 +11,10 @@ from linkfit.collision.measure import measured
 from linkfit.collision.world import TOUCH, Work, World
 
 #: Of the margin. A posture that has less room than the margin keeps the largest that it can.
-_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2, 0.0)
+_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2, 0.1, 0.0)
+#: Radians or metres from such a posture, over which the margin grows back at first.
+_END_ZONE = 0.2
+_WIDEST_ZONE = 100.0
 
 
 class Contact(NamedTuple):
@@ -31,6 +34,11 @@ class FreeSpace:
 
     def work(self) -> Work:
         return self.checker.arm.work(self.world)
+
+    def widen_ends(self) -> None:
+        """Let the margin grow back more slowly, for an end that lies in a long, narrow pocket."""
+        self.world.ends[:, -2] *= 0.8
+        self.world.ends[:, -1] = np.minimum(2 * self.world.ends[:, -1], _WIDEST_ZONE)
 
     def first_contact(self, spans: np.ndarray, earliest: bool = True) -> Contact | None:
         """None if the cubics (count, 4, joints), in powers of a phase from 0 to 1, are proved free.
@@ -86,7 +94,7 @@ def free_space(checker: Checker, margin: float = 0.0, ends: np.ndarray | None = 
             less = world._replace(margin=world.margin * share)
             if proof.contact(less, work, spans, proof.EXACT) == proof.FREE:
                 break
-        tight.append([*q, share])
+        tight.append([*q, share, _END_ZONE])
     if tight:
         world = world._replace(ends=np.array(tight, np.float32))
     return FreeSpace(checker, world)

@@ -1,33 +1,23 @@
-"""One pair at sixteen postures: a tree of balls against trees of boxes, then the true geometry."""
+"""One pair at sixteen postures: a tree of balls against trees of boxes."""
 
 import numpy as np
 
-from linkfit.collision import exact
+from linkfit.collision.frames import body_pose, may_touch, pair_pose, three
 from linkfit.collision.geometry import (
     Point,
     Pose,
     dot,
-    inverse,
     minus,
     nearest_on_triangle,
     placed,
     point,
-    relative,
     rotation,
+    transposed,
     turned,
     wide,
 )
-from linkfit.collision.solids import BOUND_ROWS, BOX, BRANCH, CYLINDER, POINTS, Solids
-from linkfit.collision.world import (
-    BODY_ROWS,
-    FRAMES,
-    NAMES,
-    NEAR_COUNT,
-    POSITION,
-    ROTATION,
-    Work,
-    World,
-)
+from linkfit.collision.solids import BOUND_ROWS, BOX, BRANCH, CYLINDER, POINTS
+from linkfit.collision.world import NAMES, NEAR_COUNT, PROBES, Work, World
 from linkfit.network.backends.simd.lanes import (
     LANES,
     Lanes,
@@ -43,100 +33,70 @@ from linkfit.network.backends.simd.lanes import (
     store,
     where,
 )
-from linkfit.network.backends.simd.loops import helper, inlined
+from linkfit.network.backends.simd.loops import inlined
+
+#: What a walk is for: the least of the balls' own gaps, which is continuous in the posture; the
+#: tightest gap, and the names that it is between; each lane's contact; the first in any lane; or
+#: just those that the probes show, with no walk.
+SMOOTH, NEAREST, EACH_CONTACT, ANY_CONTACT, DEEP_CONTACT = range(5)
+_FEW_SOLIDS = 3  # Up to so many are quicker to test one by one than all at once.
+_HAS_DIRECTION = 1e-4  # Metres. A shorter offset's direction is too poorly rounded to use.
 
 
 @inlined
-def three(lanes: np.ndarray, row: int) -> Point:
-    return load(lanes, row), load(lanes, row + 1), load(lanes, row + 2)
-
-
-@inlined
-def body_pose(lanes: np.ndarray, body: int) -> Pose:
-    row = FRAMES + body * BODY_ROWS + ROTATION
-    R = three(lanes, row), three(lanes, row + 3), three(lanes, row + 6)
-    return R, three(lanes, FRAMES + body * BODY_ROWS + POSITION)
-
-
-@inlined
-def _pair_pose(lanes: np.ndarray, pair: np.void) -> Pose:
-    """The pose of a pair's balls, in the frame of its other side."""
-    T_base_body = body_pose(lanes, pair["body"])
-    if pair["other"] < 0:
-        return T_base_body
-    return relative(body_pose(lanes, pair["other"]), T_base_body)
-
-
-@inlined
-def _one(a: Point, k: int) -> Point:
-    return wide((lane(a[0], k), lane(a[1], k), lane(a[2], k)))
-
-
-@inlined
-def sway(work: Work, joint: int) -> Lanes:
-    """How far a joint strays from its middle value in each lane's interval."""
-    return load(work.lanes, work.inputs - 1 - work.joints + joint)
-
-
-@inlined
-def proved_apart(work: Work, pair: np.void, gap: Lanes) -> int:
-    """The lanes that lie wholly in a range where the pair is known to keep `gap`."""
-    safe = 0
-    for k in range(len(pair["safe_joint"])):
-        joint = pair["safe_joint"][k]
-        if joint >= 0:
-            wrapped = load(work.lanes, work.inputs - 1 - 2 * work.joints + joint)
-            away = absolute(wrapped - pair["safe_middle"][k])
-            away = minimum(away, pair["safe_turn"][k] - away)
-            safe |= away + sway(work, joint) < pair["safe_half"][k]
-    return safe & (gap <= pair["safe_gap"]) & (load(work.lanes, work.inputs - 1) > 0.0)
-
-
-@inlined
-def _may_touch(world: World, pair: np.void, own: int, other: int) -> bool:
-    if not len(world.allowed):
-        return False
-    return world.allowed[own, other + len(world.allowed) if pair["in_scene"] else other]
-
-
-@inlined
-def _excess(node: np.void, place: Point) -> Point:
-    """How far a point is beyond each pair of a box's faces, or a cylinder's side and ends."""
+def _beyond(node: np.void, place: Point) -> Point:
+    """In a box's own axes, the way to a point from the nearest one of that box, or cylinder."""
     x, y, z = turned(rotation(node["axes"]), minus(place, point(node["centre"])))
     half = node["half"]
+    z = z - minimum(maximum(z, -half[2]), half[2])
     if node["kind"] == CYLINDER:
-        return sqrt(x * x + y * y) - half[0], splat(-np.inf), absolute(z) - half[2]
-    return absolute(x) - half[0], absolute(y) - half[1], absolute(z) - half[2]
+        outside = maximum(1.0 - half[0] / sqrt(x * x + y * y), 0.0)
+        return x * outside, y * outside, z
+    x = x - minimum(maximum(x, -half[0]), half[0])
+    return x, y - minimum(maximum(y, -half[1]), half[1]), z
 
 
 @inlined
-def _outside(excess: Point) -> Lanes:
-    """The squared distance to a solid, from the `_excess`."""
-    beyond = maximum(excess[0], 0.0), maximum(excess[1], 0.0), maximum(excess[2], 0.0)
-    return dot(beyond, beyond)
+def within(node: np.void, place: Point, reach: Lanes) -> int:
+    """The lanes in which a point is within `reach` of a box or a cylinder."""
+    beyond, positive = _beyond(node, place), maximum(reach, 0.0)
+    return dot(beyond, beyond) <= positive * positive
 
 
 @inlined
-def _within(node: np.void, place: Point, reach: Lanes) -> int:
-    positive = maximum(reach, 0.0)
-    return _outside(_excess(node, place)) <= positive * positive
+def _depth(node: np.void, place: Point) -> Lanes:
+    """How far a point is inside a primitive."""
+    x, y, z = turned(rotation(node["axes"]), minus(place, point(node["centre"])))
+    half = node["half"]
+    across = minimum(half[0] - absolute(x), half[1] - absolute(y))
+    if node["kind"] == CYLINDER:
+        across = half[0] - sqrt(x * x + y * y)
+    return maximum(minimum(across, half[2] - absolute(z)), 0.0)
 
 
 @inlined
-def leaf_distance(node: np.void, corners: np.ndarray, place: Point) -> Lanes:
-    """To what a leaf holds. It is negative inside a primitive."""
+def _to_element(node: np.void, corners: np.ndarray, element: int, place: Point) -> Point:
+    """From a point to the nearest one of a primitive, or of one triangle or point of a leaf."""
     if node["kind"] >= BOX:
-        x, y, z = _excess(node, place)
-        return sqrt(_outside((x, y, z))) + minimum(maximum(maximum(x, y), z), 0.0)
-    least = splat(np.inf)
-    for k in range(node["first"], node["first"] + node["count"]):
-        first = point(corners[k, 0])
-        nearest = minus(first, place)
-        if node["kind"] != POINTS:
-            ab = minus(wide(point(corners[k, 1])), first)
-            nearest = nearest_on_triangle(nearest, ab, minus(wide(point(corners[k, 2])), first))
-        least = minimum(least, dot(nearest, nearest))
-    return sqrt(least)
+        x, y, z = _beyond(node, place)
+        return turned(transposed(rotation(node["axes"])), (0.0 - x, 0.0 - y, 0.0 - z))
+    first = point(corners[element, 0])
+    if node["kind"] == POINTS:
+        return minus(first, place)
+    ab, ac = wide(point(corners[element, 1])), wide(point(corners[element, 2]))
+    return nearest_on_triangle(minus(first, place), minus(ab, first), minus(ac, first))
+
+
+@inlined
+def _reach_along(marks: np.ndarray, ball: np.void, direction: Point) -> Lanes:
+    """How far the surface that a leaf covers gets from its centre, along a unit direction."""
+    furthest = splat(-np.inf)
+    for k in range(ball["first"], ball["first"] + ball["marks"]):
+        x, y, z = point(marks[k])
+        furthest = maximum(
+            direction[0] * x + marks[k, 3] + direction[1] * y + direction[2] * z, furthest
+        )
+    return furthest - dot(direction, point(ball["centre"]))
 
 
 @inlined
@@ -145,12 +105,39 @@ def _nearby(bounds: np.ndarray, block: int, place: Point, reach: float) -> int:
     row = block * BOUND_ROWS
     axes = three(bounds, row + 3), three(bounds, row + 6), three(bounds, row + 9)
     x, y, z = turned(axes, minus(place, three(bounds, row)))
-    excess = minus((absolute(x), absolute(y), absolute(z)), three(bounds, row + 12))
-    padded = load(bounds, row + 15) + reach
-    return _outside(excess) <= padded * padded
+    x, y, z = minus((absolute(x), absolute(y), absolute(z)), three(bounds, row + 12))
+    beyond, padded = (
+        (maximum(x, 0.0), maximum(y, 0.0), maximum(z, 0.0)),
+        load(bounds, row + 15) + reach,
+    )
+    return dot(beyond, beyond) <= padded * padded
 
 
-@helper
+@inlined
+def _cores_meet(balls: np.ndarray, pair: np.void, T: Pose) -> int:
+    """The lanes in which the cores of the two sides' probes overlap."""
+    least = splat(np.inf)
+    for i in range(pair["probes"][0], pair["probes"][0] + PROBES):
+        place = placed(T, point(balls[i]["centre"]))
+        for j in range(pair["probes"][1], pair["probes"][1] + PROBES):
+            offset = minus(place, point(balls[j]["centre"]))
+            both = max(balls[i]["core"] + balls[j]["core"], np.float32(0))
+            least = minimum(dot(offset, offset) - both * both, least)
+    return least < 0.0
+
+
+@inlined
+def _probes_meet(balls: np.ndarray, pair: np.void, T: Pose, node: np.void, fatal: Lanes) -> int:
+    """The lanes in which a probe's core meets a primitive, or its ball comes within `fatal`."""
+    least = splat(np.inf)
+    for i in range(pair["probes"][0], pair["probes"][0] + PROBES):
+        beyond = _beyond(node, placed(T, point(balls[i]["centre"])))
+        reach = maximum(fatal + balls[i]["radius"], max(balls[i]["core"], np.float32(0)))
+        least = minimum(dot(beyond, beyond) - reach * reach, least)
+    return least < 0.0
+
+
+@inlined
 def cover_gap(
     world: World,
     work: Work,
@@ -159,41 +146,61 @@ def cover_gap(
     limit: Lanes,
     enough: Lanes,
     fatal: Lanes,
-    smooth: bool,
+    aim: int,
 ) -> tuple[Lanes, int]:
     """A lower bound on a pair's distance where that is below `limit`, and infinity elsewhere.
 
     Once a lane is below `limit`, only gaps below `enough` are sought in it, so the bound is sure
-    only if that is infinite. Also returns the lanes in which a ball's core proves a contact. It
-    returns at once, with just those lanes, if a gap is below `fatal`.
-    If `smooth`, the bound is the least over all leaves, and so is continuous in the posture.
+    only if that is infinite. Also returns the lanes that are blocked: where a ball's core proves a
+    contact, or a gap is below `fatal`.
     """
+    smooth, hurried = aim == SMOOTH, aim == ANY_CONTACT
     pair, balls, stack = world.pairs[index], world.balls, work.stack
     solids = world.scene if pair["in_scene"] else world.own
-    T, root = _pair_pose(work.lanes, pair), balls[pair["root"]]
-    centre = placed(T, point(root["centre"]))
+    root = balls[pair["root"]]
+    centre = placed(body_pose(work.lanes, pair["body"]), point(root["centre"]))
+    if pair["other"] >= 0:
+        R, origin = body_pose(work.lanes, pair["other"])
+        centre = turned(transposed(R), minus(centre, origin))
     root_radius = root["outer"] if smooth else root["radius"]
     least, blocked, first_limit = splat(np.inf), 0, limit
+    unprobed = aim >= ANY_CONTACT and not len(world.allowed)
 
-    # One ball about all the lanes' roots rules out most solids at once.
-    middle = lane(centre[0], LANES // 2), lane(centre[1], LANES // 2), lane(centre[2], LANES // 2)
-    spread = minus(centre, middle)
-    around = largest(where(active, sqrt(dot(spread, spread)) + maximum(limit, 0.0), 0.0))
     start, stop = pair["solids"][0], pair["solids"][1]
+    middle = lane(centre[0], LANES // 2), lane(centre[1], LANES // 2), lane(centre[2], LANES // 2)
+    around = np.float32(0)
+    if stop - start > _FEW_SOLIDS:
+        # One ball about all the lanes' roots rules out most solids at once.
+        spread = minus(centre, middle)
+        around = largest(where(active, sqrt(dot(spread, spread)) + maximum(limit, 0.0), 0.0))
     for block in range(start // LANES, (stop + LANES - 1) // LANES):
-        candidates = _nearby(solids.bounds, block, middle, around + root_radius)
-        candidates &= (1 << min(stop - block * LANES, LANES)) - (1 << max(start - block * LANES, 0))
+        candidates = (1 << min(stop - block * LANES, LANES)) - (1 << max(start - block * LANES, 0))
+        if stop - start > _FEW_SOLIDS:
+            candidates &= _nearby(solids.bounds, block, middle, around + root_radius)
         while candidates:
             solid = block * LANES + first_lane(candidates)
             candidates &= candidates - 1
             padding, top_node = solids.each[solid]["padding"], solids.each[solid]["root"]
             reach = first_limit + (root_radius + padding)
-            met = active & _within(solids.nodes[top_node], centre, reach)
+            met = active & within(solids.nodes[top_node], centre, reach)
             if not met:
                 continue
             row = work.counters[NEAR_COUNT]
             work.near[row, 0], work.near[row, 1], work.near[row, 2] = index, solid, met
             work.counters[NEAR_COUNT] = row + 1
+
+            # Most contacts are deep, and a few large balls find those without any walk.
+            T = pair_pose(work.lanes, pair)
+            if unprobed and not pair["in_scene"]:
+                unprobed, blocked = False, met & _cores_meet(balls, pair, T)
+            elif unprobed and solids.nodes[top_node]["kind"] >= BOX:
+                blocked |= met & _probes_meet(balls, pair, T, solids.nodes[top_node], fatal)
+            if blocked and hurried:
+                return least, blocked
+            active &= ~blocked
+            if aim == DEEP_CONTACT:
+                continue
+
             stack[0, 0], stack[0, 1], stack[0, 2] = pair["root"], top_node, met
             top = 1
             while top:
@@ -206,9 +213,7 @@ def cover_gap(
                     for k in range(ball["first"], ball["first"] + ball["count"]):
                         child = balls[k]
                         radius = (child["outer"] if smooth else child["radius"]) + padding
-                        met = mask & _within(
-                            node, placed(T, point(child["centre"])), limit + radius
-                        )
+                        met = mask & within(node, placed(T, point(child["centre"])), limit + radius)
                         stack[top, 0], stack[top, 1], stack[top, 2] = k, j, met
                         top += met != 0  # No `if`: the processor could not predict it.
                     continue
@@ -216,97 +221,42 @@ def cover_gap(
                 radius = (ball["outer"] if smooth else ball["radius"]) + padding
                 if node["kind"] == BRANCH:
                     for k in range(node["first"], node["first"] + 2):
-                        met = mask & _within(solids.nodes[k], place, limit + radius)
+                        met = mask & within(solids.nodes[k], place, limit + radius)
                         stack[top, 0], stack[top, 1], stack[top, 2] = i, k, met
                         top += met != 0
                     continue
-                if _may_touch(world, pair, ball["solid"], solid):
+                if may_touch(world, pair, ball["solid"], solid):
                     continue
-                distance = leaf_distance(node, solids.corners, place)
-                gap = distance - radius
-                nearer = mask & (gap < limit)
-                if not nearer:
-                    continue
-                least = where(nearer, gap, least)
-                limit = where(nearer, minimum(gap, enough), limit)
-                store(work.lanes, NAMES, where(nearer, ball["solid"], load(work.lanes, NAMES)))
-                store(work.lanes, NAMES + 1, where(nearer, solid, load(work.lanes, NAMES + 1)))
-                if nearer & (gap < fatal):
-                    return least, nearer & (gap < fatal)
-                if not smooth:
-                    blocked |= nearer & (distance < ball["core"] + padding)
-                    active &= ~blocked
+                for element in range(node["first"], node["first"] + max(node["count"], 1)):
+                    offset = _to_element(node, solids.corners, element, place)
+                    distance = sqrt(dot(offset, offset))
+                    gap = distance - radius
+                    if smooth and node["kind"] >= BOX:
+                        gap -= _depth(node, place)
+                    nearer = mask & (gap < limit)
+                    if not nearer:
+                        continue
+                    if not smooth:
+                        at_most = distance - (ball["core"] + padding)
+                        blocked |= nearer & (at_most < 0.0)
+                        if pair["in_scene"]:
+                            blocked |= nearer & (gap < fatal)
+                        # The element lies beyond a plane, which the ball's own piece of surface
+                        # may not reach. That is worth knowing only if it could change the outcome.
+                        open_lanes = nearer & ~blocked & ((at_most >= limit) | (gap < enough))
+                        open_lanes &= distance > _HAS_DIRECTION
+                        if open_lanes and not (blocked and hurried):
+                            x, y, z = turned(transposed(T[0]), offset)
+                            unit = x / distance, y / distance, z / distance
+                            tighter = distance - padding - _reach_along(world.marks, ball, unit)
+                            gap = where(open_lanes, maximum(tighter, gap), gap)
+                            nearer &= gap < limit
+                        blocked |= nearer & (gap < fatal)
+                    least = where(nearer, gap, least)
+                    limit = where(nearer, minimum(gap, enough), limit)
+                    store(work.lanes, NAMES, where(nearer, ball["solid"], load(work.lanes, NAMES)))
+                    store(work.lanes, NAMES + 1, where(nearer, solid, load(work.lanes, NAMES + 1)))
+                    if blocked and hurried:
+                        return least, blocked
+                    active, mask = active & ~blocked, mask & ~blocked
     return least, blocked
-
-
-@helper
-def true_gap(
-    world: World, work: Work, row: int, k: int, limit: float, enough: float
-) -> tuple[float, int]:
-    """In lane `k`, for a row of `Work.near`: the distance or `limit`, and the nearest own solid."""
-    pair, solid = world.pairs[work.near[row, 0]], work.near[row, 1]
-    solids = world.scene if pair["in_scene"] else world.own
-    R, p = _pair_pose(work.lanes, pair)
-    T = (_one(R[0], k), _one(R[1], k), _one(R[2], k)), _one(p, k)
-    nearest = -1
-    for member in world.members[pair["members"][0] : pair["members"][1]]:
-        if _may_touch(world, pair, member, solid):
-            continue
-        found = exact.distance(solids, solid, world.own, member, T, limit, enough, work.stack)
-        if found < limit:
-            limit, nearest = found, member
-            if found < enough:
-                break
-    return limit, nearest
-
-
-@helper
-def _swallows(
-    hosts: Solids, host: int, guests: Solids, guest: int, T: Pose, active: int, work: Work
-) -> int:
-    """The lanes in which a filled solid holds a seed of another, which `T` places."""
-    outer, inside = hosts.nodes[hosts.each[host]["root"]], 0
-    padding, stack = hosts.each[host]["padding"], work.stack[len(work.stack) // 2 :]
-    if not hosts.each[host]["filled"] or guests.each[guest]["smallest"] > outer["size"] + padding:
-        return 0
-    stack[0, 0], top = guests.each[guest]["root"], 1
-    while top:
-        top -= 1
-        node = guests.nodes[stack[top, 0]]
-        centre = placed(T, point(node["centre"]))
-        if not (node["seeded"] and active & _within(outer, centre, splat(node["size"] + padding))):
-            continue
-        for n in range(node["first"], node["first"] + max(node["count"], 1)):
-            if node["kind"] == BRANCH:
-                stack[top, 0] = n
-                top += 1
-            elif node["kind"] >= BOX or guests.seeds[n]:
-                seed = centre if node["kind"] >= BOX else placed(T, point(guests.corners[n, 0]))
-                lanes = active & _within(outer, seed, splat(padding))
-                while lanes:
-                    k = first_lane(lanes)
-                    lanes &= lanes - 1
-                    if outer["kind"] >= BOX or exact.encloses(
-                        hosts, host, _one(seed, k), work.stack
-                    ):
-                        inside |= 1 << k
-                active &= ~inside
-    return inside
-
-
-@helper
-def swallowed(world: World, work: Work, row: int, active: int) -> tuple[int, int]:
-    """For a row of `Work.near`: lanes where one side holds the other, and the own solid."""
-    pair, solid = world.pairs[work.near[row, 0]], work.near[row, 1]
-    solids = world.scene if pair["in_scene"] else world.own
-    T = _pair_pose(work.lanes, pair)
-    back, found, culprit = inverse(T), 0, -1
-    for member in world.members[pair["members"][0] : pair["members"][1]]:
-        if _may_touch(world, pair, member, solid):
-            continue
-        inside = _swallows(world.own, member, solids, solid, back, active, work)
-        inside |= _swallows(solids, solid, world.own, member, T, active, work)
-        if inside:
-            found, culprit = found | inside, member
-            active &= ~inside
-    return found, culprit

@@ -9,10 +9,10 @@ import numpy as np
 from linkfit.collision import shapes
 from linkfit.collision.checker import Checker
 from linkfit.collision.cover import fit_cover
-from linkfit.collision.measure import REFINED, measured
+from linkfit.collision.measure import measured
 from linkfit.collision.pairs import SCENE, PairMaker
 from linkfit.collision.solids import joined, make_solids
-from linkfit.collision.world import BODY_ROWS, PAIR, POSITION, ROTATION
+from linkfit.collision.world import BODY_ROWS, PAIR, POSITION, REFINED, ROTATION
 
 FACES = (
     "the box's xmin",

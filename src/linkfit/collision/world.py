@@ -9,10 +9,12 @@ from linkfit.network.backends.simd.lanes import LANES, aligned
 
 #: Metres. Surfaces nearer than this touch. It is well above the rounding of single precision.
 TOUCH = 1e-4
+#: Metres. Covers stand at most about this far off their shapes.
+REFINED = 0.01
 
 #: A node of a tree of balls, in its body's frame. `radius` holds the surface that its leaves cover,
 #: and `outer` holds those leaves themselves. A leaf has no children, belongs to a `solid`, and lies
-#: inside that as far as `core`.
+#: inside that as far as `core`. Its piece of surface lies in the hull of a run of `World.marks`.
 BALL = np.dtype(
     [
         ("centre", "f4", 3),
@@ -22,23 +24,27 @@ BALL = np.dtype(
         ("first", "i4"),
         ("count", "i2"),
         ("solid", "i2"),
+        ("marks", "i4"),
     ],
     align=True,
 )
-SAFE_RANGES = 2
+SAFE_RANGES, PROBES = 4, 8
 #: The tree of balls `root` on `body`, whose solids are a run of `World.members`, against a run of
-#: solids: the scene's, or the arm's own on the body `other`. The margin is at most `most_margin`.
+#: solids: the scene's, or the arm's own on the body `other`. That is `in_line` if it carries
+#: `body`. The margin is at most `most_margin`.
 #: While one of `safe_joint` is within `safe_half` of `safe_middle`, counting each `safe_turn` as
-#: nothing, they are proved to be `safe_gap` apart.
+#: nothing, they are proved to be `safe_gap` apart. Each side's largest leaves start at `probes`.
 PAIR = np.dtype(
     [
         ("body", "i4"),
         ("root", "i4"),
         ("members", "i4", 2),
         ("in_scene", "?"),
+        ("in_line", "?"),
         ("other", "i4"),
         ("solids", "i4", 2),
         ("levers", "i4"),
+        ("probes", "i4", 2),
         ("most_margin", "f4"),
         ("safe_gap", "f4"),
         ("safe_joint", "i4", SAFE_RANGES),
@@ -55,17 +61,23 @@ class World(NamedTuple):
 
     `levers` (rows, joints) bound how far a pair can close for a unit of each joint. `allowed`
     (own solids, own and then the scene's) says which may touch, and is empty if none may. Each row
-    of `ends` is a posture with little room, and the share of the `margin` that is kept there.
+    of `ends` is a posture with little room, the share of the `margin` that is kept there, and the
+    distance in joint space over which the rest grows back.
+
+    The true geometry decides a posture's distance where the covers are nearer than `refined`. If
+    that is 0, they only say whether it is surely as large as was asked: if not, it reads 0.
     """
 
     frames: int
     pairs: np.ndarray
     levers: np.ndarray
     balls: np.ndarray
+    marks: np.ndarray
     members: np.ndarray
     own: Solids
     scene: Solids
     allowed: np.ndarray
+    refined: float
     margin: float
     ends: np.ndarray
 

@@ -12,6 +12,7 @@ import numpy as np
 from linkfit.collision import proof
 from linkfit.collision.space import FreeSpace
 from linkfit.collision.world import Work, World
+from linkfit.errors import LinkfitError
 from linkfit.motion.limits import ImpossibleMotion
 from linkfit.network.backends.simd.lanes import (
     LANES,
@@ -64,16 +65,46 @@ def shortest_path(
     deadline = time.monotonic() + timeout
     while True:
         mode = proof.EXACT if tried >= _QUICK_TRIES and tried % 2 == 0 else proof.QUICK
-        path = _path(space.world, work, ends, joint_range, seed * 1000 + tried, samples, mode)
+        path = _one_try(space.world, work, ends, joint_range, int(seed), tried, samples, mode, True)
         if len(path):
             return path
         samples, tried = min(int(samples * _MORE_SAMPLES), _MOST_SAMPLES), tried + 1
+        space.widen_ends()
         if tried == tries or time.monotonic() > deadline:
             raise ImpossibleMotion(
                 f"The search ran out of time after {timeout:g} s. Both ends are free, but there "
                 "may be no way between them. Give a longer `timeout=`, a smaller `margin=`, or a "
                 "waypoint."
             )
+
+
+def first_try(
+    world: World, work: Work, ends: np.ndarray, joint_range: np.ndarray, seed: int
+) -> np.ndarray:
+    """That of `shortest_path`; or no points, also if an end is out of range or is cramped."""
+    return _one_try(
+        world, work, ends, joint_range, int(seed), 0, _FIRST_SAMPLES, proof.QUICK, False
+    )
+
+
+def check_search(seed: int, timeout: float) -> None:
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
+        raise LinkfitError(f"`seed=` must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
+    if not timeout > 0:
+        raise LinkfitError(f"`timeout=` must be a positive number of seconds, not {timeout}.")
+
+
+@helper
+def _roomy(search: _Search, ends: np.ndarray, joint_range: np.ndarray) -> bool:
+    """Whether the ends are in range, and the covers alone show that they keep the margin."""
+    for end in ends:
+        for j in range(len(end)):
+            if not joint_range[0, j] <= end[j] <= joint_range[1, j]:
+                return False
+            search.edge[0, 0, j] = end[j]
+        if proof.contact(search.world, search.work, search.edge, proof.STANDING) != proof.FREE:
+            return False
+    return True
 
 
 @helper
@@ -84,7 +115,7 @@ def _free(search: _Search, a: np.ndarray, b: np.ndarray) -> bool:
 
 
 @inlined
-def _uniform(state: np.ndarray) -> float:
+def uniform(state: np.ndarray) -> float:
     """From 0 to 1, by a linear congruence with Knuth's constants."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return (state[0] >> np.uint64(11)) * 2.0**-53
@@ -157,12 +188,12 @@ def _grow(
     sample, new, room = spare[0], spare[1], trees.nodes.shape[1]
     for _ in range(samples):
         tree = 0 if trees.sizes[0] < trees.sizes[1] else 1
-        if trees.sizes[0] == trees.sizes[1] and _uniform(state) < 0.5:
+        if trees.sizes[0] == trees.sizes[1] and uniform(state) < 0.5:
             tree = 0
         if trees.sizes[0] == room or trees.sizes[1] == room:
             break
         for j in range(len(sample)):
-            sample[j] = box[0, j] + _uniform(state) * (box[1, j] - box[0, j])
+            sample[j] = box[0, j] + uniform(state) * (box[1, j] - box[0, j])
         node = _nearest(trees, tree, sample)
         distance, domain = _distance(trees.nodes[tree, node], sample), trees.domains[tree, node]
         if distance > domain:
@@ -230,19 +261,23 @@ def _cut_corners(search: _Search, path: np.ndarray, count: int, cut: np.ndarray)
 
 
 @compiled
-def _path(
+def _one_try(
     world: World,
     work: Work,
     ends: np.ndarray,
     joint_range: np.ndarray,
     seed: int,
+    tried: int,
     samples: int,
     mode: int,
+    checked: bool,
 ) -> np.ndarray:
     """From the first of `ends` to one of the others; or no points, if these samples find no way."""
     joints = ends.shape[1]
     search = _Search(world, work, np.zeros((1, 4, joints), np.float32), mode)
     path, spare = np.empty((_MOST_POINTS, joints)), np.empty((_MOST_POINTS, joints))
+    if not checked and not _roomy(search, ends, joint_range):
+        return path[:0]
     _copy(ends[0], path[0])
     for goal in range(1, len(ends)):
         if _free(search, ends[0], ends[goal]):
@@ -268,7 +303,7 @@ def _path(
     for k in range(len(ends)):
         _add(trees, min(k, 1), ends[k], -1)
     state = np.empty(1, np.uint64)
-    state[0] = np.uint64(seed) * np.uint64(0x9E3779B97F4A7C15)
+    state[0] = np.uint64(seed + (tried << 32)) * np.uint64(0x9E3779B97F4A7C15)
     meeting = _grow(search, trees, box, state, samples, spare)
     if meeting[0] < 0:
         return path[:0]

@@ -13,12 +13,12 @@ from linkfit.collision.checker import Checker
 from linkfit.collision.fitting import covered_arm, covers_of
 from linkfit.collision.scene import Scene
 from linkfit.collision.shapes import Part, sphere
-from linkfit.errors import LinkfitError, unknown_name
+from linkfit.errors import LinkfitError, unknown_name, warn
 from linkfit.robot import workspace
 from linkfit.robot.chain import link_frames
 from linkfit.robot.description import Chain, Mechanism, Setup
 from linkfit.robot.linkage import make_linkage
-from linkfit.robot.shapes import neighbours, placed_parts
+from linkfit.robot.shapes import neighbours, placed_parts, shape_notes
 
 if TYPE_CHECKING:
     from linkfit.collision.walls import Walls
@@ -44,6 +44,9 @@ class Checkers:
         for names in neighbours(mechanism, parts):
             if not names <= vouched:
                 unchecked.setdefault(names, "they are neighbours")
+        unchecked |= dict.fromkeys(mechanism.excluded, "the MJCF file excludes them")
+        for note in shape_notes(mechanism, setup):
+            warn(note)
         self.arm = covered_arm(mechanism.name, make_linkage(chain), parts, unchecked, vouched)
         self._alone = Checker(self.arm, self.arm.world(self.arm.self_pairs), (), chain.joint_names)
 

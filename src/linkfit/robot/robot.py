@@ -136,6 +136,10 @@ class Robot:
     @property
     def soft_limits(self) -> np.ndarray:
         """(2, joints): the range that motions keep to, which lies within `lower` and `upper`."""
+        return self._soft_range.copy()
+
+    @cached_property
+    def _soft_range(self) -> np.ndarray:
         return soft_range(self.mechanism, self.chain)
 
     @property

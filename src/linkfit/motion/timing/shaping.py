@@ -13,6 +13,7 @@ import numpy as np
 from linkfit.collision.proof import proved
 from linkfit.collision.space import FreeSpace
 from linkfit.collision.world import Work, World
+from linkfit.motion.search import uniform
 from linkfit.motion.timing.blends import PIECES, fill_spans, pace
 from linkfit.network.backends.simd.loops import helper, inner
 
@@ -65,13 +66,6 @@ class Shaper:
 
 
 @helper
-def _uniform(state: np.ndarray) -> float:
-    """From 0 to 1, by Knuth's linear congruential generator."""
-    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return (state[0] >> np.uint64(11)) * 2.0**-53
-
-
-@helper
 def _copy(source: np.ndarray, first: int, last: int, target: np.ndarray, shift: int) -> None:
     for k in range(first, last):
         for j in range(source.shape[1]):
@@ -83,20 +77,20 @@ def _restructure(
     now: np.ndarray, count: int, trial: np.ndarray, state: np.ndarray
 ) -> tuple[int, int]:
     """Copy a polygon, perhaps with a vertex more or less. Returns its count, and where to work."""
-    k, draw = 1 + int(_uniform(state) * (count - 2)), _uniform(state)
+    k, draw = 1 + int(uniform(state) * (count - 2)), uniform(state)
     if draw < 0.3 and count > 3:
         _copy(now, 0, k, trial, 0)
         _copy(now, k + 1, count, trial, -1)
         if k == count - 2 or draw < 0.1:
             return count - 1, min(k, count - 3)
         # Two vertices become one, outside the corner that the blend will cut.
-        outward = 0.5 * _uniform(state) ** 2
+        outward = 0.5 * uniform(state) ** 2
         for j in range(now.shape[1]):
             middle = (now[k, j] + now[k + 1, j]) / 2
             trial[k, j] = middle + outward * (middle - (now[k - 1, j] + now[k + 2, j]) / 2)
         return count - 1, k
     if (draw > 0.9 or count == 2) and count < len(trial):
-        k, share = 1 + int(_uniform(state) * (count - 1)), 0.2 + 0.6 * _uniform(state)
+        k, share = 1 + int(uniform(state) * (count - 1)), 0.2 + 0.6 * uniform(state)
         _copy(now, 0, k, trial, 0)
         _copy(now, k, count, trial, 1)
         for j in range(now.shape[1]):
@@ -116,14 +110,14 @@ def _displace(
         before = max(before, abs(trial[k, j] - trial[k - 1, j]) / limits[0, j])
         after = max(after, abs(trial[k + 1, j] - trial[k, j]) / limits[0, j])
     share = before / (before + after)
-    pulled, shaken, pull = _uniform(state) ** 2, _uniform(state) ** 2, _uniform(state)
-    step = duration * _SMALLEST_STEP * (_LARGEST_STEP / _SMALLEST_STEP) ** _uniform(state)
+    pulled, shaken, pull = uniform(state) ** 2, uniform(state) ** 2, uniform(state)
+    step = duration * _SMALLEST_STEP * (_LARGEST_STEP / _SMALLEST_STEP) ** uniform(state)
     for j in range(trial.shape[1]):
         q = trial[k, j]
-        if _uniform(state) < pulled:
+        if uniform(state) < pulled:
             q += pull * (trial[k - 1, j] + share * (trial[k + 1, j] - trial[k - 1, j]) - q)
-        if _uniform(state) < shaken:
-            q += step * limits[0, j] * (2 * _uniform(state) - 1)
+        if uniform(state) < shaken:
+            q += step * limits[0, j] * (2 * uniform(state) - 1)
         trial[k, j] = min(max(q, limits[3, j]), limits[4, j])
 
 
@@ -170,7 +164,7 @@ def _search(
         size, k = _restructure(now, count, trial, state)
         _displace(trial[:size], k, limits, least, state)
         trial_cost = _cost(trial[:size], limits, least, times)
-        if not trial_cost < cost * (1 + _WARMTH * _uniform(state) * left / proofs):
+        if not trial_cost < cost * (1 + _WARMTH * uniform(state) * left / proofs):
             continue
         old, new = spans[side], spans[1 - side]
         new_pieces = fill_spans(trial[:size], times, new, widths)

@@ -1,0 +1,89 @@
+"""Where covers touch, the true geometry decides: surfaces meet, or one solid holds another."""
+
+from linkfit.collision import exact
+from linkfit.collision.frames import in_lane, may_touch, pair_pose
+from linkfit.collision.geometry import Pose, inverse, placed, point
+from linkfit.collision.solids import BOX, BRANCH, Solids
+from linkfit.collision.walk import within
+from linkfit.collision.world import Work, World
+from linkfit.network.backends.simd.lanes import first_lane, splat
+from linkfit.network.backends.simd.loops import helper
+
+
+@helper
+def true_gap(
+    world: World, work: Work, row: int, k: int, limit: float, enough: float, likeliest: int
+) -> tuple[float, int]:
+    """In lane `k`, for a row of `Work.near`: the distance or `limit`, and the nearest own solid."""
+    pair, solid = world.pairs[work.near[row, 0]], work.near[row, 1]
+    solids = world.scene if pair["in_scene"] else world.own
+    R, p = pair_pose(work.lanes, pair)
+    T = (in_lane(R[0], k), in_lane(R[1], k), in_lane(R[2], k)), in_lane(p, k)
+    nearest = -1
+    members = world.members[pair["members"][0] : pair["members"][1]]
+    first = 0
+    for n in range(len(members)):
+        if members[n] == likeliest:
+            first = n
+    for n in range(len(members)):
+        member = members[(first + n) % len(members)]
+        if may_touch(world, pair, member, solid):
+            continue
+        found = exact.distance(solids, solid, world.own, member, T, limit, enough, work.stack)
+        if found < limit:
+            limit, nearest = found, member
+            if found < enough:
+                break
+    return limit, nearest
+
+
+@helper
+def _swallows(
+    hosts: Solids, host: int, guests: Solids, guest: int, T: Pose, active: int, work: Work
+) -> int:
+    """The lanes in which a filled solid holds a seed of another, which `T` places."""
+    outer, inside = hosts.nodes[hosts.each[host]["root"]], 0
+    padding, stack = hosts.each[host]["padding"], work.stack[len(work.stack) // 2 :]
+    if not hosts.each[host]["filled"] or guests.each[guest]["smallest"] > outer["size"] + padding:
+        return 0
+    stack[0, 0], top = guests.each[guest]["root"], 1
+    while top:
+        top -= 1
+        node = guests.nodes[stack[top, 0]]
+        centre = placed(T, point(node["centre"]))
+        if not (node["seeded"] and active & within(outer, centre, splat(node["size"] + padding))):
+            continue
+        for n in range(node["first"], node["first"] + max(node["count"], 1)):
+            if node["kind"] == BRANCH:
+                stack[top, 0] = n
+                top += 1
+            elif node["kind"] >= BOX or guests.seeds[n]:
+                seed = centre if node["kind"] >= BOX else placed(T, point(guests.corners[n, 0]))
+                lanes = active & within(outer, seed, splat(padding))
+                while lanes:
+                    k = first_lane(lanes)
+                    lanes &= lanes - 1
+                    if outer["kind"] >= BOX or exact.encloses(
+                        hosts, host, in_lane(seed, k), work.stack
+                    ):
+                        inside |= 1 << k
+                active &= ~inside
+    return inside
+
+
+@helper
+def swallowed(world: World, work: Work, row: int, active: int) -> tuple[int, int]:
+    """For a row of `Work.near`: lanes where one side holds the other, and the own solid."""
+    pair, solid = world.pairs[work.near[row, 0]], work.near[row, 1]
+    solids = world.scene if pair["in_scene"] else world.own
+    T = pair_pose(work.lanes, pair)
+    back, found, culprit = inverse(T), 0, -1
+    for member in world.members[pair["members"][0] : pair["members"][1]]:
+        if may_touch(world, pair, member, solid):
+            continue
+        inside = _swallows(world.own, member, solids, solid, back, active, work)
+        inside |= _swallows(solids, solid, world.own, member, T, active, work)
+        if inside:
+            found, culprit = found | inside, member
+            active &= ~inside
+    return found, culprit
