@@ -7,6 +7,7 @@ differences of the written positions.
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,6 +26,7 @@ JOBS = ("plan", "least effort", "throw", "excite")
 STEP = 0.01  # Radians between the postures that are judged.
 BALL = 0.1  # Kilograms.
 HIGH = 0.01  # Metres above the mounting plane, for the ends of a plan.
+ROOMY = 0.001  # Metres between links, for the same.
 ROOM = linkfit.Limits(box=[-1.2, -1.2, 0, 1.2, 1.2, 1.6])
 
 Job = Callable[..., Trajectory | PlannedThrow]
@@ -64,12 +66,13 @@ def spaced(q: np.ndarray) -> np.ndarray:
 def requests(robot: linkfit.Robot, judge: Judge, size: int) -> Iterator[tuple[str, Job]]:
     # Within half a turn of zero: an arm above a plane cannot turn its shoulder all the way round.
     q = robot.random_configurations(1000 * size, seed=1)
-    q = q[(np.abs(q) < np.pi).all(axis=1)][: 20 * size]
+    q = q[(np.abs(q) < np.pi).all(axis=1) & (robot.clearance(q).distance > ROOMY)][: 20 * size]
     for start, goal in q[judge.lowest(q) > HIGH][: 2 * size].reshape(size, 2, -1):
         quickest = partial(linkfit.plan, robot, start, goal)
         yield "plan", quickest
-        duration = 1.6 * quickest().duration
-        yield "least effort", partial(quickest, duration=duration, least_effort=True)
+        with suppress(linkfit.ImpossibleMotion):  # That has just been counted.
+            duration = 1.6 * quickest().duration
+            yield "least effort", partial(quickest, duration=duration, least_effort=True)
     # Beyond the arm's reach by as far as its speed limits can well throw.
     speed = 0.5 * robot.velocity_limit[0] * robot.reach
     distance = 0.8 * robot.reach + speed**2 / 9.81

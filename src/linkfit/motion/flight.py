@@ -54,9 +54,8 @@ class ArmDistances:
         self._linkage = checker.arm.linkage
         self.covers = []
         for part in checker.arm.parts:
-            balls = np.vstack([cover.balls[:, :4] for cover in covers_of(part.shapes)]).astype(
-                float
-            )
+            covers = [covers_of([shape])[0] for shape in part.shapes]
+            balls = np.vstack([cover.balls[:, :4] for cover in covers]).astype(float)
             centre = balls[:, :3].mean(axis=0)
             radius = (np.linalg.norm(balls[:, :3] - centre, axis=1) + balls[:, 3]).max()
             self.covers.append(_Cover(part.name, part.body, balls, np.r_[centre, radius]))
