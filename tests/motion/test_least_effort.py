@@ -86,3 +86,18 @@ def test_a_stated_range_holds_the_optimiser(arm):
     frugal = plan(robot, START, GOAL, duration=3, least_effort=True, limits=Limits(stated=stated))
     assert frugal.position[:, 2].max() <= 0.5 and max(frugal.usage.values()) <= 1
     assert np.abs(frugal.acceleration).max() <= 12 and frugal.peaks["jerk"].max() <= 240
+
+
+def test_too_short_a_time_is_named_as_for_the_direct_motion(arm):
+    shortest = plan(arm[0], START, GOAL).duration
+    with pytest.raises(linkfit.ImpossibleMotion, match=f"at least {shortest:g} s"):
+        plan(arm[0], START, GOAL, duration=0.9 * shortest, least_effort=True)
+
+
+def test_a_weak_arm_finds_a_clear_path_that_is_quicker_than_the_direct_one(arm):
+    robot, judge = arm
+    ends, limits = np.array([[-2, -0.2, 0.2, 0], [2, -0.2, 0.2, 0]]), Limits(effort=[1, 60, 60, 60])
+    duration = 0.9 * plan(robot, *ends, limits=limits).duration
+    frugal = plan(robot, *ends, duration=duration, least_effort=True, limits=limits)
+    assert_keeps_limits(frugal, robot)
+    assert not judge.place([under(0)]).collides(frugal.position[::5]).any()

@@ -212,6 +212,8 @@ class _Search:
             else:
                 return x
             end, _ = self._step(x, _FINAL_DAMPING, _STIFFNESS, solution)
+            if end.cost == np.inf:  # A warm start may fail where a cold one does not.
+                end = self.solve(x)
             solution = self.kept_clear(x, end, _FINAL_DAMPING, improve=False)
         raise impossible(peaks)
 

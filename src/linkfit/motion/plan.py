@@ -19,6 +19,7 @@ from linkfit.motion.usage import impossible
 from linkfit.robot.robot import Robot
 
 MAX_WAYPOINTS = 10_000  # A minute of planning. A denser path says no more than its rows do.
+_STRAINED = 0.9  # Of an effort limit. A motion that uses more is slowed by it.
 
 
 def plan(
@@ -83,7 +84,7 @@ def plan(
         # A swing may still carry the arm past what it cannot hold.
         return _optimised(room, [*points, goals[0]], None, duration, rate, seed)
     is_in_time = duration in (None, route.motion.duration)
-    if least_effort:
+    if least_effort and (is_in_time or _is_held_back_by_effort(route, room)):
         return _optimised(room, route.stops, route if is_in_time else None, duration, rate, seed)
     if not is_in_time:
         raise _too_short(route, room, duration)
@@ -94,6 +95,12 @@ def plan(
     if room.blind:
         tell_if_below_the_plane(constraints, route.stops, found.position)
     return found
+
+
+def _is_held_back_by_effort(quickest: Route, room: Room) -> bool:
+    """Only then may the optimiser find a path that is much quicker."""
+    shares = usage_of(quickest.motion, room.constraints)
+    return any(limit.option == "effort" and share > _STRAINED for limit, share in shares.items())
 
 
 def _too_short(quickest: Route, room: Room, duration: float | None) -> ImpossibleMotion:
