@@ -112,3 +112,10 @@ def test_unknown_shapes_and_a_wrong_radius_are_asked_about(arm):
         throw(CART, [1, 0, -1], 0.1)
     with pytest.raises(linkfit.LinkfitError, match="`radius=`"):
         throw(arm[0], [1, 0, 0], 0.1, radius=35)
+
+
+def test_with_no_jerk_limit_the_effort_is_continuous_through_the_row_of_release(arm):
+    limits = Limits(acceleration=np.inf, jerk=np.inf)
+    thrown = throw(arm[0], [1.5, 0, 0], 1.0, start=HOME, limits=limits, collisions=False, rate=1e4)
+    row = round(1e4 * thrown.release_time)
+    assert np.abs(np.diff(thrown.trajectory.effort[row - 1 : row + 2], axis=0)).max() < 0.3

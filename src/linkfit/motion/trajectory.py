@@ -141,6 +141,9 @@ def _states(
     curve: Motion, time: np.ndarray, robot: Robot, released: tuple[float, Robot] | None
 ) -> JointState:
     q, v, a, jerk = curve.at(time)
+    if released:
+        # The acceleration may step as it lets go. That row has the mass, so takes the earlier.
+        a[np.abs(time - released[0]) <= 1e-9] = curve.at(np.array([released[0] - 1e-12]))[2]
     states = JointState.of(robot, q, v, a, jerk)
     if released:
         after = time > released[0] + 1e-9
