@@ -164,6 +164,9 @@ class Table:
     comments and columns of units give to all lengths, angles, times or frequencies.
     `doubts` has, by a column's index, a unit such as kN that may be meant for it, and `notes` the
     cells that state units.
+
+    `labels` has each text or list of texts that stands beside arrays, by its name; one that cannot
+    be read is empty. `scalars` has a file's named single numbers, as text.
     """
 
     path: str
@@ -178,6 +181,8 @@ class Table:
     stated: Mapping[units.Quantity, Sequence[Statement]] = field(default_factory=dict)
     doubts: Mapping[int, Statement] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    scalars: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of_arrays(
@@ -188,6 +193,13 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @cached_property
+    def remarks(self) -> dict[str, str]:
+        """Titles, comments, and labels and scalars as 'name: value', by their place in words."""
+        found = {f"line {line}": text for line, text in self.skipped.items() if text.strip()}
+        named = {name: ", ".join(texts) for name, texts in self.labels.items()} | dict(self.scalars)
+        return found | {name: f"{name}: {text}" for name, text in named.items()}
 
     def length(self, column: Column) -> int:
         return len(self.cells[column.index])

@@ -1,11 +1,13 @@
 """The vectors of numbers in a MAT or NPZ file, each under a name.
 
 A struct's field is `rig.force`, a cell is `runs{2}`, and a matrix's column is `Y[2]`. All count
-from 1. An array has its samples along its longest side.
+from 1. An array has its samples along its longest side, unless that is as long as the list of
+names that the reader expects, as in three postures of six joints.
 """
 
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,7 +25,7 @@ MAX_CHANNELS, MAX_DEPTH = 10_000, 8
 _MOST_STACKED = 1000
 
 
-def read_mat(path: str, _expect: Collection[str]) -> Table:
+def read_mat(path: str, expect: Collection[str]) -> Table:
     from scipy.io import loadmat, matlab, whosmat
 
     check_size(path, Path(path).stat().st_size)
@@ -39,10 +41,10 @@ def read_mat(path: str, _expect: Collection[str]) -> Table:
         for name, value in loadmat(path).items()
         if not name.startswith("__") and not isinstance(value, matlab.MatlabOpaque)
     )
-    return _table(path, variables)
+    return _table(path, variables, len(expect))
 
 
-def read_npz(path: str, _expect: Collection[str]) -> Table:
+def read_npz(path: str, expect: Collection[str]) -> Table:
     with zipfile.ZipFile(path) as archive:
         check_size(path, sum(member.file_size for member in archive.infolist()))
     variables = []
@@ -53,7 +55,8 @@ def read_npz(path: str, _expect: Collection[str]) -> Table:
             except ValueError as error:
                 if "allow_pickle" not in str(error):  # Pickles could run code, so they stay unread.
                     raise
-    return _table(path, variables)
+                variables.append((name, np.array([], bytes)))
+    return _table(path, variables, len(expect))
 
 
 def check_size(path: str, size: float) -> None:
@@ -61,17 +64,35 @@ def check_size(path: str, size: float) -> None:
         raise LinkfitError(f"it holds over {MAX_BYTES >> 30} GiB. Export a part of it.", file=path)
 
 
-def _table(path: str, variables: Iterable[tuple[str, Any]]) -> Table:
-    vectors = (vector for name, value in variables for vector in _vectors(path, name, value))
-    found = list(islice(vectors, MAX_CHANNELS + 1))
+def _table(path: str, variables: Iterable[tuple[str, Any]], width: int) -> Table:
+    """`width` is the number of channels that a matrix is expected to have, or 0."""
+    labels, scalars, arrays = {}, {}, []
+    leaves = (leaf for name, value in variables for leaf in _leaves(path, name, value))
+    for name, value in leaves:
+        if value.dtype.kind in "US":
+            texts = value.ravel(order="F")[:MAX_CHANNELS].tolist()
+            labels[name] = tuple(
+                (text.decode(errors="replace") if isinstance(text, bytes) else text).strip()
+                for text in texts
+            )
+        elif value.dtype.kind in "fiu" and value.size == 1:
+            scalars[name] = f"{value.item():.12e}"
+        elif value.dtype.kind in "fiubc" and value.size > 1:
+            arrays.append((name, value))
+    if len(arrays) == 1 and arrays[0][1].size == width:  # A single row.
+        found = [(f"{arrays[0][0]}[{k}]", x) for k, x in enumerate(arrays[0][1].reshape(-1, 1), 1)]
+    else:
+        vectors = (vector for name, value in arrays for vector in _vectors(name, value, width))
+        found = list(islice(vectors, MAX_CHANNELS + 1))
     if len(found) > MAX_CHANNELS:
         raise LinkfitError(f"it has over {MAX_CHANNELS:,} channels. Export fewer.", file=path)
     columns = [Column(k, name, name) for k, (name, _) in enumerate(found)]
-    return Table.of_arrays(path, columns, [values for _, values in found])
+    table = Table.of_arrays(path, columns, [values for _, values in found])
+    return replace(table, labels=labels, scalars=scalars)
 
 
-def _vectors(path: str, name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, np.ndarray]]:
-    """All the vectors within `value`. Text and single numbers are none."""
+def _leaves(path: str, name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, np.ndarray]]:
+    """All the arrays of numbers or of texts within `value`."""
     if not isinstance(value, np.ndarray):
         return
     if depth > MAX_DEPTH:
@@ -79,16 +100,32 @@ def _vectors(path: str, name: str, value: Any, depth: int = 0) -> Iterator[tuple
             f"{name} is nested over {MAX_DEPTH} deep. Export its vectors.", file=path
         )
     if value.dtype.kind == "O":
-        for k, cell in enumerate(value.ravel(order="F"), 1):
+        cells = value.ravel(order="F")
+        if len(cells) > 1 and all(map(_is_one_text, cells)):
+            yield name, np.array(["".join(cell.flat) for cell in cells])
+            return
+        for k, cell in enumerate(cells, 1):
             inner = f"{name}{{{k}}}" if value.size > 1 else name
-            yield from _vectors(path, inner, cell, depth + 1)
+            yield from _leaves(path, inner, cell, depth + 1)
     elif value.dtype.names:
         for field in value.dtype.names:
             inner = f"{name}.{field}" if name else field
-            yield from _vectors(path, inner, value[field], depth + 1)
-    elif value.dtype.kind in "fiubc" and value.size > 1:
-        rows = np.moveaxis(value, int(np.argmax(value.shape)), -1).reshape(-1, max(value.shape))
-        if len(rows) == 1:
-            yield name, rows[0]
-        elif value.squeeze().ndim == 2 or len(rows) <= _MOST_STACKED:
-            yield from ((f"{name}[{k}]", row) for k, row in enumerate(rows, 1))
+            yield from _leaves(path, inner, value[field], depth + 1)
+    elif value.size or value.dtype.kind != "U":
+        yield name, value
+
+
+def _is_one_text(cell: Any) -> bool:
+    return isinstance(cell, np.ndarray) and cell.dtype.kind == "U" and cell.size <= 1
+
+
+def _vectors(name: str, value: np.ndarray, width: int) -> Iterator[tuple[str, np.ndarray]]:
+    is_matrix = value.squeeze().ndim == 2
+    samples = max(value.shape)
+    if is_matrix and samples == width:
+        samples = value.size // width
+    rows = np.moveaxis(value, value.shape.index(samples), -1).reshape(-1, samples)
+    if len(rows) == 1:
+        yield name, rows[0]
+    elif is_matrix or len(rows) <= _MOST_STACKED:
+        yield from ((f"{name}[{k}]", row) for k, row in enumerate(rows, 1))
