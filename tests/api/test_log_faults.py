@@ -181,7 +181,7 @@ def test_options_and_arrays_get_the_checks_of_cells(written):
             linkfit.fit_dynamics(ARM, log, angle_unit="deg", cutoff=cutoff)
 
 
-def write_bag(path, nanoseconds, q, v=V):
+def write_bag(path, nanoseconds, q, v=V, name="/joint_states"):
     from rosbags import rosbag1, rosbag2
     from rosbags.typesys import Stores, get_typestore
 
@@ -192,7 +192,7 @@ def write_bag(path, nanoseconds, q, v=V):
     plugin = rosbag2.StoragePlugin["MCAP" if path.name == "mcap" else "SQLITE3"]
     writer = rosbag1.Writer(path) if old else rosbag2.Writer(path, version=8, storage_plugin=plugin)
     with writer:
-        topic = writer.add_connection("/joint_states", State.__msgtype__, typestore=store)
+        topic = writer.add_connection(name, State.__msgtype__, typestore=store)
         for row, stamp in enumerate(nanoseconds.tolist()):
             time = store.types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9))
             message = State(Header(*[row] * old, time, ""), NAMES, q[row], v[row], np.empty(0))
@@ -369,3 +369,11 @@ def test_a_stated_effort_unit_is_converted_or_needs_a_gain(tmp_path, title, endi
         with pytest.raises(LinkfitError, match="needs torques.*`gain=`"):
             read_log(ARM, path)
     np.testing.assert_allclose(read_log(ARM, path, gain=None if size else 2).effort, TAU, rtol=1e-6)
+
+
+def test_a_bag_of_commands_is_read_only_by_its_topic(tmp_path):
+    pytest.importorskip("rosbags")
+    bag = write_bag(tmp_path / "a", STAMPS, Q, name="/joint_commands")
+    with pytest.raises(LinkfitError, match="holds commands"):
+        read_log(ARM, bag)
+    assert read_log(ARM, bag, topic="/joint_commands").position == pytest.approx(Q)

@@ -17,6 +17,7 @@ from linkfit.files.model.container import Section, write_sections
 from linkfit.files.table.writing import write_table
 from linkfit.report.page import Page
 from linkfit.storage import check_output
+from linkfit.storage.writing import Job
 
 ARM = linkfit.load("ur5e")
 TABLE = {"time": np.arange(2.0), "épaule": np.ones(2)}
@@ -249,3 +250,35 @@ def test_a_model_with_no_record_of_its_includes_spares_them_too(named):
     for _ in range(2):
         linkfit.export("a.linkfit", "main.xml", "mjcf")
     assert linkfit.load("main.xml").joint_names == ["j"]
+
+
+@pytest.mark.parametrize("prose", ["Notes, Monday\nCall Ann, then Bob.\n", "Dear Ann, hello\n"])
+def test_prose_with_commas_is_no_table(tmp_path, prose):
+    (tmp_path / "notes.txt").write_text(prose)
+    with pytest.raises(LinkfitError, match="another kind"):
+        check_output(tmp_path / "notes.txt")
+
+
+def test_a_path_through_a_missing_folder(tmp_path):
+    write_table(tmp_path / "in.csv", TABLE)
+    with pytest.raises(LinkfitError, match="also an input"):
+        check_output(tmp_path / "nope/../in.csv", [tmp_path / "in.csv"])
+    with pytest.raises(LinkfitError, match="does not exist"):
+        check_output(tmp_path / "nope/../in.csv")
+
+
+def test_an_old_file_that_cannot_be_put_back_is_kept(tmp_path, monkeypatch):
+    move = Path.replace
+
+    def only_aside(source, target):
+        if source.name.startswith("."):
+            raise OSError(5, "Input/output error")
+        return move(source, target)
+
+    monkeypatch.setattr(Path, "replace", only_aside)
+    with pytest.raises(LinkfitError, match="kept as"), Job() as job:
+        for name in "ab":
+            (tmp_path / name).write_text(name)
+            job.stage(tmp_path / name, [b"new"])
+        job.commit()
+    assert sorted(file.read_text() for file in tmp_path.iterdir()) == ["a", "b"]

@@ -121,7 +121,13 @@ def fit_oscillator_logs(
             raise LinkfitError(flaw, file=record.name, column=labels.output)
     request = Request(terms, without, fixed, order, hold)
     measured = measured or _measured(labels.output, read.levels[0], order)
-    return _fit(_without_gaps(records), measured, request, labels, tell=True)
+    fit = _fit(_without_gaps(records), measured, request, labels, tell=True)
+    if fit.model.all_weights["gain"] < 0:
+        warn(
+            f"The gain is negative: {labels.output!r} moves against {labels.input!r}. If that is a "
+            "force, the two are measured in opposite directions, and the mass has the wrong sign."
+        )
+    return fit
 
 
 def _fit(

@@ -12,11 +12,11 @@ from linkfit.api.fit_inputs import listed, only_for
 from linkfit.api.loading import Model, load
 from linkfit.api.log_rows import at_all_rows
 from linkfit.api.logs import LogReading, read_log_rows
-from linkfit.api.records import known_as, say_record, tell_gaps, values_in
+from linkfit.api.records import check_measured, known_as, say_record, tell_gaps, values_in
 from linkfit.errors import LinkfitError, warn
 from linkfit.files import units
 from linkfit.files.channels import Channels, read_channels
-from linkfit.files.channels.clock import Clock, read_clock
+from linkfit.files.channels.clock import Clock, check_same_times, read_clock
 from linkfit.files.table.writing import write_table
 from linkfit.identify.engine import START_ROWS
 from linkfit.identify.modes.predict import predict_modes
@@ -24,8 +24,8 @@ from linkfit.identify.oscillator.predict import predict_oscillator
 from linkfit.identify.signals import Signals
 from linkfit.robot.robot import Robot
 from linkfit.storage import PathLike, check_output
-from linkfit.vibration.modes import Modes
-from linkfit.vibration.oscillator import Oscillator
+from linkfit.vibration.modes import KINDS, Modes
+from linkfit.vibration.oscillator import MEASURED, Oscillator
 
 # With so many samples to a model's cycle, a time is in seconds: in ms, no rig takes 8,000.
 _SAMPLES_A_CYCLE = 8
@@ -195,6 +195,8 @@ def _run(
     found = [output.find(record, needed=free_decay) for output in outputs]
     like = found[0] if free_decay else inputs[0].find(record, needed=True)
     assert like is not None
+    names = [name for name in dict.fromkeys([like, *found]) if name]
+    check_same_times(record.table, [record.column(name) for name in names])
     clock = read_clock(record.table, rate, time, record.column(like))
     _check_rate(model, record, clock)
     force = None if free_decay else values_in(record, like, inputs[0].unit)
@@ -203,6 +205,7 @@ def _run(
     headers = [output.name for output in outputs]
     for k, (output, name) in enumerate(zip(outputs, found, strict=True)):
         if name:
+            check_measured(record, name, _motion_level(model, output), "the model is of")
             # An array may hold no more of the output than its start.
             values = values_in(record, name, output.unit, gaps=True)[: len(measured)]
             measured[: len(values), k] = values
@@ -212,7 +215,7 @@ def _run(
         message = f"a free decay needs values in the first {START_ROWS} rows."
         raise record.table.error(message, column=record.column(like))
 
-    say_record(record, clock, [name for name in dict.fromkeys([like, *found]) if name])
+    say_record(record, clock, names)
     whole = Signals(clock.seconds, measured[:, 0], force, record.path)
     runs = whole.unbroken()
     tell_gaps(record, runs, "The run starts again there from the measured outputs, or stays empty.")
@@ -226,6 +229,14 @@ def _run(
         residuals.append((predicted[rows] - measured[rows])[START_ROWS:])
     table = {"time": clock.stated, **dict(zip(headers, predicted.T, strict=True))}
     return table, np.concatenate([measured[:0], *residuals])
+
+
+def _motion_level(model: Oscillator | Modes, output: _Channel) -> int | None:
+    if (level := units.motion_level(output.unit)) is not None:
+        return level
+    if isinstance(model, Modes):
+        return KINDS.index(model.kind)
+    return MEASURED.index(model.measured) if model.order == 2 else None
 
 
 def _check_rate(model: Oscillator | Modes, record: Channels, clock: Clock) -> None:

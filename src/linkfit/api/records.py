@@ -9,10 +9,11 @@ import numpy as np
 from linkfit.errors import LinkfitError, say_read, warn
 from linkfit.files import units
 from linkfit.files.channels import Channels, read_channels
-from linkfit.files.channels.clock import Clock
+from linkfit.files.channels.clock import Clock, check_same_times
 from linkfit.files.channels.wording import lines_of
 from linkfit.identify.signals import Signals
 from linkfit.storage import PathLike
+from linkfit.vibration.oscillator import MEASURED
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +59,14 @@ def read_records(
         raise LinkfitError(f"a column is named twice. {remedy}", file=first.path)
     output_names = tuple(stated)[: len(outputs)]
     input_name = None if input is None else tuple(stated)[-1]
+    levels = tuple(_motion_level(first, name) for name in output_names)
 
     signals = []
     for record in records:
         own = {name: _same_channel(record, name, unit) for name, unit in stated.items()}
+        check_same_times(record.table, [record.column(name) for name in own.values()])
+        for name, level in zip(output_names, levels, strict=True):
+            check_measured(record, own[name], level, "the first record has")
         force = values_in(record, own[input_name], stated[input_name]) if input_name else None
         responses = [values_in(record, own[name], stated[name], gaps) for name in output_names]
         clock = record.clock(rate, time, like=own[output_names[0]])
@@ -73,13 +78,23 @@ def read_records(
             )
     output_units = tuple(stated[name] for name in output_names)
     input_unit = stated[input_name] if input_name else ""
-    levels = tuple(_motion_level(first, name) for name in output_names)
     return Records(signals, output_names, output_units, input_name, input_unit, levels)
 
 
 def _motion_level(record: Channels, name: str) -> int | None:
     level = units.motion_level(record.unit(name))
     return record.column(name).motion_level if level is None else level
+
+
+def check_measured(record: Channels, name: str, level: int | None, wanted_by: str) -> None:
+    """Refuse a channel that its file's format calls another motion than that of this `level`."""
+    column = record.column(name)
+    if level is not None and column.motion_level is not None and column.motion_level != level:
+        raise record.table.error(
+            f"its data type is {MEASURED[column.motion_level]}, but {wanted_by} "
+            f"{MEASURED[level]}. Name a channel of that, or correct the type.",
+            column=column,
+        )
 
 
 def say_record(record: Channels, clock: Clock, names: Sequence[str]) -> None:

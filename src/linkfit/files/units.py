@@ -43,9 +43,9 @@ _SPELLINGS = {
     "min": "minute minutes",
     "h": "hour hours",
     "day": "days",
-    "hz": "hertz cps",
+    "hz": "hertz cps cycles/s cycles/sec cycles/second cycles/seconds",
     "rpm": "cpm",
-    "rad/s": "rad/sec",
+    "rad/s": "rad/sec rad/second rad/seconds radians/s radians/sec radians/second",
     "%": "percent pct",
 }
 #: Units of no fixed or no known size. A file that states one is refused, and not read as SI.
@@ -70,10 +70,14 @@ _NEWTONS = {
     **dict.fromkeys(("kilonewton", "kilonewtons"), 1e3),
     **dict.fromkeys(("lbf", "lbs", "lb", "pound", "pounds"), _POUND),
     **dict.fromkeys(("ozf", "oz"), _POUND / 16),
+    **dict.fromkeys(("kip", "kips"), 1000 * _POUND),
     "kgf": 9.80665,
+    "dan": 10.0,
 }
 _NAMED = {
     "g": _Measure("length", 2, 9.80665),
+    **dict.fromkeys(("mil", "mils", "thou"), _Measure("length", 0, 2.54e-5)),
+    "ips": _Measure("length", 1, 0.0254),
     "rpm": _Measure("angle", 1, tau / 60),
     **{word: _Measure("N", 0, newtons) for word, newtons in _NEWTONS.items()},
     **dict.fromkeys(("amps", "ampere", "amperes"), _Measure("A", 0, 1.0)),
@@ -93,6 +97,7 @@ _PER_SECOND = re.compile(r"(.+?)\s*(?:/\s*s(?:ec)?(\^?2|/s)?|[ ·*]s\^?[-−]([1
 # These too mark a row of units, or a name's ending as a unit, in any letter case.
 _OTHERS = frozenset(
     ["n", "nm", "kn", "v", "mv", "volts", "a", "ma", "g", "kg", "%", "lbf", "kgf", "pa", "kpa"]
+    + ["ips"]
 )
 
 
@@ -127,7 +132,7 @@ def is_understood(unit: str) -> bool:
 
 
 def is_si(unit: str) -> bool:
-    return _measure(unit).size == 1 and symbol(unit) != "%"
+    return _measure(unit).size == 1 and symbol(unit) not in ("%", "pi", "π", *UNCONVERTIBLE)
 
 
 def size(unit: str, quantity: Quantity, file: PathLike | None = None) -> float:

@@ -45,6 +45,8 @@ def check_writable(path: PathLike) -> None:
     target = Path(os.path.realpath(path))
     if target.is_symlink():
         raise LinkfitError("this link leads back to itself. Choose another output.", file=path)
+    if not Path(path).parent.is_dir():  # As in missing/../out.csv, which the system cannot open.
+        check_folder(Path(path).parent, path)
     check_folder(target.parent, path)
     if target.exists() and not (target.stat().st_mode & _ANY_WRITE and os.access(path, os.W_OK)):
         raise LinkfitError(
@@ -78,7 +80,7 @@ def fingerprints(files: Iterable[PathLike]) -> frozenset[str]:
 
 
 def _refuse_input(path: PathLike, inputs: Iterable[PathLike]) -> None:
-    target = Path(path)
+    target = Path(os.path.realpath(path))
     if target.is_file() and any(Path(one).exists() and target.samefile(one) for one in inputs):
         raise LinkfitError(
             "this is also an input, and would be lost. Choose another output.", file=path

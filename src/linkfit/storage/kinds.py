@@ -9,6 +9,8 @@ from typing import Literal
 Kind = Literal["table", "report", "model", "URDF", "MJCF"]
 
 _HEAD_BYTES = 2**20  # Enough for two rows of ten thousand columns.
+_TABLE_LINES = 50
+_NUMBER = re.compile(r"\s*[-+]?(?:[\d.]*\d\.?(?:e[-+]?\d+)?|nan|inf)\s*", re.I)
 _ENDINGS = {
     "table": ".csv .tsv",
     "report": ".html .htm",
@@ -64,8 +66,17 @@ def kind_by_content(path: Path) -> str | None:
     lines = text.splitlines()
     if any(map(_names_dh_parameters, lines[:50])):
         return "DH table"
-    widths = {len(row) for row in csv.reader(line[: csv.field_size_limit()] for line in lines[:2])}
-    return "table" if len(widths) == 1 and widths.pop() > 1 else None
+    whole = lines[:-1] if len(head) == _HEAD_BYTES else lines
+    return "table" if _is_table(whole[:_TABLE_LINES]) else None
+
+
+def _is_table(lines: list[str]) -> bool:
+    """Rows of one width, with a column of numbers below the first. Prose has commas too."""
+    rows = list(csv.reader(line[: csv.field_size_limit()] for line in lines))
+    if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
+        return False
+    columns = zip(*rows[1:], strict=True)
+    return any(any(cells) and all(map(_NUMBER.fullmatch, filter(None, cells))) for cells in columns)
 
 
 def _markup_kind(text: str) -> str:

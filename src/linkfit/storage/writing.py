@@ -30,7 +30,8 @@ class Job(ExitStack):
     def stage(self, path: PathLike, chunks: Iterable[bytes]) -> None:
         target = Path(path).resolve()
         self.enter_context(_unwinding_on_signals())
-        partial = self._beside(target)
+        partial = _spare_name(target, "partial")
+        self.callback(_delete, partial)
         with worded_faults(path), partial.open("xb") as stream:
             if target.exists():
                 partial.chmod(target.stat().st_mode)
@@ -41,6 +42,7 @@ class Job(ExitStack):
 
     def commit(self) -> None:
         """Move the files into place. If one cannot be, those before it are put back."""
+        replaced = []
         with ExitStack() as undo:
             while self._staged:
                 target, partial = self._staged.popitem()
@@ -48,16 +50,14 @@ class Job(ExitStack):
                     if not target.exists():
                         undo.callback(target.unlink, missing_ok=True)
                     elif self._staged:  # The last one either moves or leaves all as it was.
-                        old = self._beside(target)
+                        old = _spare_name(target, "old")
+                        replaced.append(old)
                         undo.callback(_put_back, old, target)
                         target.replace(old)
                     partial.replace(target)
             undo.pop_all()
-
-    def _beside(self, target: Path) -> Path:
-        spare = target.with_name(f".{uuid.uuid4().hex}.partial")
-        self.callback(_delete, spare)
-        return spare
+        for old in replaced:
+            self.callback(_delete, old)
 
 
 JOB: ContextVar[Job | None] = ContextVar("job", default=None)
@@ -123,9 +123,20 @@ def _write_stream(path: PathLike, chunks: Iterable[bytes]) -> None:
         stream.writelines(chunks)
 
 
+def _spare_name(target: Path, ending: str) -> Path:
+    return target.with_name(f".{uuid.uuid4().hex}.{ending}")
+
+
 def _put_back(old: Path, target: Path) -> None:
-    if old.exists():
-        old.replace(target)
+    try:
+        if old.exists():
+            old.replace(target)
+    except OSError as error:
+        raise LinkfitError(
+            f"writing failed, and the old file could not be put back ({error.strerror}). It is "
+            f"kept as {old}: rename that.",
+            file=target,
+        ) from error
 
 
 def _delete(spare: Path) -> None:

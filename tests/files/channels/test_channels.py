@@ -156,10 +156,11 @@ def test_uff_time_records(tmp_path):
     common |= {"ordinate_spec_data_type": 13, "rsp_node": 4, "rsp_dir": -3}
     force = common | {"id1": "Force", "data": X, "ordinate_axis_units_lab": "N"}
     pyuff.UFF(str(path)).write_sets([force, common | {"data": 2 * X}], "overwrite")
-    channels = read_channels(path)
-    assert channels.names == ["time", "Force", "4-Z"]
+    with pytest.warns(UserWarning, match=r"sign of Force, 4\+Z is changed"):
+        channels = read_channels(path)
+    assert channels.names == ["time", "Force", "4+Z"]
     assert channels.unit("force") == "N"
-    assert channels.values("4-Z") == pytest.approx(2 * X, abs=1e-9)
+    assert channels.values("4+Z") == pytest.approx(-2 * X, abs=1e-9)
     assert channels.time() == pytest.approx(K / 256)
 
 

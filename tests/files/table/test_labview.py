@@ -29,11 +29,11 @@ def test_channels_have_their_units_and_rows_their_lines(table):
     assert record.time().tolist() == [0, 0.5, 1] and record.table.lines.tolist() == [13, 14, 15]
 
 
-def test_without_an_x_column_the_rate_is_asked_for(table):
+def test_without_an_x_column_the_step_gives_the_time(table):
     record = Channels(table(measurement("No", SEGMENT.format("", "", ""))))
-    with pytest.raises(LinkfitError, match="`rate=`"):
-        record.time()
-    assert record.values("tip").tolist() == [4, 5, 6] and record.time(2).tolist() == [0, 0.5, 1]
+    with pytest.raises(LinkfitError, match="`rate=2`"):
+        record.time(4)
+    assert record.values("tip").tolist() == [4, 5, 6] and record.time().tolist() == [0, 0.5, 1]
 
 
 def test_each_channel_may_have_its_own_time(table):

@@ -1,5 +1,6 @@
 """The JointState messages in a ROS 1 or ROS 2 bag."""
 
+import re
 from array import array
 from collections import Counter
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from linkfit.storage import PathLike
 
 MAX_MESSAGES = 10_000_000  # Nearly three hours at 1 kHz, and some 2 GB in memory.
 _TYPE = "sensor_msgs/msg/JointState"
+_COMMANDED = re.compile("command|cmd|target|desired|goal|set_?point|reference|planned", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,12 @@ def read_bag(
         message = f"{' and '.join(whole)} hold the arm. Choose one with `topic=`."
         raise LinkfitError(message, file=path)
     chosen = whole[0] if len(whole) == 1 else usual
+    if topic is None and _COMMANDED.search(chosen):
+        raise LinkfitError(
+            f"by its name, {chosen} holds commands, and not what the arm did. Record {usual}, or "
+            f"give `topic='{chosen}'` to read it all the same.",
+            file=path,
+        )
     messages = found[chosen]
     for field, count in messages.misfits.items():
         cause = f"{count:,} messages on {chosen} have more or fewer values of {field} than names"

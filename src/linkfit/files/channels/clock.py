@@ -1,5 +1,6 @@
 """When a table's rows were taken. The time's unit is stated, or proved, or else asked for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,7 +9,8 @@ import numpy as np
 from linkfit.errors import LinkfitError, warn
 from linkfit.files import units
 from linkfit.files.channels import ros, stamps as time_stamps
-from linkfit.files.channels.time_column import find_time, fraction_of, named_time
+from linkfit.files.channels.stated_rate import ANALYSER_RATES, stated_rates
+from linkfit.files.channels.time_column import find_time, fraction_of, named_time, own_time
 from linkfit.files.table import Column, Table, name_key
 
 _DECIMAL_UNITS = ("s", "ms", "us", "ns")
@@ -18,7 +20,7 @@ _LONGEST_DAY_STEP = 10 / 86_400  # As seconds, a step of under so many days is a
 # Rates in Hz. Any machine is sampled within the first range. Bare numbers are taken as seconds only
 # within the second: a slower record is as likely one in ms, and a faster one in hours or days.
 _ANY_RATE, _RATE_IN_SECONDS = (1 / 3600, 1e8), (9.0, 3e5)
-_ANALYSER_RATES, _FASTEST_ANALYSER = (1024, 1280, 1600, 11025), 110_000  # Hz, doubled or halved.
+_FASTEST_ANALYSER = 110_000  # Hz.
 # A rig has no speed limits to tell seconds from ms. Few are sampled more slowly than a film, in Hz,
 # while 10 and 20 kHz are common. Few records last so many seconds, while most last so many ms.
 _SLOWEST_RIG, _LONG_RECORD = 23.0, 300.0
@@ -26,6 +28,7 @@ _SLOWEST_EPOCH = 1.5  # Hz. At 1 Hz or less, a count since boot in a finer unit 
 _SLOWEST_TYPED = 0.11  # Hz. People give the time step for the rate.
 _RATE_TOLERANCE = 0.01  # A rate is typed with two or three digits.
 _NEARLY = 5  # A controller's rates, such as 100, 125 and 500 Hz, are mixed up within this factor.
+_MOST_SKEW = 0.25  # Of a step, between channels. One converter reads them in turn, a little apart.
 _FEW_REPEATS = 0.02  # Of the rows. A coarse clock repeats more stamps, and a publisher fewer.
 
 
@@ -90,9 +93,13 @@ def read_clock(
         return _agreeing(clock, table, header, rate, used)
     column = find_time(table, like) if name is None else named_time(table, name, like)
     if column is None:
-        seconds = _from_rate(table, rate, like)
-        return Clock(seconds, seconds, "by the given rate")
+        seconds = _from_rate(table, _settled_rate(table, rate, like), like)
+        return Clock(seconds, seconds, f"by the {'given' if rate else 'stated'} rate")
     clock = _column_clock(table, column, rate, used)
+    if clock.question and not header and (own := _rate_of_bare(table, clock, like)):
+        clock = _column_clock(table, column, own, used)
+    elif rate is not None and not clock.certain and not header:
+        _settled_rate(table, rate, like)
     if header and rate is not None:
         seconds = clock.seconds / (rate * _step_of(clock, used))
         return Clock(seconds, seconds, "times of arrival, scaled to the given rate")
@@ -103,6 +110,40 @@ def read_clock(
         )
         return replace(clock, source="times of arrival", column="", certain=False)
     return _agreeing(clock, table, column, rate, used)
+
+
+def check_same_times(table: Table, columns: Sequence[Column]) -> None:
+    """Refuse `columns` whose rows the file gives different times, as they are paired by row."""
+    sources: dict[int | float, tuple[Column, Column | float]] = {}
+    for column in columns:
+        if own := own_time(table, column):
+            sources.setdefault(own.index, (column, own))
+        elif len(rates := stated_rates(table, column)[0]) == 1:
+            sources.setdefault(-rates[0], (column, rates[0]))
+    if len(sources) < 2:
+        return
+    axes = [(column, _times(table, column, source)) for column, source in sources.values()]
+    (first, times), *others = axes
+    for other, its_times in others:
+        rows = min(len(times), len(its_times))
+        if np.abs(times[:rows] - its_times[:rows]).max() > _MOST_SKEW * _usual_step(times):
+            start = min(times[0], its_times[0])
+            both = ", and ".join(
+                f"{c.name!r} is at {1 / _usual_step(t):.6g} Hz from {t[0] - start:.6g} s"
+                for c, t in ((first, times), (other, its_times))
+            )
+            raise table.error(
+                f"the channels have different times: {both}. Export them on one time axis, or "
+                "interpolate one at the other's times."
+            )
+
+
+def _times(table: Table, column: Column, source: Column | float) -> np.ndarray:
+    """Seconds from the file's own zero, by a time column or a rate."""
+    if not isinstance(source, Column):
+        return np.arange(table.length(column)) / source
+    clock = _column_clock(table, source, None, None)
+    return clock.stated if clock.stated.dtype.kind == "f" else clock.seconds
 
 
 def _header_clock(
@@ -229,8 +270,32 @@ def _are_whole(values: np.ndarray) -> bool:
 def _is_analysers(step: float) -> bool:
     """Whether `step`, in ms, is that of an analyser or a sound card, such as 1/25.6."""
     rate = 1000 / step
-    doublings = np.log2(rate / np.array(_ANALYSER_RATES))
+    doublings = np.log2(rate / np.array(ANALYSER_RATES))
     return rate < _FASTEST_ANALYSER and bool((np.abs(doublings - doublings.round()) < 1e-4).any())
+
+
+def _settled_rate(table: Table, given: float | None, like: Column | None) -> float | None:
+    """The rate that the file states, or else the `given` one. The two must agree."""
+    rates, place = stated_rates(table, like)
+    listed = " or ".join(f"{rate:g}" for rate in rates)
+    if given is None and len(rates) > 1:
+        raise table.error(f"by {place}, it has {listed} samples a second. Say which with `rate=`.")
+    if given is None:
+        return rates[0] if rates else None
+    if rates and min(abs(given / rate - 1) for rate in rates) > _RATE_TOLERANCE:
+        raise table.error(
+            f"by {place}, it has {listed} samples a second, and not {given:g}. Give "
+            f"`rate={rates[0]:g}`, or correct the file."
+        )
+    return given
+
+
+def _rate_of_bare(table: Table, clock: Clock, like: Column | None) -> float | None:
+    """The stated rate, if the numbers of a `clock` in doubt have it in some unit of time."""
+    steps = _usual_step(clock.seconds) * np.array(list(units.SIZES["time"].values()))
+    rates, _ = stated_rates(table, like)
+    fitting = [rate for rate in rates if (np.abs(rate * steps - 1) < _RATE_TOLERANCE).any()]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _from_rate(table: Table, rate: float | None, like: Column | None) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from linkfit.errors import LinkfitError, say_read, some, unknown_name, warn
 from linkfit.files import units
 from linkfit.files.channels.wording import lines_of
-from linkfit.files.table import Column, Table, cells, name_key
+from linkfit.files.table import Column, Table, are_opposed, cells, name_key
 from linkfit.files.table.formats import read_table
 from linkfit.files.table.uff import Response
 from linkfit.storage import PathLike
@@ -35,6 +35,18 @@ _MOST_RADIANS, _LEAST_DEGREES = 7, 85
 _ANY_TOP, _TOP_IN_HERTZ = (1.0, 1e8), (5.0, 1e6)
 _TELLING_LINES = 10  # Fewer are refused as too few, whatever their unit.
 _RATIO = re.compile(r"\(?(.+?)\)?\s*/\s*\(?(?!s(?:ec)?[\W\d²]|s(?:ec)?$)([^()]+)\)?")
+_DB = r"db\b[\s,(]*(?:re[fl]?\b[.:]?\s*)?(?P<reference>\d[\d.,]*(?:e[-+]?\d+)?)?\s*"
+_DECIBELS = re.compile(rf"(?P<first>.*?)[\s,]*\b{_DB}(?P<unit>.*)", re.I)
+# A ratio next to a number is an amount, as in 'stiffness [N/m]: 800', unless it is dB's reference.
+_STATED_RATIO = re.compile(
+    rf"(?:\b{_DB}|(?<![\w/^])(?<!\d ))"
+    r"(?P<ratio>(?:\([^\s()]+\)|[^\W\d][\w^]*+)(?: ?/ ?[\w^·]++)++)(?![\])]?\s*[:=,]?\s*\d)",
+    re.I,
+)
+_END_UNITS = [
+    rf"(?i)(?:{end})[ _]?units?\W+([\w/^·]+)"
+    for end in ("output|response", "input|reference|excitation|force")
+]
 _SI_MOTIONS = ("m", "m/s", "m/s²", "rad", "rad/s", "rad/s²")
 _ROUNDING = 0.01  # How far two printed forms of one response, or of one step, may differ.
 
@@ -68,7 +80,8 @@ def read_responses(
     series = [one for column in table.columns if (one := _series(table, column))]
     axes = [one for one in series if _FREQUENCY.fullmatch(name_key(one.name.rpartition(".")[2]))]
     axes = [axis for axis in axes if not axis.values.imag.any()]
-    found = _chosen(table, _complex(table, [s for s in series if s not in axes], angle_unit), names)
+    signals = _with_stated_ratio(table, [one for one in series if one not in axes])
+    found = _chosen(table, _complex(table, signals, angle_unit), names)
     # Arrays of several names may be anything, such as spectra or mode shapes.
     stems = {re.sub(r"\d", "", one.name) for one in found if not one.column.abscissa}
     if not table.is_text and not names and len(stems) > 1:
@@ -115,15 +128,48 @@ def _flaw(series: _Series) -> str:
 
 def _response(hertz: np.ndarray, series: _Series) -> FrequencyResponse:
     """In SI units, if its unit is one of motion over force."""
-    ratio = _RATIO.fullmatch(series.unit)
-    if ratio:
+    if found := _in_si(series.unit):
+        motion, force, size = found
+        kind = KINDS[units.motion_level(motion) or 0]
+        return FrequencyResponse(hertz, series.values * size, series.name, kind, motion, force)
+    return FrequencyResponse(hertz, series.values, series.name, _kind(series))
+
+
+def _in_si(unit: str) -> tuple[str, str, float] | None:
+    """The SI units of a `unit` of motion over force, and its size in them."""
+    if ratio := _RATIO.fullmatch(unit):
         for motion, force in product(_SI_MOTIONS, ("N", "N·m")):
             top, bottom = units.factor(ratio[1], motion), units.factor(ratio[2], force)
             if top and bottom:
-                kind = KINDS[units.motion_level(motion) or 0]
-                values = series.values * top / bottom
-                return FrequencyResponse(hertz, values, series.name, kind, motion, force)
-    return FrequencyResponse(hertz, series.values, series.name, _kind(series))
+                return motion, force, top / bottom
+    return None
+
+
+def _with_stated_ratio(table: Table, series: list[_Series]) -> list[_Series]:
+    """`series`, with the unit that a remark gives to those that have none, or a bare dB."""
+    stated: dict[str, str] = {}
+    for place, remark in table.remarks.items():
+        for match in _STATED_RATIO.finditer(remark[:500]):
+            ratio = _RATIO.fullmatch(match["ratio"])
+            is_over_motion = ratio and units.motion_level(ratio[2]) is not None
+            if _in_si(match["ratio"]) or (is_over_motion and "unit" in remark.lower()):
+                stated[match[0].strip()] = place
+    top, bottom = (re.search(end, "\n".join(table.remarks.values())) for end in _END_UNITS)
+    if top and bottom and _in_si(both_ends := f"{top[1]}/{bottom[1]}"):
+        stated[both_ends] = "the units of output and input"
+    found = []
+    for one in series:
+        part, own = _part(one) or ("", one)
+        if stated and part != "phase" and own.unit.casefold() in ("", "db"):
+            if len(stated) > 1:
+                both = " and ".join(f"{unit} in {place}" for unit, place in stated.items())
+                raise table.error(f"its units conflict: {both}. Put each in its column's header.")
+            (unit,) = stated
+            if own.unit and not _DECIBELS.fullmatch(unit):
+                unit = f"dB re {unit}"
+            one = replace(one, unit=unit)
+        found.append(one)
+    return found
 
 
 def _facts(responses: list[FrequencyResponse]) -> list[str]:
@@ -173,6 +219,7 @@ def _chosen(table: Table, found: list[_Series], names: Sequence[str]) -> list[_S
             one
             for one in found
             if name_key(name) in (name_key(one.name), name_key(re.sub(r"\[\d+\]$", "", one.name)))
+            and not are_opposed(name, one.name)
         ]
         if not same:
             known = (one.name for one in found)
@@ -208,12 +255,12 @@ def _frequencies(table: Table, axes: list[_Series], of: _Series, step: float | N
 
 def _hertz_per_unit(table: Table, axis: _Series) -> float:
     key = name_key(axis.name.rpartition(".")[2])
-    ending = re.search("k?hz$|rpm$|rads$", key)
+    ending = re.search(r"k?hz$|[rc]pm$|rad(?:ians?)?(?:per|p)?(?:s|sec|second)?$", key)
     unit = axis.unit or (ending[0] if ending else table.unit_of(axis.column, "frequency"))
     if not unit and key.startswith(("w", "ω", "omega", "angular")):
         warn(f"{table.path}: taking {axis.name!r} as rad/s. If it is in Hz, call it 'frequency'.")
         unit = "rad/s"
-    if name_key(unit) in ("rads", "radsec"):
+    if re.fullmatch(r"rad(?:ians?)?(?:per|p)?(?:s|sec|second)?", name_key(unit)):
         unit = "rad/s"
     top = np.max(axis.values.real, initial=0.0, where=np.isfinite(axis.values))
     if (
@@ -295,8 +342,10 @@ def _joined(table: Table, parts: Mapping[str, _Series], angle_unit: str | None) 
     if "real" in parts:
         return replace(parts["real"], values=parts["real"].values + 1j * parts["imaginary"].values)
     size, phase = parts["magnitude"], parts["phase"]
-    if re.search(r"\bdb\b", size.unit, re.I):
-        size = replace(size, values=10 ** (size.values / 20), unit="")
+    if level := _DECIBELS.fullmatch(size.unit):
+        reference = float((level["reference"] or "1").replace(",", "."))
+        values = reference * 10 ** (size.values / 20)
+        size = replace(size, values=values, unit=level["unit"] or level["first"])
     elif (size.values < 0).any():
         raise table.error("a magnitude is negative. If it is in dB, say [dB].", column=size.column)
     return replace(size, values=size.values * np.exp(1j * _radians(table, phase, angle_unit)))

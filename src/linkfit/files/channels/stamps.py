@@ -103,8 +103,9 @@ def check_order(stamps: np.ndarray, error: RowError) -> None:
         raise error("the time is missing. Fill it in, or remove the row.", int(missing.argmax()))
     if (back := np.diff(stamps) < 0).any():
         row = int(back.argmax()) + 1
+        before, own = (np.format_float_positional(stamps[k], 9, trim="-") for k in (row - 1, row))
         raise error(
-            f"the row is out of time order: {stamps[row]:.10g} follows {stamps[row - 1]:.10g}. "
+            f"the row is out of time order: {own} follows {before}. "
             "Sort the rows, or split the file there.",
             row,
         )

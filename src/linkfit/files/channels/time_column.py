@@ -6,6 +6,7 @@ from os.path import commonprefix
 
 import numpy as np
 
+from linkfit.errors import LinkfitError
 from linkfit.files import units
 from linkfit.files.table import Column, Table, name_key
 
@@ -18,6 +19,7 @@ _TIME_NAMES = (
 _STATED_UNIT = re.compile(r"(.*?)\s*[\[(]([^\W\d]+)[\])]")
 _WHOLE_SECONDS = re.compile(r"(|.*[\W_])s(?:ec(?:ond)?s?)?")
 _FRACTION = re.compile(r"(|.*[\W_])(nano|micro|milli|n|u|m)s(?:ec(?:ond)?s?)?")
+_NUMBERED_TIME = re.compile(r"(?:t|[Tt]ime|TIME)[ ._]?\d*")
 _RISES_PER_FALL = 20  # A clock with a few rows out of order is still found, and then refused.
 
 
@@ -30,14 +32,17 @@ def find_time(table: Table, like: Column | None = None) -> Column | None:
         for column in table.columns
         if not like or (column.index != like.index and table.length(column) == table.length(like))
     ]
+    for column in others:
+        if like and _is_named_for(column, like) and _runs_on(table, column):
+            return column
     keys = [name_key(re.split(r"\.(?=\w+$)", column.name)[-1]) for column in others]
     for pattern in _TIME_NAMES:
         found = [c for c, key in zip(others, keys, strict=True) if re.fullmatch(pattern, key)]
         if pattern != _TIME_NAMES[0]:
             found = [column for column in found if column.name == "t" or _runs_on(table, column)]
         if like and found:
-            closest = max(_kinship(column.name, like.name) for column in found)
-            found = [column for column in found if _kinship(column.name, like.name) == closest]
+            closest = max(kinship(column.name, like.name) for column in found)
+            found = [column for column in found if kinship(column.name, like.name) == closest]
         parts = [part[0].index for column in found if (part := fraction_of(table, column))]
         found = [column for column in found if column.index not in parts]
         if len(found) > 1 and not _are_copies(table, found):
@@ -46,6 +51,20 @@ def find_time(table: Table, like: Column | None = None) -> Column | None:
         if found:
             return found[0]
     return None
+
+
+def own_time(table: Table, column: Column) -> Column | None:
+    """The time that the file gives this very `column`, if that is evident."""
+    before = []
+    if table.is_text:  # In 'time,force,time2,x' each follows its own.
+        before = [c for c in table.columns[: column.index] if _NUMBERED_TIME.fullmatch(c.name)]
+        is_apart = len(before) > 1 and before[-1].index > before[-2].index + 1
+        if is_apart and _runs_on(table, before[-1]):
+            return before[-1]
+    try:
+        return find_time(table, column)
+    except LinkfitError:  # Several could be, and the nearest before it is likeliest.
+        return before[-1] if before else None
 
 
 def named_time(table: Table, name: str, like: Column | None) -> Column:
@@ -96,7 +115,15 @@ def _runs_on(table: Table, column: Column) -> bool:
     return bool(np.count_nonzero(steps > 0) > _RISES_PER_FALL * np.count_nonzero(steps < 0))
 
 
-def _kinship(first: str, second: str) -> int:
+def _is_named_for(time: Column, channel: Column) -> bool:
+    """As time_x, tForce and force/time are."""
+    name, key = channel.without_suffix().name, name_key(time.name)
+    words = ("t", "time", "times", "timestamp", "stamp")
+    is_joined = any(key in (word + name_key(name), name_key(name) + word) for word in words)
+    return is_joined and bool(re.search(r"[\W_]|[a-z][A-Z]|time", time.name))
+
+
+def kinship(first: str, second: str) -> int:
     """How many leading fields and other words two names share, as Time_id and Y_id[1] do."""
     words = [set(re.split(r"[\W_]+", re.sub(r"\[\d+\]$", "", n).lower())) for n in (first, second)]
     return commonprefix([first, second]).count(".") + len(words[0] & words[1] - {""})

@@ -47,6 +47,16 @@ _CAMEL_CASE = re.compile(
     r"(.*?[a-z\d]|[XYZT])(?:In)?(?!(?:In|Min|Ft|Rev|Ma)$)([A-Z][a-z]+|MM|(?<=[xyz])M|(?<=force)N)"
     r"((?:PerS(?:ec(?:ond)?)?|S|Sec)2?)?"
 )
+#: Endings such as those of V_in and channel_a, and the stems after which they are units after all.
+_SELDOM_UNITS = {
+    "in": r"[xyz]$|pos|dis|len|defl|height|^[adr]$|\d$",
+    "o": r"ang|theta|roll|pitch|yaw|^r[xyz]$|\d$",
+    "a": r"curr|eff|^i\d*$",
+    "h": r"time|^t$",
+}
+# Units that are not SI and have no place in `units.SIZES`. The px of tcp_px is a position.
+_ODD_UNITS = "|".join(sorted(units.UNCONVERTIBLE.keys() - {"px", "grad"}))
+_ODD_SUFFIX = re.compile(rf"(?<=\w[_ /])(?:{_ODD_UNITS})$|(?<=\w/)(?:pi|π)$", re.I)
 _RATE_SUFFIX = re.compile(
     r".+?[_ \d]([a-z]{2,}|m)(?:[_/p]|[_ ]per[_ ])s(?:ec(?:ond)?)?"
     r"([_^]?2|²|[_/]?s|[_ ]squared)?(?:[_ ][a-z]+)*",
@@ -57,6 +67,12 @@ _RATE_SUFFIX = re.compile(
 def name_key(name: str) -> str:
     """`name` without letter case, blanks and punctuation: 'Joint 1' and 'joint_1' are equal."""
     return re.sub(r"[\W_]+", "", normalize("NFKC", name).casefold())
+
+
+def are_opposed(first: str, second: str) -> bool:
+    """Whether names with one `name_key` differ by a sign, as 4+Z and 4-Z do, or x and -x."""
+    minus = "-" if "+" in first + second else r"(?<![^\W_])-(?=\w)|(?<=\w)-(?!\w)"
+    return bool(re.search(minus, first)) != bool(re.search(minus, second))
 
 
 @dataclass(frozen=True)
@@ -102,9 +118,10 @@ class Column:
         rate = len(self.header) < _LONGEST_HEADER and _RATE_SUFFIX.fullmatch(self.header)
         if rate and units.quantity_of(rate[1]) in ("length", "angle"):
             return f"{rate[1]}/s²" if rate[2] else f"{rate[1]}/s"
-        # Endings such as those of V_in, x_o and channel_a are seldom units.
         suffix = replace(self, name=self.header).without_suffix().unit
-        return "" if suffix.lower() in ("in", "o", "a", "h") else suffix
+        if not suffix and (odd := _ODD_SUFFIX.search(self.header)):
+            return odd[0]
+        return "" if suffix.lower() in _SELDOM_UNITS else suffix
 
 
 def _split_suffix(name: str) -> tuple[str, str]:
@@ -247,6 +264,8 @@ class Table:
         for name in names:
             for key in (("exact", name), ("folded", name_key(name)), ("stem", name_key(name))):
                 found = self._by_name.get(key, [])
+                if key[0] != "exact":
+                    found = [column for column in found if not are_opposed(name, column.name)]
                 if len(found) > 1:
                     raise self.twice(found[0], found[1], name)
                 if found:
@@ -269,7 +288,9 @@ class Table:
             )
         columns = []
         for old, name in zip(self.columns, names, strict=True):
-            unit = old.evident_unit() or old.without_suffix().unit
+            unit, stem = old.evident_unit(), old.without_suffix()
+            if not unit and re.search(_SELDOM_UNITS.get(stem.unit.lower(), ""), stem.name.lower()):
+                unit = stem.unit
             columns.append(Column.from_header(old.index, "" if name == "_" else name, unit))
         return replace(self, columns=tuple(columns), named=True)
 
@@ -303,6 +324,8 @@ class Table:
         found = self.stated.get(quantity, ())
         if quantity == "frequency" and units.quantity_of(column.evident_unit()) == quantity:
             column = replace(column, unit=column.evident_unit())
+        if quantity in ("length", "angle") and (odd := _ODD_SUFFIX.search(column.header)):
+            column = replace(column, unit=column.unit or odd[0])
         if option and column.unit and not units.is_understood(column.unit):
             column = replace(column, unit="")
         if option or column.unit:

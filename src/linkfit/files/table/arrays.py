@@ -16,6 +16,7 @@ import numpy as np
 
 from linkfit.errors import LinkfitError
 from linkfit.files.table import Column, Table
+from linkfit.files.table.stated import with_stated_units
 
 # These keep a damaged or hostile file from taking all memory, or all of Python's stack.
 MAX_BYTES = 2**31
@@ -23,6 +24,7 @@ MAX_BYTES = 2**31
 MAX_CHANNELS, MAX_DEPTH = 10_000, 8
 # An array of three or more dimensions is outputs by inputs by lines. A larger one is an image.
 _MOST_STACKED = 1000
+_UNREAD = np.array([], bytes)  # Stands for an object, which may be a list of texts.
 
 
 def read_mat(path: str, expect: Collection[str]) -> Table:
@@ -35,12 +37,16 @@ def read_mat(path: str, expect: Collection[str]) -> Table:
             "save(name, '-v7').",
             file=path,
         )
-    check_size(path, sum(8 * np.prod(shape, dtype=float) for _, shape, _ in whosmat(path)))
-    variables = (
-        (name, value)
-        for name, value in loadmat(path).items()
-        if not name.startswith("__") and not isinstance(value, matlab.MatlabOpaque)
-    )
+    try:
+        shapes = [shape for _, shape, _ in whosmat(path)]
+    except TypeError:  # An object has no shape.
+        raise LinkfitError(
+            "it holds an object, such as a string, a table or a timeseries, which linkfit cannot "
+            "read. In MATLAB, save plain vectors and matrices, and text with char() or cellstr().",
+            file=path,
+        ) from None
+    check_size(path, sum(8 * np.prod(shape, dtype=float) for shape in shapes))
+    variables = (pair for pair in loadmat(path).items() if not pair[0].startswith("__"))
     return _table(path, variables, len(expect))
 
 
@@ -55,7 +61,7 @@ def read_npz(path: str, expect: Collection[str]) -> Table:
             except ValueError as error:
                 if "allow_pickle" not in str(error):  # Pickles could run code, so they stay unread.
                     raise
-                variables.append((name, np.array([], bytes)))
+                variables.append((name, _UNREAD))
     return _table(path, variables, len(expect))
 
 
@@ -88,7 +94,8 @@ def _table(path: str, variables: Iterable[tuple[str, Any]], width: int) -> Table
         raise LinkfitError(f"it has over {MAX_CHANNELS:,} channels. Export fewer.", file=path)
     columns = [Column(k, name, name) for k, (name, _) in enumerate(found)]
     table = Table.of_arrays(path, columns, [values for _, values in found])
-    return replace(table, labels=labels, scalars=scalars)
+    table = replace(table, labels=labels, scalars=scalars)
+    return with_stated_units(table) if labels and columns else table
 
 
 def _leaves(path: str, name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, np.ndarray]]:
@@ -99,7 +106,9 @@ def _leaves(path: str, name: str, value: Any, depth: int = 0) -> Iterator[tuple[
         raise LinkfitError(
             f"{name} is nested over {MAX_DEPTH} deep. Export its vectors.", file=path
         )
-    if value.dtype.kind == "O":
+    if type(value).__name__ == "MatlabOpaque":  # By name, as an NPZ file needs no SciPy.
+        yield name, _UNREAD
+    elif value.dtype.kind == "O":
         cells = value.ravel(order="F")
         if len(cells) > 1 and all(map(_is_one_text, cells)):
             yield name, np.array(["".join(cell.flat) for cell in cells])

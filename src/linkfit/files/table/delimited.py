@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, zip_longest
 
@@ -57,9 +57,10 @@ def read_text(path: str, expect: Collection[str]) -> Table:
         table = text_table(_URSCRIPT_POSE.sub(rb"\1", data), path, expect)
         return table if table.named else table.renamed(_URSCRIPT_NAMES)
     separator = None
+    scalars: dict[str, str] = {}
     if data.startswith(labview.FIRST_WORDS):
-        data, separator = labview.as_plain_table(data, path)
-    table = text_table(data, path, expect, separator)
+        data, separator, scalars = labview.as_plain_table(data, path)
+    table = replace(text_table(data, path, expect, separator), scalars=scalars)
     if not data.endswith(b"\n"):
         check_last_number(table, data[data.rfind(b"\n", 0, -MAX_LINE) + 1 :].decode())
     return table
@@ -124,9 +125,17 @@ def _tidied_body(head: Sequence[str], rest: Iterable[str], path: str, layout: Ta
     if data == numbering:
         raise LinkfitError("there are no rows of data. Check that the export finished.", file=path)
     row_lines = np.concatenate(lines)
-    if not layout.names and layout.width > 2 and data.startswith(numbering, len(numbering)):
-        message = "0, 1, 2, ... may number the columns or be data. Give the table a header."
-        raise LinkfitError(message, file=path, line=row_lines[0])
+    from_one = (BETWEEN.join(map(str, range(1, layout.width + 1))) + "\n").encode()
+    is_numbered = data.startswith(numbering, len(numbering)) or (
+        data.startswith(from_one, len(numbering)) and layout.decimal.encode() in data
+    )
+    if not layout.names and layout.width > 2 and is_numbered:
+        raise LinkfitError(
+            "this row may number the columns or be data. Give the table a header of names, in its "
+            "place or above it.",
+            file=path,
+            line=row_lines[0],
+        )
     return _Body(data, BETWEEN, None, row_lines, skipped)
 
 

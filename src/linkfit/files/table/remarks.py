@@ -21,12 +21,12 @@ class Statement:
     """A `unit` that `line` gives to the columns called `names`, or else to all of its kind.
 
     It is not `certain` where the words may be about something else, as in 'tolerance in mm'.
-    `subject` is the last word before the unit. Line 0 is the name of a sheet. `part` is the part
-    of an arm that it speaks of, if it speaks of just one.
+    `subject` is the last word before the unit. Line 0 is the name of a sheet, and among arrays a
+    variable's name stands for the line. `part` is the one part of an arm that it speaks of, if any.
     """
 
     unit: str
-    line: int
+    line: int | str
     names: tuple[str, ...] = ()
     certain: bool = True
     subject: str = ""
@@ -37,7 +37,9 @@ class Statement:
         return place_of(self.line)
 
 
-def place_of(line: int) -> str:
+def place_of(line: int | str) -> str:
+    if isinstance(line, str):
+        return line
     return f"line {line}" if line else "the sheet's name"
 
 
@@ -100,7 +102,7 @@ _SI = ("m", "rad", "s")
 _MOST_WORDS = 30  # Before a unit. What lies further back is not about it.
 
 
-def statements(remark: str, line: int, names: Collection[str] = ()) -> Iterator[Statement]:
+def statements(remark: str, line: int | str, names: Collection[str] = ()) -> Iterator[Statement]:
     """What `remark` says of units. `names` are those of the table's columns, in lower case."""
     text = _NO_UNITS.sub(" _ ", normalize("NFKC", remark.replace("º", "°")))
     tokens = [part for token in _TOKEN.findall(text) for part in _parts(token, names)]
@@ -209,7 +211,12 @@ def _stands_as_unit(tokens: list[str], k: int) -> bool:
 
 
 def _statement(
-    unit: str, line: int, clause: list[str], names: Collection[str], is_list: bool, valued: bool
+    unit: str,
+    line: int | str,
+    clause: list[str],
+    names: Collection[str],
+    is_list: bool,
+    valued: bool,
 ) -> Statement | None:
     """What `unit` states after the words `clause`. It is `valued` in 'Height (mm): 150'."""
     subject = [word for word in clause if word in names or not _FILLER.fullmatch(word)]

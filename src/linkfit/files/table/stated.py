@@ -1,10 +1,11 @@
-"""Give a table the units that its titles, comments and columns of units state."""
+"""Give a table the units that its titles, comments, columns of units and variables state."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import cycle, takewhile
+from os.path import commonprefix
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from linkfit.files.table.remarks import Statement, place_of, statements
 
 # A column of units, and what they are for: unit, angle_units, UnitX.
 _UNIT_COLUMN = re.compile(r"(.*?)(?:units?|einheit(?:en)?|uom)(?:of)?(.*)")
+_SHORTEST_STEM = 3  # Letters, for freq to stand for frequency and pos for positions.
+_UNREAD = "Save it as plain text: with char() in MATLAB, or with dtype=str in NumPy."
 _EFFORT = r"torq|trq|effort|moment|^taus?|tau\d*$|eff\d*$"
 _NOTE_COLUMN = re.compile("|.*(?:note|comment|remark|info|description|bemerkung|kommentar).*")
 _NOTE_ROWS = 300  # Of a column that is not called a note. A million labels are not searched.
@@ -31,7 +34,7 @@ _NAMES_BY_UNIT = {
 }
 
 
-def with_unit(column: Column, unit: str, path: str, line: int) -> Column:
+def with_unit(column: Column, unit: str, path: str, line: int | str) -> Column:
     """`column` in the `unit` that `line` states. A unit that it has already must agree."""
     own = column.evident_unit()
     if not column.unit and units.factor(own, unit) is None:
@@ -60,6 +63,7 @@ def with_stated_units(table: Table, sheet: str = "") -> Table:
         *_in_remarks(table, by_name),
         *(said for found in notes.values() for said in found),
         *_in_columns(table, columns),
+        *_in_labels(table, columns, by_name),
     ]:
         quantity = units.quantity_of(said.unit) or units.UNCONVERTIBLE.get(said.unit.lower())
         indices = [k for name in said.names for k in by_name[name]]
@@ -156,12 +160,12 @@ def _in_remarks(table: Table, names: dict[str, list[int]]) -> Iterator[Statement
             for said in statements(text, line, names):
                 found.setdefault((units.symbol(said.unit), said.names, said.certain), said)
     for said in found.values():
-        if said.certain and table.lines[0] < said.line < table.lines[-1]:
+        if said.certain and table.lines[0] < int(said.line) < table.lines[-1]:
             raise LinkfitError(
                 f"{said.unit} may be the unit of all rows, or only of those below. Write all rows "
                 "in one unit, and move this line above the header.",
                 file=table.path,
-                line=said.line,
+                line=int(said.line),
             )
         yield said
 
@@ -195,6 +199,62 @@ def _in_columns(table: Table, columns: list[Column]) -> Iterator[Statement]:
             columns[owner] = with_unit(columns[owner], unit, table.path, line)
         else:
             yield from statements(f"{subject} units: {unit}", line)
+
+
+def _in_labels(
+    table: Table, columns: list[Column], names: dict[str, list[int]]
+) -> Iterator[Statement]:
+    """Like `_in_columns`, for texts beside arrays: force_unit, force.unit, units.force, units."""
+    for label, texts in table.labels.items():
+        fields = label.split(".")
+        matches = [_UNIT_COLUMN.fullmatch(name_key(field)) for field in fields]
+        at = next((k for k, match in enumerate(matches) if match), None)
+        if at is None or not (match := matches[at]):
+            if _NOTE_COLUMN.fullmatch(name_key(fields[-1])):
+                yield from statements("; ".join(texts[:_NOTE_ROWS]), label, names)
+            continue
+        if not texts:
+            raise table.error(f"{label} cannot be read. {_UNREAD}")
+        subject = name_key("".join([*match.groups(), *fields[at + 1 :]]))
+        scope = "".join(f"{field}." for field in fields[:at])
+        if table.labels.get(f"{scope}TimeUnit", ("seconds",)) == ("seconds",):
+            texts = tuple(text.replace("/TimeUnit", "/s") for text in texts)  # Of MATLAB's frd.
+        if owners := _owners([c for c in columns if c.name.startswith(scope)], subject, texts):
+            for column, unit in zip(owners, cycle(texts)):
+                if not is_missing(unit):
+                    columns[column.index] = with_unit(column, unit, table.path, label)
+        else:
+            yield from statements(f"{subject} units: {', '.join(texts)}", label)
+
+
+def _owners(among: list[Column], subject: str, texts: Sequence[str]) -> list[Column]:
+    """The columns that the units `texts` of a `subject` are for: one for all, or one for each."""
+    stems = {c: name_key(re.sub(r".*\.|\[\d+\]|\{\d+\}", "", c.name)) for c in among}
+    clocks = [c for c in among if re.search("time|^t$", stems[c])]
+    if subject:
+        found = [c for c in among if stems[c] == subject] or [
+            c
+            for c in among
+            if len(commonprefix([stems[c], subject])) >= _SHORTEST_STEM
+            and (stems[c].startswith(subject) or subject.startswith(stems[c]))
+        ]
+    elif not any(map(units.is_understood, texts)):  # A label, such as 'Unit B'.
+        return []
+    elif any(units.quantity_of(text) == "time" for text in texts):
+        found = among if len(texts) > 1 else []
+    else:
+        found = [c for c in among if c not in clocks]
+    if len(texts) == 1:
+        return found if len({stems[c] for c in found}) == 1 else []
+    if len(texts) != len(found):
+        return []
+    # A list need not be in the order in which the arrays were saved.
+    for column, unit in zip(found, texts, strict=True):
+        meant = [c.index for c in clocks] if units.quantity_of(unit) == "time" else None
+        meant = meant or _columns_of_kind(unit, found)
+        if meant and column.index not in meant:
+            return []
+    return found
 
 
 def _is_signal_unit(unit: str, columns: list[Column]) -> bool:

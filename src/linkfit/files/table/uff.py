@@ -73,6 +73,7 @@ def read_uff(path: str, _expect: Collection[str]) -> Table:
 
     records = [s for s in sets if _is_record(s)]
     clocks: list[Column] = []
+    turned = []
     for name, record in zip(_record_names(records), records, strict=True):
         time, values = _samples(path, name, record)
         unit = _text(record["abscissa_axis_units_lab"]) or "s"
@@ -83,10 +84,15 @@ def read_uff(path: str, _expect: Collection[str]) -> Table:
             clocks.append(clock)
             columns.append(clock)
         axis = _ordinate(record, "ordinate", "rsp")
-        columns.append(Column(stored(values * axis.size), name, name, axis.unit, clock, axis.level))
+        values = values * (-axis.size if record["rsp_dir"] < 0 else axis.size)
+        columns.append(Column(stored(values), name, name, axis.unit, clock, axis.level))
+        if record["rsp_dir"] < 0:
+            turned.append(name)
+    if turned:
+        warn(f"{path}: the sign of {some(turned)} is changed, from a negative direction.")
 
     for record in (s for s in sets if s["func_type"] == _FREQUENCY_RESPONSE):
-        points = _point(record, "rsp", signed=False), _point(record, "ref", signed=False)
+        points = _point(record, "rsp"), _point(record, "ref")
         name = "/".join(points)
         frequencies, values = _samples(path, name, record)
         lines = Column(stored(frequencies), "frequency", "frequency", _frequency_unit(record))
@@ -204,7 +210,7 @@ def _over_force(record: Record, values: np.ndarray) -> tuple[np.ndarray, str, in
     if bottom.level is not None and top.is_force:
         top, bottom = bottom, top
         values = 1 / np.where(values == 0, np.nan, values)
-        if _point(record, "rsp", signed=False) != _point(record, "ref", signed=False):
+        if _point(record, "rsp") != _point(record, "ref"):
             flaw = "it is force over motion between two points, whose inverse may be no response"
     elif bottom.level is not None:
         flaw = "its denominator (record 10) is a motion, so it is a transmissibility"
@@ -225,7 +231,7 @@ def _samples(path: str, name: str, record: Record) -> tuple[np.ndarray, np.ndarr
 def _record_names(records: list[Record]) -> list[str]:
     """Each record's first ID line; where those repeat, its node and direction; or its number."""
     names = [_text(record["id1"]) for record in records]
-    points = [_point(record, "rsp", signed=True) for record in records]
+    points = [_point(record, "rsp") for record in records]
     for others in (points, [str(k + 1) for k in range(len(records))]):
         counts = Counter(names)
         names = [
@@ -235,12 +241,12 @@ def _record_names(records: list[Record]) -> list[str]:
     return names
 
 
-def _point(record: Record, end: str, *, signed: bool) -> str:
-    """The node and direction of the response ('rsp') or of the reference ('ref'), as in 4-Z."""
+def _point(record: Record, end: str) -> str:
+    """The node and positive direction of the response ('rsp') or reference ('ref'), as in 4+Z."""
     node, direction = record[f"{end}_node"], record[f"{end}_dir"]
     if direction == 0:
         return str(node)
-    return f"{node}{'-' if signed and direction < 0 else '+'}{_DIRECTIONS[abs(direction)]}"
+    return f"{node}+{_DIRECTIONS[abs(direction)]}"
 
 
 def _text(text: str) -> str:

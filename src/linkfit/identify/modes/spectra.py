@@ -182,4 +182,4 @@ def averaged(spectrum: Spectrum, output: np.ndarray) -> np.ndarray:
     cross = output * spectrum.force.conj()
     if np.median(np.abs(np.diff(power))) > _RAGGED * np.median(power):
         cross, power = (np.convolve(values, np.ones(5), "same") for values in (cross, power))
-    return cross / np.where(power > 0, power, np.nan)
+    return np.divide(cross, power, out=np.full_like(cross, np.nan), where=power > 0)

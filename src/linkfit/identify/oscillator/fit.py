@@ -107,7 +107,13 @@ def fit_records(
 
 def record_flaw(record: Signals) -> str | None:
     """Why this record cannot be fitted, in words to follow its name or file."""
-    if (rows := np.count_nonzero(np.isfinite(record.output))) < MIN_ROWS:
+    rows = np.count_nonzero(np.isfinite(record.output))
+    if rows < MIN_ROWS <= len(record.output):
+        filled = (
+            f"has a value in only {rows} rows, and a fit needs {MIN_ROWS}" if rows else "is empty"
+        )
+        return f"the output {filled}. Check the column and sensor."
+    if rows < MIN_ROWS:
         return f"too short, at {rows} measured rows. A fit needs {MIN_ROWS}, so record for longer."
     if np.nanmax(record.output) == np.nanmin(record.output):
         return "the output is constant. Check the column and sensor."
