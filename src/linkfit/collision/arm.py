@@ -11,10 +11,11 @@ import numpy as np
 from linkfit.collision.linkage import Linkage
 from linkfit.collision.shapes import Part
 from linkfit.collision.solids import Solids, joined, make_solids
-from linkfit.collision.world import BALL, PAIR, REFINED, Work, World, make_work
+from linkfit.collision.world import BALL, CULPRIT, PAIR, REFINED, Work, World, make_work
 from linkfit.network.backends.simd.lanes import LANES
 
 _NOTHING_ALLOWED = np.zeros((0, 0), bool)
+_NO_ENDS = np.empty((0, 2), np.float32)
 NO_SOLIDS = make_solids([], filled=False)
 
 
@@ -60,9 +61,10 @@ class CoveredArm:
         self, pairs: np.ndarray, scene: Solids = NO_SOLIDS, allowed: np.ndarray = _NOTHING_ALLOWED
     ) -> World:
         """With no margin."""
-        ends = np.empty((0, len(self.linkage.lower) + 2), np.float32)
         arrays = self.levers, self.balls, self.marks, self.members
-        return World(self._frames, pairs, *arrays, self.solids, scene, allowed, REFINED, 0.0, ends)
+        return World(
+            self._frames, pairs, *arrays, self.solids, scene, allowed, REFINED, 0.0, _NO_ENDS
+        )
 
     def pairs_with(self, obstacles: int) -> np.ndarray:
         """The pairs for a scene of so many solids."""
@@ -85,13 +87,17 @@ class CoveredArm:
 
     def work(self, world: World) -> Work:
         """This thread's scratch, large enough for `world`."""
-        pairs = len(world.pairs)
-        meetings = pairs * max(len(world.scene.each), len(self.names))
+        meetings = len(world.pairs) * max(len(world.scene.each), self._most_solids)
         work = getattr(self._threads, "work", None)
-        if work is None or len(work.near) < meetings or len(work.gaps) < pairs * LANES:
+        if work is None or len(work.near) <= meetings:
             sizes = len(self.linkage.mounts), len(self.linkage.lower)
-            work = self._threads.work = make_work(*sizes, pairs, 2 * meetings)
+            work = self._threads.work = make_work(*sizes, 2 * meetings)
+        work.counters[CULPRIT] = 0  # Or what an earlier call met could change a seeded search.
         return work
+
+    @cached_property
+    def _most_solids(self) -> int:
+        return max(len(part.shapes) for part in self.parts)
 
     def leaves(self, pair: np.void) -> np.ndarray:
         """The leaves of a pair's tree of balls."""

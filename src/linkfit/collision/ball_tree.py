@@ -36,7 +36,7 @@ def ball_tree(covers: Sequence[Cover], solids: Sequence[int], first: int) -> np.
             (k,), (*centre, radius, core) = own, leaves[own[0]]
             nodes.append((centre, radius, radius, core, firsts[k], 0, solid_of[k], runs[k]))
             continue
-        centre = _centre(own_marks)
+        centre = _centre(own_marks, min(_CENTRING_STEPS, 3 * len(own)))
         radius, outer = _reach(own_marks, centre), _reach(leaves[own], centre)
         groups = _groups((patches[own] + leaves[own, :3]) / 2, depth)
         nodes.append((centre, radius, outer, 0, first + len(waiting), groups.max() + 1, 0, 0))
@@ -64,12 +64,12 @@ def _reach(balls: np.ndarray, centre: np.ndarray) -> float:
     return float((np.linalg.norm(balls[:, :3] - centre, axis=1) + balls[:, 3]).max())
 
 
-def _centre(marks: np.ndarray) -> np.ndarray:
+def _centre(marks: np.ndarray, steps: int) -> np.ndarray:
     """Nearly that of the least ball around the marks: each step moves toward the farthest."""
     outer = marks[np.unique((marks[:, :3] @ _DIRECTIONS + marks[:, 3:]).argmax(axis=0))]
     places, radii = outer[:, :3], outer[:, 3]
     centre = (places.min(axis=0) + places.max(axis=0)) / 2
-    for step in range(_CENTRING_STEPS):
+    for step in range(steps):
         offsets = places - centre
         farthest = (np.sqrt((offsets * offsets).sum(axis=1)) + radii).argmax()
         centre = centre + offsets[farthest] / (step + 8)

@@ -15,7 +15,7 @@ from linkfit.network.arrays import as_floats, batch_axes
 
 #: Metres. A search for the nearest pair is quicker the less far it looks, so it starts near.
 _SEARCHES = (0.03, 0.15, 0.6, 1e4)
-_WORTH_SORTING = 1024  # Fewer postures lie too far apart for neighbours to share a walk.
+_WORTH_SORTING = 512  # Fewer postures lie too far apart for neighbours to share a walk.
 _CLOSE = 0.035  # Metres. A pair with a smaller `most_margin` is hardly ever far apart.
 _SORTED_JOINTS = 3
 

@@ -4,6 +4,7 @@ Balls as deep as the shape allows are chosen greedily. Each piece of the surface
 ball, which grows to hold it. That last step alone makes the cover sure; the rest makes it small.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ from linkfit.network.backends.simd.loops import inner
 #: A ball stands off by this share of the root of the shape's area, which is 5 mm for an arm's
 #: typical link, and never by less than the least. So each shape takes a few hundred balls.
 _OVERSHOOT_SHARE, _LEAST_OVERSHOOT = 0.01, 2e-3
+#: For primitives, whose rims take many balls, and whose true distances are quick to find.
+_COARSER = 2.5
 _PIECE = 1.5  # The longest edge of a piece, in overshoots.
 _MOST_VOXELS = 400_000
 _MOST_SAMPLES, _MOST_CANDIDATES = 12_000, 5000
@@ -60,12 +63,18 @@ def fit_cover(shape: Shape) -> Cover:
         padding += shape.size[0] / 2 * (1 / np.cos(np.pi / _SIDES) - 1)
     # The third term keeps a long wire from needing thousands of balls.
     overshoot = max(_OVERSHOOT_SHARE * np.sqrt(area), _LEAST_OVERSHOOT, extent.max() / 1000)
+    if shape.kind != "mesh":
+        overshoot *= _COARSER
     pieces = _pieces(triangles.astype(np.float32), _PIECE * overshoot)
     marks = _thinned(pieces.reshape(-1, 3), overshoot / 8)
     surface = cKDTree(marks)
 
     samples = _thinned(marks, overshoot, _MOST_SAMPLES)
-    inside = _ridge(marks, overshoot)
+    inside = _ridge(marks, overshoot) if shape.kind != "points" else marks[:0]
+    if shape.kind == "mesh":
+        solids = make_solids([replace(shape, pose=np.eye(4))], filled=True)
+        # A ball in a hole would stand far off. One in a tube with open ends does not.
+        inside = inside[_enclosed(solids, inside, leaks=2)]
     centres = np.vstack([inside, samples])
     depths = np.r_[surface.query(inside)[0], np.zeros(len(samples))].astype(np.float32)
     chosen = _greedy(centres, depths + 0.8 * overshoot, samples)
@@ -79,6 +88,8 @@ def fit_cover(shape: Shape) -> Cover:
     owners = (np.cumsum(used) - 1)[owners]
 
     cores = _cores(shape, centres, depths, overshoot)
+    if shape.kind == "mesh":
+        cores *= _enclosed(solids, centres, leaks=0)
     cores = np.where(cores > 0, cores + shape.padding, -np.inf)
     balls = np.column_stack([centres, radii + padding, cores])
     return Cover(balls, *_outermost(pieces, owners, padding))
@@ -161,7 +172,7 @@ def _ridge(marks: np.ndarray, overshoot: float) -> np.ndarray:
     cells = ((marks - low) / voxel).astype(int) + 1
     surface = np.zeros(cells.max(axis=0) + 2, bool)
     surface[*cells.T] = True
-    # Walled in along two axes counts as inside, since many meshes are open at their ends.
+    # Walled in along two axes may be inside, since many meshes are open at their ends.
     walls = ndimage.maximum_filter(surface, 3)
     enclosed = np.zeros(surface.shape, np.int8)
     for axis in range(3):
@@ -249,21 +260,26 @@ def _hull(corners: np.ndarray) -> np.ndarray:
 
 
 def _cores(shape: Shape, centres: np.ndarray, depths: np.ndarray, overshoot: float) -> np.ndarray:
-    """How far inside the shape each centre surely is. `depths` are to the nearest marks."""
+    """How deep each centre surely is, if it is inside. `depths` are to the nearest marks."""
     beyond = np.abs(centres) - shape.size / 2
     if shape.kind == "cylinder":
         beyond[:, :2] = np.linalg.norm(centres[:, :2], axis=1, keepdims=True) - shape.size[0] / 2
     if shape.kind != "mesh":
         return -beyond.max(axis=1)
-    inside = np.zeros(len(centres), bool)
-    own = make_solids([Shape("mesh", vertices=shape.vertices, faces=shape.faces)], filled=True)
-    _mark_inside(own, centres.astype(float), inside, np.empty((128, 3), np.int64))
     # The surface may be nearer than its nearest mark: marks were thinned, and lie apart.
     to_corners = (depths - overshoot / 4).clip(0)
-    return inside * np.sqrt((to_corners**2 - (_PIECE * overshoot) ** 2 / 3).clip(0))
+    return np.sqrt((to_corners**2 - (_PIECE * overshoot) ** 2 / 3).clip(0))
+
+
+def _enclosed(solids: Solids, places: np.ndarray, leaks: int) -> np.ndarray:
+    inside = np.zeros(len(places), bool)
+    _mark_inside(solids, places.astype(float), leaks, inside, np.empty((128, 3), np.int64))
+    return inside
 
 
 @inner
-def _mark_inside(solids: Solids, places: np.ndarray, inside: np.ndarray, stack: np.ndarray) -> None:
+def _mark_inside(
+    solids: Solids, places: np.ndarray, leaks: int, inside: np.ndarray, stack: np.ndarray
+) -> None:
     for k in range(len(places)):
-        inside[k] = exact.encloses(solids, 0, wide(point(places[k])), stack)
+        inside[k] = exact.encloses(solids, 0, wide(point(places[k])), leaks, stack)

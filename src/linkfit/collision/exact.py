@@ -5,6 +5,7 @@ import numpy as np
 from linkfit.collision.geometry import (
     Point,
     Pose,
+    Rotation,
     cross,
     dot,
     minus,
@@ -18,7 +19,7 @@ from linkfit.collision.geometry import (
     turned,
     wide,
 )
-from linkfit.collision.solids import BOX, BRANCH, CYLINDER, Solids
+from linkfit.collision.solids import BOX, BRANCH, CYLINDER, TRIANGLES, Solids
 from linkfit.network.backends.simd.loops import helper, inlined
 
 _PRECISION = 2e-5  # Metres. A distance is at most this far below the truth.
@@ -93,6 +94,31 @@ def _convex_distance(
 
 
 @inlined
+def _beyond_plane(a: Rotation, b: Rotation, limit: float) -> bool:
+    """Whether a triangle `b` lies more than `limit` to one side of the plane of `a`."""
+    normal = cross(minus(a[1], a[0]), minus(a[2], a[0]))
+    heights = (
+        dot(normal, minus(b[0], a[0])),
+        dot(normal, minus(b[1], a[0])),
+        dot(normal, minus(b[2], a[0])),
+    )
+    least = max(min(heights), -max(heights))
+    return least > 0 and least * least > limit * limit * dot(normal, normal) + 1e-40
+
+
+@inlined
+def _planes_part(corners_a: np.ndarray, corners_b: np.ndarray, T_a_b: Pose, limit: float) -> bool:
+    """A cheap test that spares most pairs of triangles their distance."""
+    a = wide(point(corners_a[0])), wide(point(corners_a[1])), wide(point(corners_a[2]))
+    b = (
+        placed(T_a_b, point(corners_b[0])),
+        placed(T_a_b, point(corners_b[1])),
+        placed(T_a_b, point(corners_b[2])),
+    )
+    return _beyond_plane(a, b, limit) or _beyond_plane(b, a, limit)
+
+
+@inlined
 def _box_gap(a: np.void, b: np.void, T_a_b: Pose, limit: float) -> float:
     """A lower bound on two boxes' distance, up to `limit`. It is negative if they overlap."""
     axes_a, axes_b = rotation(a["axes"]), rotation(b["axes"])
@@ -128,6 +154,7 @@ def _sizes(a: Point) -> Point:
 def distance(
     first: Solids,
     solid_a: int,
+    node_a: int,
     second: Solids,
     solid_b: int,
     T_a_b: Pose,
@@ -137,11 +164,12 @@ def distance(
 ) -> float:
     """The distance of two solids' surfaces, or `limit` if that is less.
 
-    It returns at the first distance that it finds below `enough`. `stack` is (depth, 3).
+    Of the first solid, only what is below `node_a` counts. It returns at the first distance
+    that it finds below `enough`. `stack` is (depth, 3).
     """
     padding = first.each[solid_a]["padding"] + second.each[solid_b]["padding"]
     best = limit + padding
-    i, j = first.each[solid_a]["root"], second.each[solid_b]["root"]
+    i, j = node_a, np.int64(second.each[solid_b]["root"])
     if _box_gap(first.nodes[i], second.nodes[j], T_a_b, best) >= best:
         return limit
     stack[0, 0], stack[0, 1], stack[0, 2], top = i, j, 0, 1
@@ -154,6 +182,10 @@ def distance(
         if a["kind"] != BRANCH and b["kind"] != BRANCH:
             for m in range(a["first"], a["first"] + max(a["count"], 1)):
                 for n in range(b["first"], b["first"] + max(b["count"], 1)):
+                    if a["kind"] == b["kind"] == TRIANGLES and _planes_part(
+                        first.corners[m], second.corners[n], T_a_b, best
+                    ):
+                        continue
                     found = _convex_distance(a, first.corners, m, b, second.corners, n, T_a_b, best)
                     best = min(best, found)
             if best < enough + padding:
@@ -198,8 +230,8 @@ def _crossing(corners: np.ndarray, start: Point, along: Point) -> int:
 
 
 @helper
-def encloses(solids: Solids, solid: int, place: Point, stack: np.ndarray) -> bool:
-    """Whether a point is inside a mesh, as seen along each of six rays.
+def encloses(solids: Solids, solid: int, place: Point, leaks: int, stack: np.ndarray) -> bool:
+    """Whether a point is inside a mesh, as seen along six rays but for so many `leaks`.
 
     The signed crossings from inside never cancel, whether shells overlap or faces are reversed.
     """
@@ -218,5 +250,7 @@ def encloses(solids: Solids, solid: int, place: Point, stack: np.ndarray) -> boo
                 else:
                     total += _crossing(solids.corners[k], place, along)
         if total == 0:
+            leaks -= 1
+        if leaks < 0:
             return False
     return True

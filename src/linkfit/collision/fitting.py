@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
     from linkfit.collision.cover import Cover
 
 _CACHED_COVERS, _CACHED_ARMS = 2000, 100
+_PARSING = (
+    Lock()
+)  # NumPy parses headers with `ast`, which two threads at once break in Python 3.11.
 _RECORDS = {"balls": BALL, "pairs": PAIR, "each": SOLID, "nodes": NODE}
 _ARRAYS = ("balls", "marks", "members", "pairs", "levers")
 
@@ -40,7 +44,8 @@ def _kept(
 ) -> Mapping[str, np.ndarray]:
     path = cache_folder() / "covers" / f"{hashlib.sha256(_recipe() + key).hexdigest()}.{kind}"
     if stored := read_cached(path):
-        return dict(np.load(io.BytesIO(stored), allow_pickle=False))
+        with _PARSING:
+            return dict(np.load(io.BytesIO(stored), allow_pickle=False))
     arrays, buffer = make(), io.BytesIO()
     np.savez(buffer, **arrays)  # type: ignore[arg-type]
     write_cached(path, buffer.getvalue(), most)

@@ -4,12 +4,14 @@ import numpy as np
 
 from linkfit.collision.arm import CoveredArm
 from linkfit.collision.frames import proved_apart
+from linkfit.collision.near import deep_contact, list_near
 from linkfit.collision.verdict import swallowed, true_gap
-from linkfit.collision.walk import DEEP_CONTACT, EACH_CONTACT, NEAREST, SMOOTH, cover_gap
-from linkfit.collision.world import NAMES, NEAR_COUNT, TOUCH, Work, World
+from linkfit.collision.walk import EACH_LANE, SMOOTH, cover_gap
+from linkfit.collision.world import GAP, GAP_ROWS, HUGE, NEAR_COUNT, OWN, TOUCH, Work, World
 from linkfit.network.backends.simd.batches import in_blocks
 from linkfit.network.backends.simd.lanes import (
     LANES,
+    Lanes,
     first_lane,
     lane,
     load,
@@ -19,7 +21,7 @@ from linkfit.network.backends.simd.lanes import (
     store,
     where,
 )
-from linkfit.network.backends.simd.loops import helper, inner, run
+from linkfit.network.backends.simd.loops import helper, inlined, inner, run
 
 _ROWS_A_THREAD = 2048  # About a millisecond of work.
 
@@ -45,13 +47,13 @@ def measured(
 
 
 @helper
-def place(world: World, work: Work, q: np.ndarray, first: int) -> int:
-    """Put the bodies at up to sixteen rows of `q`, and return the lanes whose values are finite."""
+def _place(world: World, work: Work, q: np.ndarray) -> int:
+    """Put the bodies at up to sixteen rows of `q`, and return the lanes whose values are usable."""
     finite = 0
     for k in range(LANES):
-        row, sound = min(first + k, len(q) - 1), first + k < len(q)
+        row, sound = min(k, len(q) - 1), k < len(q)
         for j in range(work.joints):
-            usable = abs(q[row, j]) < 1e30
+            usable = abs(q[row, j]) < HUGE
             work.lanes[(work.inputs + j) * LANES + k] = q[row, j] if usable else 0.0
             sound &= usable
         finite |= sound << k
@@ -73,84 +75,85 @@ def measure(
 ) -> None:
     """Lower bounds (rows,) on the least distance of the world's pairs, up to `within` (rows,).
 
-    A contact gives 0, and a posture that is not finite gives NaN.
-    If `smooth`, they are the covers' own, and are negative where those overlap.
-    Where one is below `within`, `names` (rows, 3) gets the pair and its two solids, unless only
-    contacts are sought, within `TOUCH`.
+    A contact gives 0, and a posture that is not finite gives NaN. If `smooth`, they are the covers'
+    own, and are negative where those overlap. Where one is below `within`, `names` (rows, 3) gets
+    the pair and its two solids, unless only contacts are sought, within `TOUCH`.
     """
-    work.counters[NEAR_COUNT] = 0
     for first in range(0, len(q), LANES):
-        finite = active = place(world, work, q, first)
-        count, limit = min(LANES, len(q) - first), splat(0.0)
-        for k in range(count):
-            limit = where(1 << k, within[first + k], limit)
-        least = asked = limit
-        aim = NEAREST if limit > TOUCH else EACH_CONTACT
-        fatal, enough = splat(-np.inf), splat(np.inf)
-        if smooth:
-            aim = SMOOTH
-        elif not world.refined:
-            fatal, enough = asked, splat(-np.inf)
-        # A first round finds the deep contacts, whose lanes then need no walk at all.
-        for turn in range(-len(world.pairs) if aim == EACH_CONTACT else 0, len(world.pairs)):
-            index, lanes = turn + len(world.pairs) if turn < 0 else turn, active
-            if turn <= 0:
-                work.counters[NEAR_COUNT] = 0
-            if not smooth:
-                lanes &= ~proved_apart(work, world.pairs[index], limit)
-            if not lanes:
-                continue
-            gap, blocked = cover_gap(
-                world,
-                work,
-                index,
-                lanes,
-                limit,
-                enough,
-                fatal,
-                DEEP_CONTACT if turn < 0 else aim,
-            )
-            store(work.gaps, index, gap)
-            nearer = (gap < least) | blocked
-            least, active = minimum(gap, least), active & ~blocked
-            limit = least if smooth else minimum(limit, maximum(gap, world.refined))
-            while nearer:
-                k = first_lane(nearer)
-                nearer &= nearer - 1
-                own, other = work.lanes[NAMES * LANES + k], work.lanes[(NAMES + 1) * LANES + k]
-                _name(names[first + k], index, int(own), int(other))
-
+        rows = slice(first, first + LANES)
+        finite, asked = _place(world, work, q[rows]), splat(0.0)
+        for k in range(len(q[rows])):
+            asked = where(1 << k, within[first + k], asked)
+        limit, apart = _by_covers(world, work, finite, asked, smooth, names[rows])
         lowered = limit < asked
-        for k in range(count):
+        for k in range(len(q[rows])):
             distances[first + k] = lane(limit, k) if lowered >> k & 1 else within[first + k]
-            if not active >> k & 1:
-                distances[first + k] = 0.0
-            if not finite >> k & 1:
-                distances[first + k] = np.nan
-        for row in range(0 if smooth else work.counters[NEAR_COUNT]):
-            index, solid, met = work.near[row, 0], work.near[row, 1], work.near[row, 2] & active
-            lanes = met & (load(work.gaps, index) < minimum(limit, world.refined))
+            if not apart >> k & 1:
+                distances[first + k] = 0.0 if finite >> k & 1 else np.nan
+        if not smooth:
+            _by_geometry(world, work, apart, limit, distances[rows], names[rows])
+
+
+@inlined
+def _by_covers(
+    world: World, work: Work, apart: int, limit: Lanes, smooth: bool, names: np.ndarray
+) -> tuple[Lanes, int]:
+    """A bound for the pairs that the covers settle, and the lanes with no sure contact."""
+    fatal, enough, least = splat(-np.inf), splat(np.inf), limit
+    if not world.refined and not smooth:
+        fatal, enough = limit, splat(-np.inf)
+    work.counters[NEAR_COUNT] = 0
+    for index in range(len(world.pairs)):
+        lanes, first = apart, work.counters[NEAR_COUNT]
+        if not smooth:
+            lanes &= ~proved_apart(work, world.pairs[index], limit)
+        if lanes:
+            list_near(world, work, index, lanes, limit, smooth)
+        if not smooth and not limit > TOUCH:
+            for row in range(first, work.counters[NEAR_COUNT]):
+                apart &= ~deep_contact(world, work, row, fatal)
+
+    for row in range(work.counters[NEAR_COUNT]):
+        aim = SMOOTH if smooth else EACH_LANE
+        gap, blocked = cover_gap(world, work, row, apart, limit, enough, fatal, aim)
+        store(work.gaps, GAP_ROWS * row + GAP, gap)
+        nearer = (gap < least) | blocked
+        least, apart = minimum(gap, least), apart & ~blocked
+        limit = least if smooth else minimum(limit, maximum(gap, world.refined))
+        while nearer:
+            k = first_lane(nearer)
+            nearer &= nearer - 1
+            _name(names[k], work, row, int(work.gaps[(GAP_ROWS * row + OWN) * LANES + k]))
+    return limit, apart
+
+
+@inlined
+def _by_geometry(
+    world: World, work: Work, apart: int, limit: Lanes, distances: np.ndarray, names: np.ndarray
+) -> None:
+    """Settle the pairs whose covers come too near, and any solid that is wholly inside another."""
+    for row in range(work.counters[NEAR_COUNT]):
+        lanes = apart & (load(work.gaps, GAP_ROWS * row + GAP) < minimum(limit, world.refined))
+        while lanes:
+            k = first_lane(lanes)
+            lanes &= lanes - 1
+            found, own = true_gap(world, work, row, k, distances[k], TOUCH)
+            if own >= 0:
+                distances[k] = found if found >= TOUCH else 0.0
+                _name(names[k], work, row, own)
+                if found < TOUCH:
+                    apart &= ~(1 << k)
+    for row in range(work.counters[NEAR_COUNT]):
+        if apart & work.near[row, 2]:
+            lanes, own = swallowed(world, work, row, apart & work.near[row, 2])
+            apart &= ~lanes
             while lanes:
                 k = first_lane(lanes)
                 lanes &= lanes - 1
-                found, own = true_gap(
-                    world, work, row, k, distances[first + k], TOUCH, names[first + k, 1]
-                )
-                if own >= 0:
-                    distances[first + k] = found if found >= TOUCH else 0.0
-                    _name(names[first + k], index, own, solid)
-                    if found < TOUCH:
-                        active &= ~(1 << k)
-            if met & active:
-                lanes, own = swallowed(world, work, row, met & active)
-                active &= ~lanes
-                while lanes:
-                    k = first_lane(lanes)
-                    lanes &= lanes - 1
-                    distances[first + k] = 0.0
-                    _name(names[first + k], index, own, solid)
+                distances[k] = 0.0
+                _name(names[k], work, row, own)
 
 
-@helper
-def _name(names: np.ndarray, pair: int, own: int, other: int) -> None:
-    names[0], names[1], names[2] = pair, own, other
+@inlined
+def _name(names: np.ndarray, work: Work, row: int, own: int) -> None:
+    names[0], names[1], names[2] = work.near[row, 0], own, work.near[row, 1]

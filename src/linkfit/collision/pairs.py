@@ -31,7 +31,7 @@ class PairMaker:
         self._arm, self._covers = arm, covers
         self._balls, self._members = [arm.balls], list(arm.members)
         self._levers, self._marks_kept = list(arm.levers), [arm.marks]
-        self._mark_starts = np.zeros(len(arm.names), int)
+        self._mark_starts = np.zeros(len(arm.names), np.uint32)
         for solid, cover in covers.items():
             self._mark_starts[solid] = sum(map(len, self._marks_kept))
             self._marks_kept.append(cover.marks.astype(np.float32))

@@ -8,13 +8,14 @@ import numpy as np
 
 from linkfit.collision.frames import body_pose, proved_apart, sway, three
 from linkfit.collision.geometry import cross, dot, minus, plus, point, turned
+from linkfit.collision.near import deep_contact, list_near
 from linkfit.collision.verdict import swallowed, true_gap
-from linkfit.collision.walk import ANY_CONTACT, EACH_CONTACT, cover_gap
+from linkfit.collision.walk import ANY_LANE, EACH_LANE, cover_gap
 from linkfit.collision.world import (
     BODY_ROWS,
     CULPRIT,
     FRAMES,
-    NAMES,
+    HUGE,
     NEAR_COUNT,
     PHASE,
     POSITION,
@@ -40,7 +41,9 @@ from linkfit.network.backends.simd.lanes import (
 )
 from linkfit.network.backends.simd.loops import inlined, inner, run
 
-_ROUNDING = 2e-5  # Metres, in the frames and the distances.
+#: Metres beyond the margin. What is proved keeps the first, so that no posture on it reads as
+#: touching, and the search for a proof gives up at a posture that lacks the second.
+_PROVED, LEAST_ROOM = 1.3 * TOUCH, 2 * TOUCH
 #: An interval that can close by less than this, and that the covers cannot prove, is given up;
 #: or, if the true geometry may decide, is handed to that.
 _FINEST_COVER = 1e-3
@@ -56,10 +59,13 @@ STANDING, QUICK, EXACT, EARLIEST = range(4)
 
 
 @inlined
-def _fill(work: Work, spans: np.ndarray, first: int, count: int, parts: int) -> Lanes:
-    """Set the frames' input to `count` waiting intervals, each in `parts`. Returns half widths."""
+def _fill(work: Work, spans: np.ndarray, first: int, count: int, parts: int) -> tuple[Lanes, Lanes]:
+    """Set the frames' input to `count` waiting intervals, each in `parts`.
+
+    Returns their half widths, and a sum that is huge or NaN if any value is.
+    """
     lanes, joints = work.lanes, work.joints
-    halves, mask = splat(0.0), -1
+    halves, total, mask = splat(0.0), splat(0.0), -1
     for n in range(count):
         span, middle = int(work.intervals[first + n, 0]), work.intervals[first + n, 1]
         whole = work.intervals[first + n, 2]
@@ -78,11 +84,12 @@ def _fill(work: Work, spans: np.ndarray, first: int, count: int, parts: int) -> 
             q = ((s * c3 + c2) * s + c1) * s + c0
             change = ((s * (3 * c3) + 2 * c2) * s + c1) * h
             rest = (absolute(s * (3 * c3) + c2) + abs(c3) * h) * (h * h)
+            total += where(mask & (1 << (n + 1) * parts) - 1, absolute(q) + rest, 0.0)
             store(lanes, row, where(mask, q, load(lanes, row)))
             store(lanes, row + joints, where(mask, change, load(lanes, row + joints)))
             store(lanes, row + 2 * joints, where(mask, rest, load(lanes, row + 2 * joints)))
         mask <<= parts
-    return halves
+    return halves, total
 
 
 @inlined
@@ -134,12 +141,11 @@ def _examine(
     """The lanes whose middles touch, those still in doubt, and the pairs that are, modulo 64."""
     at_middle, at_most, near_end = _margins(world, work)
     exact = near_end if mode <= QUICK else -1
-    aim = EACH_CONTACT if mode == EARLIEST else ANY_CONTACT
     culprit, blocked, doubtful, in_doubt = work.counters[CULPRIT], 0, 0, 0
-    for turn in range(len(world.pairs) + 1):
-        # The pair that blocked the last motion is the likeliest to block this one.
-        index = turn - 1 if turn else culprit
-        if not suspects >> (index & 63) & 1 or (turn and index == culprit):
+    # The pair that blocked the last motion is the likeliest to block this one, so it comes first.
+    for turn in range(-1, len(world.pairs)):
+        index = culprit if turn < 0 else turn
+        if not suspects >> (index & 63) & 1 or turn == culprit:
             continue
         pair = world.pairs[index]
         needed = minimum(at_most * world.margin, pair["most_margin"])
@@ -147,36 +153,19 @@ def _examine(
         if not lanes:
             continue
         closing = _closing(world, work, pair)
-        limit = needed + closing + _ROUNDING
-        touching = minimum(at_middle * world.margin, pair["most_margin"]) + TOUCH
-        fatal = where(exact, -np.inf, touching)
-        work.counters[NEAR_COUNT] = 0
-        gap, stopped = cover_gap(world, work, index, lanes, limit, touching, fatal, aim)
-        unsure = lanes & ~stopped & (gap < limit)
-        finest = unsure & (closing < _FINEST_COVER)
-        stopped |= finest & ~exact
-        asked = unsure & exact & (finest | (gap < touching))
-        while asked and (mode == EARLIEST or not stopped):
-            k = first_lane(asked)
-            asked &= asked - 1
-            found = wanted = float(lane(limit, k))
-            for row in range(work.counters[NEAR_COUNT]):
-                if work.near[row, 2] >> k & 1 and found >= lane(touching, k):
-                    found, _ = true_gap(
-                        world,
-                        work,
-                        row,
-                        k,
-                        found,
-                        float(lane(touching, k)),
-                        np.int32(work.lanes[NAMES * LANES + k]),
-                    )
-            if found >= wanted:
-                unsure &= ~(1 << k)
-            elif found < lane(touching, k):
-                stopped |= 1 << k
-        for row in range(work.counters[NEAR_COUNT] if mode == STANDING else 0):
-            stopped |= swallowed(world, work, row, 1)[0]
+        limit, work.counters[NEAR_COUNT] = needed + closing + _PROVED, 0
+        list_near(world, work, index, lanes, limit, False)
+        if not work.counters[NEAR_COUNT]:
+            continue
+        touching = minimum(at_middle * world.margin, pair["most_margin"]) + LEAST_ROOM
+        stopped, unsure = 0, 0
+        for row in range(work.counters[NEAR_COUNT] if turn < 0 and suspects == -1 else 0):
+            stopped |= lanes & deep_contact(world, work, row, where(exact, -np.inf, touching))
+            if stopped:
+                break
+        if not stopped or mode == EARLIEST:
+            finest = closing < _FINEST_COVER
+            stopped, unsure = _settle(world, work, lanes, limit, touching, finest, exact, mode)
         blocked, active = blocked | stopped, active & ~stopped
         if blocked and mode != EARLIEST:
             work.counters[CULPRIT] = index
@@ -184,6 +173,47 @@ def _examine(
         if unsure:
             doubtful, in_doubt = doubtful | unsure, in_doubt | 1 << (index & 63)
     return blocked, doubtful & active, in_doubt
+
+
+@inlined
+def _settle(
+    world: World,
+    work: Work,
+    lanes: int,
+    limit: Lanes,
+    touching: Lanes,
+    finest: int,
+    exact: int,
+    mode: int,
+) -> tuple[int, int]:
+    """Over the rows of `work.near`: the lanes `touching`, and those that may not keep `limit`.
+
+    The true geometry may decide in the lanes `exact`. The `finest` ones are not worth splitting.
+    """
+    aim, fatal = EACH_LANE if mode == EARLIEST else ANY_LANE, where(exact, -np.inf, touching)
+    stopped = unsure = 0
+    for row in range(work.counters[NEAR_COUNT]):
+        # A lane that is in doubt will be split anyway, unless its middle touches.
+        sought = where(unsure, touching, limit)
+        gap, blocked = cover_gap(world, work, row, lanes & ~stopped, sought, touching, fatal, aim)
+        close = lanes & ~blocked & (gap < sought)
+        stopped |= blocked | close & finest & ~exact
+        asked = close & exact & (finest | (gap < touching))
+        while asked and (mode == EARLIEST or not stopped):
+            k = first_lane(asked)
+            asked &= asked - 1
+            wanted, least = np.float64(lane(sought, k)), np.float64(lane(touching, k))
+            found, _ = true_gap(world, work, row, k, wanted, least)
+            if found >= wanted:
+                close &= ~(1 << k)
+            elif found < least:
+                stopped |= 1 << k
+        if mode == STANDING:
+            stopped |= swallowed(world, work, row, 1)[0]
+        unsure |= close
+        if stopped and mode != EARLIEST:
+            break
+    return stopped, unsure
 
 
 @inlined
@@ -201,9 +231,6 @@ def contact(world: World, work: Work, spans: np.ndarray, mode: int) -> float:
     waiting, found = work.intervals, FREE
     if not len(world.pairs):
         return FREE
-    for value in spans.flat:
-        if not abs(value) < 1e30:
-            return 0.0
     if work.counters[CULPRIT] >= len(world.pairs):
         work.counters[CULPRIT] = 0
     for first_span in range(0, len(spans), LANES):
@@ -213,7 +240,7 @@ def contact(world: World, work: Work, spans: np.ndarray, mode: int) -> float:
         while top:
             top -= count
             parts, suspects = LANES // count, 0
-            halves = _fill(work, spans, top, count, parts)
+            halves, total = _fill(work, spans, top, count, parts)
             span_of = splat(0.0)
             for n in range(count):
                 suspects |= work.suspects[top + n]
@@ -222,6 +249,7 @@ def contact(world: World, work: Work, spans: np.ndarray, mode: int) -> float:
             phase = load(work.lanes, PHASE)
             active = (1 << count * parts) - 1 & (span_of + phase - halves < found - first_span)
             blocked, doubtful, suspects = _examine(world, work, active, suspects, mode)
+            blocked |= active & ~(total < HUGE)
             blocked |= doubtful & (halves < _FINEST_PHASE)
             doubtful &= ~blocked
             earliest = -1

@@ -7,6 +7,17 @@ from pathlib import Path
 from linkfit.collision.shapes import Shape
 from linkfit.collision.solids import Solids, make_solids
 
+#: The names of the walls of a box that an arm must stay inside.
+FACES = (
+    "the box's xmin",
+    "the box's ymin",
+    "the floor",
+    "the box's xmax",
+    "the box's ymax",
+    "the box's zmax",
+)
+FLOOR = FACES.index("the floor")
+
 
 @dataclass(frozen=True, eq=False)
 class Obstacle:

@@ -19,8 +19,8 @@ NODE = np.dtype(
         ("axes", "f4", (3, 3)),
         ("half", "f4", 3),
         ("size", "f4"),
-        ("first", "i4"),
-        ("count", "i2"),
+        ("first", "u4"),
+        ("count", "u2"),
         ("kind", "i1"),
         ("seeded", "?"),
     ],
@@ -28,7 +28,7 @@ NODE = np.dtype(
 )
 #: `smallest` is less than half the diagonal of any box that holds one of its connected pieces.
 SOLID = np.dtype(
-    [("root", "i4"), ("padding", "f4"), ("smallest", "f4"), ("filled", "?")], align=True
+    [("root", "u4"), ("padding", "f4"), ("smallest", "f4"), ("filled", "?")], align=True
 )
 #: Of a coordinate: a few roundings in single precision. Each shape is padded by as much.
 _ROUNDING = 5e-7
@@ -104,8 +104,8 @@ def _joined(each: np.ndarray, trees: list[_Tree], tree_of: np.ndarray) -> Solids
     node_starts = np.cumsum(counts)[:-1]
     corner_starts = np.cumsum([len(own) for own in all_corners])[:-1]
     shifts = np.repeat([node_starts, corner_starts], counts[1:], axis=1)
-    nodes["first"] += np.where(nodes["kind"] == BRANCH, *shifts)
-    each["root"] += node_starts[tree_of]
+    nodes["first"] += np.where(nodes["kind"] == BRANCH, *shifts).astype(np.uint32)
+    each["root"] += node_starts[tree_of].astype(np.uint32)
     return Solids(each, nodes, np.concatenate(all_corners), np.concatenate(all_seeds), _NO_CORNERS)
 
 

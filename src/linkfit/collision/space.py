@@ -71,9 +71,10 @@ class FreeSpace:
         return between
 
     def allows(self, q: np.ndarray) -> np.ndarray:
-        """(...,): whether postures (..., joints) keep the margin."""
+        """(...,): whether postures (..., joints) keep the margin, and have room for a proof."""
         rows = q.reshape(-1, q.shape[-1])
-        allowed = ~self.checker.collides(rows, 1)
+        room, _ = measured(self.checker.arm, self.checker.world, rows, proof.LEAST_ROOM)
+        allowed = room >= proof.LEAST_ROOM
         if self.world.margin:
             work = self.work()
             for k, spans in enumerate(_standing(rows)):

@@ -1,35 +1,36 @@
 """Where covers touch, the true geometry decides: surfaces meet, or one solid holds another."""
 
+import numpy as np
+
 from linkfit.collision import exact
+from linkfit.collision.boxes import within
 from linkfit.collision.frames import in_lane, may_touch, pair_pose
 from linkfit.collision.geometry import Pose, inverse, placed, point
 from linkfit.collision.solids import BOX, BRANCH, Solids
-from linkfit.collision.walk import within
-from linkfit.collision.world import Work, World
-from linkfit.network.backends.simd.lanes import first_lane, splat
+from linkfit.collision.world import GAP_ROWS, LEAF, OWN, Work, World
+from linkfit.network.backends.simd.lanes import LANES, first_lane, splat
 from linkfit.network.backends.simd.loops import helper
 
 
 @helper
 def true_gap(
-    world: World, work: Work, row: int, k: int, limit: float, enough: float, likeliest: int
+    world: World, work: Work, row: int, k: int, limit: float, enough: float
 ) -> tuple[float, int]:
     """In lane `k`, for a row of `Work.near`: the distance or `limit`, and the nearest own solid."""
     pair, solid = world.pairs[work.near[row, 0]], work.near[row, 1]
     solids = world.scene if pair["in_scene"] else world.own
     R, p = pair_pose(work.lanes, pair)
     T = (in_lane(R[0], k), in_lane(R[1], k), in_lane(R[2], k)), in_lane(p, k)
-    nearest = -1
-    members = world.members[pair["members"][0] : pair["members"][1]]
-    first = 0
-    for n in range(len(members)):
-        if members[n] == likeliest:
-            first = n
-    for n in range(len(members)):
-        member = members[(first + n) % len(members)]
-        if may_touch(world, pair, member, solid):
+    # Where the covers came nearest, a contact is likeliest and is soonest found.
+    likeliest = int(work.gaps[(GAP_ROWS * row + OWN) * LANES + k])
+    leaf = int(work.gaps[(GAP_ROWS * row + LEAF) * LANES + k])
+    members, nearest = world.members[pair["members"][0] : pair["members"][1]], -1
+    for n in range(-2, len(members)):
+        member = likeliest if n < 0 else members[n]
+        if may_touch(world, pair, member, solid) or (n >= 0 and member == likeliest):
             continue
-        found = exact.distance(solids, solid, world.own, member, T, limit, enough, work.stack)
+        node = leaf if n == -2 else np.int64(solids.each[solid]["root"])
+        found = exact.distance(solids, solid, node, world.own, member, T, limit, enough, work.stack)
         if found < limit:
             limit, nearest = found, member
             if found < enough:
@@ -64,7 +65,7 @@ def _swallows(
                     k = first_lane(lanes)
                     lanes &= lanes - 1
                     if outer["kind"] >= BOX or exact.encloses(
-                        hosts, host, in_lane(seed, k), work.stack
+                        hosts, host, in_lane(seed, k), 0, work.stack
                     ):
                         inside |= 1 << k
                 active &= ~inside

@@ -11,18 +11,10 @@ from linkfit.collision.checker import Checker
 from linkfit.collision.cover import fit_cover
 from linkfit.collision.measure import measured
 from linkfit.collision.pairs import SCENE, PairMaker
+from linkfit.collision.scene import FACES, FLOOR
 from linkfit.collision.solids import joined, make_solids
 from linkfit.collision.world import BODY_ROWS, PAIR, POSITION, REFINED, ROTATION
 
-FACES = (
-    "the box's xmin",
-    "the box's ymin",
-    "the floor",
-    "the box's xmax",
-    "the box's ymax",
-    "the box's zmax",
-)
-FLOOR = FACES.index("the floor")
 _SAMPLES = 64
 _STILL = 1e-9  # What rounding leaves of a coordinate that does not change.
 _MOST_STEPS = 8  # Each halves a cover's overshoot at least, and the first few nearly end it.

@@ -9,8 +9,12 @@ from linkfit.network.backends.simd.lanes import LANES, aligned
 
 #: Metres. Surfaces nearer than this touch. It is well above the rounding of single precision.
 TOUCH = 1e-4
+#: Single precision knows nothing of an angle beyond this, so such a posture counts as not finite.
+HUGE = 1e6
 #: Metres. Covers stand at most about this far off their shapes.
 REFINED = 0.01
+
+# Indices are unsigned, which spares Numba a test for negative ones at each use.
 
 #: A node of a tree of balls, in its body's frame. `radius` holds the surface that its leaves cover,
 #: and `outer` holds those leaves themselves. A leaf has no children, belongs to a `solid`, and lies
@@ -21,10 +25,10 @@ BALL = np.dtype(
         ("radius", "f4"),
         ("outer", "f4"),
         ("core", "f4"),
-        ("first", "i4"),
-        ("count", "i2"),
+        ("first", "u4"),
+        ("count", "u2"),
         ("solid", "i2"),
-        ("marks", "i4"),
+        ("marks", "u4"),
     ],
     align=True,
 )
@@ -36,15 +40,15 @@ SAFE_RANGES, PROBES = 4, 8
 #: nothing, they are proved to be `safe_gap` apart. Each side's largest leaves start at `probes`.
 PAIR = np.dtype(
     [
-        ("body", "i4"),
-        ("root", "i4"),
-        ("members", "i4", 2),
+        ("body", "u4"),
+        ("root", "u4"),
+        ("members", "u4", 2),
         ("in_scene", "?"),
         ("in_line", "?"),
         ("other", "i4"),
-        ("solids", "i4", 2),
-        ("levers", "i4"),
-        ("probes", "i4", 2),
+        ("solids", "u4", 2),
+        ("levers", "u4"),
+        ("probes", "u4", 2),
         ("most_margin", "f4"),
         ("safe_gap", "f4"),
         ("safe_joint", "i4", SAFE_RANGES),
@@ -84,9 +88,7 @@ class World(NamedTuple):
 
 # The rows of `Work.lanes`. The frames' input has `joints` rows each of the middle posture, of half
 # its change across the interval, and of a bound on the rest.
-NAMES = 0  # Two rows: the solids that came nearest.
-PHASE = 2
-FRAMES = 3
+PHASE, FRAMES = range(2)
 # Of the frames' output, for each body. Its speed is that of its origin, and `TURNING` bounds its
 # angular speed whatever the posture. Two rows for each joint follow, and then one for the limits.
 ROTATION, POSITION, SPEED, SPIN, TURNING, BODY_ROWS = 0, 9, 12, 15, 18, 19
@@ -98,7 +100,11 @@ _INTERVALS = 1024
 
 
 class Work(NamedTuple):
-    """One thread's scratch. `near` lists the (pair, solid, lanes) whose outermost bounds met."""
+    """One thread's scratch. `near` lists the (pair, solid, lanes) whose outermost bounds met.
+
+    For each of those, `gaps` has rows of lanes: the covers' `GAP`, and the `OWN` solid and the
+    other side's `LEAF` that it is between.
+    """
 
     lanes: np.ndarray
     ports: np.ndarray
@@ -112,11 +118,12 @@ class Work(NamedTuple):
     counters: np.ndarray
 
 
+GAP, OWN, LEAF, GAP_ROWS = range(4)
 #: In `Work.counters`: the length of `near`, and the pair that last blocked a motion.
 NEAR_COUNT, CULPRIT = 0, 1
 
 
-def make_work(bodies: int, joints: int, pairs: int, meetings: int) -> Work:
+def make_work(bodies: int, joints: int, meetings: int) -> Work:
     """For an arm whose pairs hold `meetings` solids in all."""
     inputs = FRAMES + bodies * BODY_ROWS + 2 * joints + 1
     lanes = aligned(inputs + 3 * joints)
@@ -127,8 +134,8 @@ def make_work(bodies: int, joints: int, pairs: int, meetings: int) -> Work:
         inputs=inputs,
         joints=joints,
         stack=np.empty((_STACK, 3), np.int64),
-        near=np.empty((meetings, 3), np.int64),
-        gaps=aligned(pairs),
+        near=np.empty((meetings + 1, 3), np.int64),
+        gaps=aligned(GAP_ROWS * meetings),
         intervals=np.empty((_INTERVALS + LANES, 3)),
         suspects=np.empty(_INTERVALS + LANES, np.int64),
         counters=np.zeros(2, np.int64),

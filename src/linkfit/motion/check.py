@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from linkfit.collision.scene import Scene
+from linkfit.collision.scene import FACES, Scene
 from linkfit.errors import some, warn
 from linkfit.motion.constraints import TO_FULL_ACCELERATION, TO_FULL_SPEED, Constraints
 from linkfit.motion.constraints.constraint import JointState
@@ -231,7 +231,6 @@ class _Judge:
 
     def contacts(self, scene: Scene | None, margin: float) -> LeastClearance | None:
         from linkfit.collision.space import free_space
-        from linkfit.collision.walls import FACES
 
         passage, box = Passage(self.rows, self.end), self.constraints.bounds["box"]
         walled = checker = self.robot.checker(scene)

@@ -11,8 +11,8 @@ import casadi as ca
 import numpy as np
 from scipy import sparse
 
+from linkfit.collision.scene import FACES, FLOOR
 from linkfit.collision.space import FreeSpace
-from linkfit.collision.walls import FACES, FLOOR
 from linkfit.motion.layout import MotionLayout
 from linkfit.motion.limits import ImpossibleMotion
 from linkfit.motion.program import NodeFunction, NodeGroup

@@ -6,15 +6,15 @@ import numpy as np
 
 from linkfit.collision import space
 from linkfit.collision.checker import Checker
-from linkfit.collision.scene import Scene
-from linkfit.collision.walls import FACES, FLOOR
+from linkfit.collision.scene import FACES, FLOOR, Scene
 from linkfit.errors import LinkfitError
 from linkfit.motion.constraints.workspace import WorkspaceLimit
 from linkfit.motion.limits import ImpossibleMotion, Limits
 from linkfit.robot.robot import Robot
+from linkfit.robot.shapes import swept_links
 
 #: Metres. A wall that a posture rests on gives way so far, so that leaving can be proved.
-_GIVE = 4e-4
+_GIVE = 5e-4
 _ON_THE_WALL = 1e-4  # Metres: as well as a posture's place is measured.
 _WIDEST_MARGIN = 1.0  # Metres. A larger one is in another unit.
 
@@ -32,11 +32,14 @@ def free_space(
     checker = robot.checker(scene)
     if limits.floor is not None or limits.box is not None or not checker.obstacles:
         checker = _walled(robot, scene, limits, list(postures), q)
-    touching = checker.collides(q, 1)
+    touching = ~space.free_space(checker).allows(q)
     if touching.any():
         row = int(touching.argmax())
         name, (one, other) = list(postures)[row], checker.clearance(q[row]).between
         remedy = "Choose another, or if they are meant to touch, `allow` that pair in the scene."
+        swept = swept_links(robot.mechanism, robot.setup)
+        if joints := swept.get(one) or swept.get(other):
+            remedy = f"{', '.join(joints)} may be anywhere in its travel, unless `lock=` holds it."
         raise ImpossibleMotion(f"At the {name}, {one} is in contact with {other}. {remedy}")
     return space.free_space(checker, margin, q)
 

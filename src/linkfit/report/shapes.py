@@ -1,4 +1,4 @@
-"""What is checked for collision on an arm, and what is not, in words and for --json."""
+"""What is checked for collision on an arm, and what is not, in words and as data."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field

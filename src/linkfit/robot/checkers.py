@@ -98,12 +98,12 @@ class Checkers:
     def _in_scene(self, scene: Scene) -> Checker:
         scene = self.in_base(scene)
         file = scene.files[0] if scene.files else None
-        if both := self._mechanism.links.keys() & scene.names:
-            raise LinkfitError(
-                f"the obstacle {min(both)!r} has the name of a link. Rename it.", file=file
-            )
-        for name in sorted({name for names in scene.allow for name in names} - scene.names):
-            if name not in self._mechanism.links:
+        for name in sorted({name for names in scene.allow for name in names}):
+            if name in scene.names and name in self.arm.names:
+                raise LinkfitError(
+                    f"{name!r} in `allow` is both a link and an obstacle. Rename that.", file=file
+                )
+            if name not in scene.names and name not in self._mechanism.links:
                 known = [*sorted(scene.names), *self._mechanism.links]
                 raise unknown_name("link or obstacle to allow called", name, known, file)
         arm = self.arm if len(scene.fixed) == len(scene.obstacles) else self._holding(scene)

@@ -8,14 +8,13 @@ from collections.abc import Iterator
 import casadi as ca
 import numpy as np
 
+from linkfit.collision.scene import FACES, FLOOR
 from linkfit.errors import LinkfitError
 from linkfit.motion.constraints.constraint import Constraint, JointState, LimitName, NodeRows
 from linkfit.motion.limits import ImpossibleMotion, Limits
 from linkfit.network.arrays import as_floats
 from linkfit.robot.robot import Robot
 
-_FACES = ("box's xmin", "box's ymin", "floor", "box's xmax", "box's ymax", "box's zmax")
-_FLOOR = _FACES.index("floor")
 _ROUNDING = 1e-9  # Metres. A posture that is placed on a face counts as inside.
 _TOLERANCE = 1e-6  # Metres, in a finished motion: the optimiser keeps its rows no better.
 _NODE_MARGIN = 5e-4  # Metres: room for the path to bulge between two nodes.
@@ -38,8 +37,8 @@ class WorkspaceLimit(Constraint):
         self._options = ["box"] * len(box)
         if limits.floor is not None and not limits.floor < box[5]:
             raise LinkfitError(f"`floor=` must be a number below ZMAX, not {limits.floor}.")
-        if limits.floor is not None and limits.floor >= box[_FLOOR]:
-            box[_FLOOR], self._options[_FLOOR] = limits.floor, "floor"
+        if limits.floor is not None and limits.floor >= box[FLOOR]:
+            box[FLOOR], self._options[FLOOR] = limits.floor, "floor"
         self.bound, self._robot = box, robot
         self._faces = np.flatnonzero(np.isfinite(box)).tolist()
         self._joints = [body.joint for body in robot.chain.bodies[: robot.chain.depth]]
@@ -47,10 +46,10 @@ class WorkspaceLimit(Constraint):
     def check_posture(self, state: JointState, name: str) -> None:
         if self.distance_outside(state.position) > _ROUNDING:
             beyond = self._beyond(state.position)
-            point, face = divmod(int(beyond.argmax()), len(_FACES))
+            point, face = divmod(int(beyond.argmax()), len(FACES))
             words, joint = self._point(point)
             raise ImpossibleMotion(
-                f"At the {name}, {words} is {beyond.max():.3g} m beyond the {_FACES[face]}. "
+                f"At the {name}, {words} is {beyond.max():.3g} m beyond {FACES[face]}. "
                 f"Relax `{self._options[face]}=` in `Limits`, or choose another {name}.",
                 joint=joint,
             )
@@ -77,7 +76,7 @@ class WorkspaceLimit(Constraint):
         for face in self._faces:
             for point in range(beyond.shape[1]):
                 words, joint = self._point(point)
-                text = f"{_FACES[face]}, for {words}"
+                text = f"{FACES[face].removeprefix('the ')}, for {words}"
                 # A distance is no share of anything, so it is not reported as one.
                 limit = LimitName(text, self._options[face], joint, reported=False)
                 yield limit, 1 + beyond[:, point, face] - _TOLERANCE

@@ -13,8 +13,8 @@ import numpy as np
 from linkfit.collision.proof import proved
 from linkfit.collision.space import FreeSpace
 from linkfit.collision.world import Work, World
-from linkfit.motion.search import uniform
 from linkfit.motion.timing.blends import PIECES, fill_spans, pace
+from linkfit.motion.trees import uniform
 from linkfit.network.backends.simd.loops import helper, inner
 
 _SPARE_VERTICES = 4

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from fixtures.shaped import clutter
+from hypothesis import given, settings, strategies as st
+
+import linkfit
+from linkfit.collision import proof
+from linkfit.collision.measure import measured
+from linkfit.collision.space import free_space
+from linkfit.robot import workspace
+
+PHASES = np.linspace(0, 1, 1501)
+POWERS = PHASES[:, None] ** np.arange(4)
+
+
+def edge(start, goal):
+    return np.array([[start, np.subtract(goal, start), np.zeros(5), np.zeros(5)]])
+
+
+@settings(max_examples=6, deadline=None, derandomize=True)
+@given(st.integers(0, 10_000), st.sampled_from([0.0, 0.01]))
+def test_a_proof_agrees_with_dense_samples_on_curves(shaped, seed, margin):
+    robot, _ = shaped
+    rng, checker = np.random.default_rng(seed), robot.checker(linkfit.load_scene(clutter(seed)))
+    space, outcomes = free_space(checker, margin), set()
+    to_scene = checker.world._replace(pairs=checker.world.pairs[checker.world.pairs["in_scene"]])
+    for start in robot.random_configurations(40, seed):
+        span = np.vstack([start, rng.normal(size=(3, 5)) * [0.7, 0.5, 0.7, 0.03, 1]])
+        q, contact = POWERS @ span, space.first_contact(span[None])
+        touching = checker.collides(q) | (
+            measured(checker.arm, to_scene, q, 0.011)[0] < margin - 1e-6
+        )
+        outcomes.add(contact is None)
+        if touching.any():
+            assert contact.phase <= PHASES[touching.argmax()]
+            quick = proof.contact(space.world, space.work(), span[None].astype("f4"), proof.QUICK)
+            assert quick < proof.FREE
+        if contact:
+            there = checker.clearance(contact.phase ** np.arange(4) @ span)
+            assert there.distance < margin + 3e-4
+    assert outcomes == {True, False}
+
+
+def test_a_wire_between_any_samples_is_found_where_it_is_first_met(shaped):
+    robot, _ = shaped
+    wire = {
+        "name": "wire",
+        "shape": "cylinder",
+        "radius": 1e-4,
+        "length": 1,
+        "position": [0, 0.55, 0],
+    }
+    space = free_space(robot.checker(linkfit.load_scene([wire])))
+    spans = np.concatenate([edge([a, 0, 0, 0, 0], [a + 1, 0, 0, 0, 0]) for a in (-1, 0, 1, 2)])
+    contact = space.first_contact(spans)
+    # The slide is a rod of radius 0.02 whose axis passes 0.03 from the base's, so they meet at:
+    expected = np.arccos((0.03 + 0.02 + 3e-4) / 0.55)
+    assert contact.span - 1 + contact.phase == pytest.approx(expected, abs=2e-4)
+    assert contact.between == ("slide", "wire")
+
+
+def test_passing_a_millimetre_off_is_proved_and_a_margin_refuses_it(shaped):
+    robot, _ = shaped
+    top = {"name": "lid", "shape": "box", "size": [2, 2, 0.1], "position": [0, 0, 0.26 + 0.051]}
+    checker = robot.checker(linkfit.load_scene([top]))
+    sweep = edge([0, 0, 0.5, 0, 0], [2, 0, 0.5, 0, 0])
+    assert free_space(checker).first_contact(sweep) is None
+    assert free_space(checker, 0.002).first_contact(sweep).between == ("boom", "lid")
+
+
+def test_a_span_that_is_no_number_is_not_free(shaped):
+    spans = np.concatenate([edge(np.zeros(5), np.zeros(5))] * 3)
+    spans[1, 2, 3] = np.nan
+    assert free_space(shaped[0].checker()).first_contact(spans).span == 1
+
+
+@pytest.mark.parametrize("name", ["shaped", "ur5e", "panda"])
+def test_the_safe_ranges_hide_nothing(shaped, name):
+    robot = shaped[0] if name == "shaped" else linkfit.load(name)
+    arm, q = robot.checker().arm, workspace.random_configurations(robot.chain, 4000, 5)
+    assert (arm.self_pairs["safe_joint"] >= 0).any()
+    for k in range(len(arm.self_pairs)):
+        pair, bare = arm.self_pairs[k : k + 1], arm.self_pairs[k : k + 1].copy()
+        bare["safe_joint"], gap = -1, float(pair["safe_gap"][0]) * 0.999
+        with_ranges, without = (measured(arm, arm.world(one), q, gap)[0] for one in (pair, bare))
+        np.testing.assert_allclose(with_ranges, without, atol=1e-4)
+
+
+def test_no_point_moves_further_than_its_levers_allow(shaped):
+    robot, _ = shaped
+    arm, rng = robot.checker().arm, np.random.default_rng(0)
+    hand = arm.pairs[0]
+    q = workspace.random_configurations(robot.chain, 2000, 0)
+    change = rng.normal(size=q.shape) * 1e-4 * (rng.random(q.shape) < 0.3)
+    points = np.column_stack([arm.leaves(hand)["centre"], np.ones(len(arm.leaves(hand)))])
+    moved = (robot.forward_kinematics(q + change) - robot.forward_kinematics(q)) @ points.T
+    allowed = np.abs(change) @ arm.levers[hand["levers"]]
+    assert (np.linalg.norm(moved, axis=1).max(axis=1) <= allowed * (1 + 1e-6)).all()
