@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
+from scipy.io import savemat
 
 import linkfit
 from linkfit import LinkfitError, LinkfitWarning, read_log
@@ -377,3 +378,67 @@ def test_a_bag_of_commands_is_read_only_by_its_topic(tmp_path):
     with pytest.raises(LinkfitError, match="holds commands"):
         read_log(ARM, bag)
     assert read_log(ARM, bag, topic="/joint_commands").position == pytest.approx(Q)
+
+
+A = -(W**2) * (Q + 0.5)
+
+
+def with_rates(path, q=Q, v=V, a=A, rows=slice(None)):
+    columns = {"time": T} | block("q{k}", q) | block("dq{k}", v) | block("ddq{k}", a)
+    write_table(path / "log.csv", {header: values[rows] for header, values in columns.items()})
+    return path / "log.csv"
+
+
+@pytest.mark.parametrize(
+    "v, a",
+    [
+        (V, np.degrees(A)),
+        (V, A / 100),
+        (V, -A),
+        (V, 0 * A + 1.4),
+        (V, A * [1, 0, 0, 1, 1, 1]),
+        (V, A[:, ::-1]),
+        (V, np.roll(A, 20, axis=0)),
+        (V * [1, 1.5, 1, 1, 1, 1], A * [1, 1.5, 1, 1, 1, 1]),
+    ],
+)
+def test_false_accelerations_are_not_used(tmp_path, v, a):
+    with pytest.warns(LinkfitWarning, match="found from the positions"):
+        np.testing.assert_allclose(efforts(with_rates(tmp_path, v=v, a=a)), TAU, atol=0.4)
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(3), slice(0, None, 7), slice(0, None, 50)])
+def test_true_accelerations_are_used_as_they_stand(tmp_path, rows):
+    np.testing.assert_allclose(efforts(with_rates(tmp_path, rows=rows)), TAU[rows], atol=1e-8)
+
+
+def test_velocities_in_radians_beside_degrees_do_not_blame_the_time(tmp_path):
+    found = efforts(with_rates(tmp_path, q=np.degrees(Q)), angle_unit="deg")
+    np.testing.assert_allclose(found, TAU, atol=0.4)
+
+
+def test_names_beside_arrays_give_the_order(tmp_path):
+    names, q = sorted(NAMES), Q[:, [2, 1, 0, 3, 4, 5]]
+    np.savez(tmp_path / "log.npz", times=T, positions=q, joint_names=names)
+    savemat(tmp_path / "log.mat", {"t": T, "q": q, "labels": np.array(names, object)})
+    assert_clean(read_log(ARM, tmp_path / "log.npz"))
+    assert_clean(read_log(ARM, tmp_path / "log.mat"))
+    with pytest.raises(LinkfitError, match="joint_names lists the joints as elbow"):
+        read_log(ARM, tmp_path / "log.npz", joints=NAMES)
+    np.savez(tmp_path / "log.npz", times=T, positions=q, names=np.array(names, object))
+    with pytest.raises(LinkfitError, match="names may list the joints.*`joints=`"):
+        read_log(ARM, tmp_path / "log.npz")
+    assert_clean(read_log(ARM, tmp_path / "log.npz", joints=names))
+    np.savetxt(tmp_path / "log.txt", np.c_[T, q], header=f"joint order: {names}")
+    assert_clean(read_log(ARM, tmp_path / "log.txt", columns=["time", "position"]))
+
+
+@pytest.mark.parametrize("rate, share", [(50, 1), (5, 1), (5, 0.05)])
+def test_a_planned_motion_is_taken_as_it_stands(tmp_path, rate, share):
+    goal = ",".join(map(str, [share, -1.5, share, 0, share, 2 * share]))
+    line = f"plan ur5e --start 0,-1.5,0,0,0,0 --goal {goal} --rate {rate} --no-collisions"
+    limits = ["--max-acceleration", "40", "--max-jerk", "inf"]
+    assert main([*line.split(), *limits, "-o", str(tmp_path / "plan.csv")]) == 0
+    rows = np.loadtxt(tmp_path / "plan.csv", delimiter=",", skiprows=1, usecols=range(1, 19))
+    planned = ARM.inverse_dynamics(*np.hsplit(rows, 3))
+    np.testing.assert_allclose(efforts(tmp_path / "plan.csv"), planned, atol=1e-8)

@@ -352,3 +352,183 @@ def test_any_way_of_writing_gives_the_same_numbers_or_a_question(run, seed):
         asks(result, "-unit")
     else:
         np.testing.assert_allclose(result.numbers(names), expected, atol=1e-4)
+
+
+SORTED = sorted(UR5E.joint_names)
+SHUFFLED = row(Q[[2, 1, 0, 3, 4, 5]])
+NUMBERED = "q1,q2,q3,q4,q5,q6"
+SHORT = [name.removesuffix("_joint") for name in SORTED]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"# joint_names: {SORTED}", NUMBERED, SHUFFLED],
+        [f"# run 3, order {' '.join(SORTED)} in rad", NUMBERED, SHUFFLED],
+        [f"# order: {'; '.join(SHORT).replace('_', ' ').title()}", SHUFFLED],
+        ["# Elbow, Shoulder, Base, Wrist 1, Wrist 2 and Wrist 3", NUMBERED, SHUFFLED],
+        ["# name:", *(f"# - ur/{name}" for name in SORTED), NUMBERED, SHUFFLED],
+        [*(f"# q{SORTED.index(j) + 1} = {j}" for j in UR5E.joint_names), NUMBERED, SHUFFLED],
+        [f"# { ({j: SORTED.index(j) for j in UR5E.joint_names}) }", NUMBERED, SHUFFLED],
+        [f"# joints: {['finger', *SORTED]}", f"q0,{NUMBERED}", f"0.01,{SHUFFLED}"],
+        ["name,position", f'"[{", ".join(SORTED)}]","[{SHUFFLED}]"'],
+        ["which,q", f'{" ".join(SORTED)},"[{SHUFFLED}]"'],
+        [f"a,b,c,d,e,f,{NUMBERED}", f"{','.join(SHORT)},{SHUFFLED}"],
+        [",".join(f"q{k} ({name})" for k, name in enumerate(SHORT, 1)), SHUFFLED],
+        ["# the elbow_joint sticks, but wrist_1_joint is fine", NUMBERED, row(Q)],
+        [f"# joint_names: {SORTED}", JOINTS, row(Q)],
+    ],
+)
+def test_the_order_of_joints_is_the_one_that_the_file_states(run, lines):
+    found = run("fk ur5e t.csv -o out.csv", *lines)
+    assert found.status == 0, found.err
+    columns = linkfit.fk_table(UR5E, "t.csv").columns
+    position = [columns[axis][0] for axis in "xyz"]
+    np.testing.assert_allclose(position, UR5E.forward_kinematics(Q)[:3, 3])
+
+
+@pytest.mark.parametrize(
+    "remarks",
+    [
+        [f"# {' moved, and then '.join(SORTED)}"],
+        [f"# {', '.join(SORTED[:5])}, wirst_3"],
+        [f"# read: {SORTED}", f"# written: {UR5E.joint_names}"],
+    ],
+)
+def test_a_doubtful_order_of_joints_is_asked_about(run, remarks):
+    asks(run("fk ur5e t.csv", *remarks, NUMBERED, SHUFFLED), "line", "--columns")
+    found = run(f"fk ur5e t.csv --columns {','.join(SORTED)}").numbers("x,y,z")
+    np.testing.assert_allclose(found, UR5E.forward_kinematics(Q)[:3, 3])
+
+
+def test_lists_of_joints_that_change_are_refused(run):
+    rows = [f"{' '.join(names)},{SHUFFLED}" for names in (SORTED, UR5E.joint_names)]
+    asks(run("fk ur5e t.csv", f"names,{NUMBERED}", *rows), "different rows")
+
+
+@pytest.mark.parametrize("header", ["q{}_rot", "q{}/cyc", "q{} umdr", "q_rot_{}"])
+def test_an_unknown_ending_of_a_joint_may_be_its_unit(run, header):
+    names = ",".join(map(header.format, range(1, 7)))
+    asks(run("fk ur5e t.csv", names, row(Q / (2 * np.pi))), "--angle-unit")
+    found = run("fk ur5e t.csv --angle-unit rev").numbers("x,y,z")
+    np.testing.assert_allclose(found, UR5E.forward_kinematics(Q)[:3, 3])
+
+
+POSE, POSE_HEADER = row(METRES, TURN.as_quat()), "x,y,z,qx,qy,qz,qw"
+
+
+def stating(text, pose=POSE):
+    """The lines of a table with a remark, or with a column 'header=cell'."""
+    if text.startswith("#"):
+        return text, POSE_HEADER, pose
+    header, cell = text.split("=")
+    return f"{header},{POSE_HEADER}", f"{cell},{pose}"
+
+
+@pytest.mark.parametrize(
+    "text", ["reference_frame=base", "parent=/base", "# coordinate system: base", "# ref = 'base'"]
+)
+def test_a_frame_is_stated_in_many_words(run, text):
+    np.testing.assert_allclose(run(IK, *stating(text)).numbers(JOINTS), Q, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "bezug=base",
+        "frame=camera",
+        "ref_frame=camera_link",
+        "wobj=wobjTable",
+        "uframe=2",
+        "# UFRAME_NUM: 2",
+        "# poses in camera frame",
+        "# relative to the table",
+        "# Posen bezogen auf base",
+    ],
+)
+def test_a_doubtful_frame_is_asked_about(run, text):
+    asks(run(IK, *stating(text)), "--base")
+    np.testing.assert_allclose(run(f"{IK} --base base").numbers(JOINTS), Q, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "wobj=wobj0",
+        "frame=img001.png",
+        "reference=part7",
+        "child_frame_id=tool0",
+        "# pose of tool0 in the base_link frame",
+        "# frame rate: 30, camera on the flange, time relative to start",
+    ],
+)
+def test_other_words_leave_the_frame_alone(run, text):
+    pose = UR5E.forward_kinematics(Q)
+    lines = stating(text, row(pose[:3, 3], Rotation.from_matrix(pose[:3, :3]).as_quat()))
+    np.testing.assert_allclose(run(IK, *lines).numbers(JOINTS), Q, atol=1e-5)
+
+
+@pytest.mark.parametrize("text", ["child_frame_id=flange", "of=flange", "# pose of the flange"])
+def test_poses_of_another_link_need_that_tip(run, text):
+    pose = linkfit.load("ur5e", tip="flange").forward_kinematics(Q)
+    lines = stating(text, row(pose[:3, 3], Rotation.from_matrix(pose[:3, :3]).as_quat()))
+    asks(run(IK, *lines), "--tip flange")
+    np.testing.assert_allclose(run(f"{IK} --tip flange").numbers(JOINTS), Q, atol=1e-5)
+
+
+@pytest.mark.parametrize("header, cells", [("child_frame_id", "tool0 flange"), ("wobj", "wobj0 w")])
+def test_rows_of_several_frames_are_refused(run, header, cells):
+    rows = [f"{cell},{POSE}" for cell in cells.split()]
+    asks(run(f"{IK} --base base", f"{header},{POSE_HEADER}", *rows), "names both")
+
+
+@pytest.mark.parametrize(
+    "remark, axes",
+    [
+        ("Euler angles, intrinsic XYZ", "XYZ"),
+        ("rotation about moving axes X-Y'-Z''", "XYZ"),
+        ("xyz in m, Euler angles ZYX", "xyz"),
+        ("Euler XYZ, extrinsic", "xyz"),
+        ("xyz and rpy", "xyz"),
+        ("Euler XYZ", None),
+        ("Euler angles ZYZ", None),
+        ("extrinsic ZYX", None),
+    ],
+)
+def test_a_stated_order_of_angles(run, remark, axes):
+    pose = row(METRES, TURN.as_euler(axes or "xyz"))
+    result = run(f"{IK} --base base", f"# {remark}", "x,y,z,roll,pitch,yaw", pose)
+    if axes:
+        np.testing.assert_allclose(result.numbers(JOINTS), Q, atol=1e-5)
+    else:
+        asks(result, "line 1", "extrinsic XYZ")
+
+
+@pytest.mark.parametrize("header", ["dx [mm],dy [mm],dz [mm]", "dx,dy,dz"])
+def test_deviations_are_no_direction(run, header):
+    lines = f"x,y,z,{header}", row(METRES, 0.1, -0.2, 0.05)
+    asks(run(f"{IK} --base base", *lines), "deviations")
+    assert "no orientation" in run(f"{IK} --columns x,y,z,_,_,_").err
+    assert "direction" in run(f"{IK} --columns x,y,z,dir_x,dir_y,dir_z").err
+    result = run(f"{IK} --base base", f"{POSE_HEADER},{header}", f"{POSE},0.1,-0.2,0.05")
+    np.testing.assert_allclose(result.numbers(JOINTS), Q, atol=1e-5)
+
+
+def test_calibration_asks_which_positions_were_measured(run):
+    q = UR5E.random_configurations(12) / 2
+    nominal, measured = (UR5E.forward_kinematics(q + off)[:, :3, 3] for off in (0, 0.01))
+    lines = f"{NUMBERED},x,y,z,u,v,w", *map(row, q, nominal, measured)
+    asks(run("calibrate ur5e t.csv --position-only", *lines), "both positions", "--columns")
+    fit = linkfit.calibrate(UR5E, "t.csv", columns=f"{NUMBERED},_,_,_,x,y,z".split(","))
+    np.testing.assert_allclose(fit.model.forward_kinematics(q)[:, :3, 3], measured, atol=2e-4)
+
+
+@pytest.mark.parametrize("again", ["A B", "b a"])
+def test_a_distance_is_given_once(run, again):
+    line = f"calibrate ur5e t.csv --distance A B 0.05 --distance {again} 0.06"
+    asks(run(line, f"{NUMBERED},point", f"{row(Q)},A"), "twice")
+
+
+def test_messages_name_flags_as_they_are_typed(run):
+    assert "--near holds" in run(IK, "x,y,z", "0.4,0.2,0.3", "0.4,,0.3").err
+    asks(run("fit dynamics ur5e t.csv --payload=1.2"), "--payload takes no value")

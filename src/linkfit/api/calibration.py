@@ -20,6 +20,7 @@ from linkfit.network.arrays import XYZ, as_floats
 from linkfit.robot.robot import Robot
 from linkfit.storage import PathLike
 
+Pair = tuple[Any, Any]
 Frame = Literal["base", "unknown"]
 Source = PathLike | Sequence[PathLike] | tuple[ArrayLike, Any]
 _ROUNDING = 0.01  # Of the determinant of a pose that was written with three decimals.
@@ -31,7 +32,7 @@ def calibrate(
     *,
     test: Source | None = None,
     frame: Frame = "base",
-    distances: Mapping[tuple[Any, Any], options.Value] | None = None,
+    distances: Mapping[Pair, options.Value] | Sequence[tuple[Pair, options.Value]] | None = None,
     position_only: bool = False,
     length_unit: str | None = None,
     angle_unit: str | None = None,
@@ -75,10 +76,15 @@ def calibrate(
             warn(note)
         return data
 
-    metres = {}
-    for (a, b), distance in (distances or {}).items():
+    metres: dict[tuple[str, str], float] = {}
+    for (a, b), distance in (
+        distances.items() if isinstance(distances, Mapping) else distances or ()
+    ):
+        pair = _label(a), _label(b)
+        if pair in metres or pair[::-1] in metres:
+            raise LinkfitError(f"`distances=` has the distance from {a} to {b} twice. Keep one.")
         # The fit checks each against the touches themselves.
-        metres[_label(a), _label(b)] = options.positive(distance, "m", np.inf, "distances")
+        metres[pair] = options.positive(distance, "m", np.inf, "distances")
     fit = fit_calibration(
         arm,
         read(measurements),

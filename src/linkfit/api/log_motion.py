@@ -9,6 +9,7 @@ from linkfit.api.log_rows import GAP_STEPS
 from linkfit.errors import warn
 from linkfit.files.channels.clock import Clock
 from linkfit.files.channels.wording import lines_of
+from linkfit.files.columns.joints import is_own_output
 from linkfit.files.table import Table
 from linkfit.identify.log import Log
 from linkfit.robot.robot import Robot
@@ -28,13 +29,19 @@ _LEAST_CATCH_UP = 0.005  # rad or m. A coarse encoder's counts make smaller step
 _STEADY = 1.5  # A moving arm's speed changes by less than this factor within a few rows.
 _FLICKERS = 0.02  # Of the rows. Glitches are rarer than a second publisher's messages.
 _SAME_SCALE = 0.1  # Logged velocities lag and are filtered, which changes their size by less.
-_VELOCITY_UNITS = np.array([180 / pi, 60 / tau, 1 / tau, 1000])  # deg/s, rpm, rev/s and mm/s.
+# Velocities in deg/s, rpm or rev/s beside radians, and in rad/s beside degrees or turns.
+_TURNING_UNITS = (180 / pi, 60 / tau, 1 / tau, pi / 180, tau)
+_SLIDING_UNITS = (1000, 1 / 1000)  # Beside angles, these factors are the time's.
+# Rates that are used as they stand may stray by this share of their size, and by this much in SI.
+_STRAY, _LEAST_STRAY = 0.1, 0.02
+# Rows further apart than this many seconds can miss whole peaks, and show only far larger errors.
+_COARSE_STEP, _COARSE_STRAY = 0.075, 1.0
 _VELOCITY_BINS = 10  # The fewest that show a ratio through noise.
 
 
 def with_time_checked(robot: Robot, table: Table, log: Log, clock: Clock) -> Log:
-    """`log`, if its motion bears its time out, and without velocities that are not its own."""
-    if clock.question:
+    """`log`, if its motion bears its time out, and without rates that are not its own."""
+    if clock.question and not is_own_output(table, robot):
         proof = _velocity_scales(log, least_bins=3)
         by_velocities = len(proof) and not _velocity_disagrees(proof)
         too_fast_for_ms = (
@@ -62,6 +69,9 @@ def with_time_checked(robot: Robot, table: Table, log: Log, clock: Clock) -> Log
     if _velocity_disagrees(scales):
         warn(f"{table.path}: the velocities are not the positions' rates, and are left out.")
         log = replace(log, velocity=None, acceleration=None)
+    if cause := _false_rates(robot, log):
+        warn(f"{table.path}: {cause}, so the accelerations are found from the positions.")
+        log = replace(log, acceleration=None)
     if cause := too_slow(log):
         raise table.error(f"it has {cause}. Check its time ({clock.source}).")
     return log
@@ -122,6 +132,44 @@ def _velocity_disagrees(scales: np.ndarray) -> bool:
     return bool(((scales < 0.5) | (scales > 2)).any())
 
 
+def _false_rates(robot: Robot, log: Log) -> str | None:
+    """Why the logged velocities and accelerations cannot be used as they stand, in words."""
+    if log.velocity is None or log.acceleration is None or len(log.time) < 3:
+        return None
+    arrays = log.position, log.velocity, log.acceleration
+    # Exact rates hold row by row, and noisy ones in the mean.
+    cause = _stray_rate(robot, log.time, *arrays)
+    if cause and len((means := binned(log.time, *arrays))[0]) >= _VELOCITY_BINS:
+        return _stray_rate(robot, *means)
+    return cause
+
+
+def _stray_rate(
+    robot: Robot, time: np.ndarray, q: np.ndarray, v: np.ndarray, a: np.ndarray
+) -> str | None:
+    """The mean rate over a step lies between the true rates at its ends, or nearly so."""
+    seconds = np.diff(time)
+    if not seconds.any():
+        return None
+    step = np.median(seconds[seconds > 0])
+    whole = np.isfinite(q + v + a).all(axis=1)
+    steady = (seconds > 0) & (seconds < GAP_STEPS * step) & whole[:-1] & whole[1:]
+    if not steady.any():
+        return None
+    share = _COARSE_STRAY if step > _COARSE_STEP else _STRAY
+    for name, source, values, rates in (
+        ("velocity", "position", q, v),
+        ("acceleration", "velocity", v, a),
+    ):
+        mean = np.diff(values, axis=0)[steady] / seconds[steady, None]
+        low, high = np.sort([rates[:-1][steady], rates[1:][steady]], axis=0)
+        stray = np.sqrt(np.mean((mean - np.clip(mean, low, high)) ** 2, axis=0))
+        size = np.sqrt(np.mean(mean**2, axis=0))
+        for k in np.flatnonzero(stray > share * size + _LEAST_STRAY):
+            return f"the logged {name} of {robot.joint_names[k]} is not the rate of its {source}"
+    return None
+
+
 def too_slow(log: Log) -> str | None:
     """The rate, in words, if the log needs differentiating and is too slow for that."""
     steps = np.diff(np.unique(log.time))
@@ -134,8 +182,7 @@ def _wrong_time(robot: Robot, log: Log, scales: np.ndarray) -> str | None:
     """What speaks against the log's time: its `_velocity_scales`, or the robot's speed limits."""
     if len(scales) and scales.min() > 0 and np.ptp(np.log(scales)) < _SAME_SCALE:
         scale = float(np.median(scales))
-        # Velocities in mm/s are a slide's; beside angles, that factor is the time's.
-        usual = _VELOCITY_UNITS if robot.prismatic.all() else _VELOCITY_UNITS[:-1]
+        usual = np.array(_SLIDING_UNITS if robot.prismatic.all() else _TURNING_UNITS)
         if abs(np.log(scale)) < _SAME_SCALE:
             return None
         if np.abs(np.log(scale / usual)).min() > _SAME_SCALE / 4:

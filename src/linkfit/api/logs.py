@@ -17,8 +17,8 @@ from linkfit.files import units
 from linkfit.files.channels import bags, ros
 from linkfit.files.channels.clock import Clock, read_clock
 from linkfit.files.columns import makers
-from linkfit.files.columns.joint_headers import expanded
-from linkfit.files.columns.joints import check_units, unit_names, unit_sizes
+from linkfit.files.columns.joint_headers import with_columns
+from linkfit.files.columns.joints import check_units, is_own_output, unit_names, unit_sizes
 from linkfit.files.columns.logs import Logged, read_logged
 from linkfit.files.table import Table
 from linkfit.files.table.formats import read_table
@@ -161,8 +161,7 @@ def _named(robot: Robot, table: Table, given: LogFormat) -> Table:
     if given.layout["topic"] is not None:
         raise table.error("it is no ROS bag, so it has no topics. Leave `topic=` out.")
     if (names := given.layout["columns"]) is not None:
-        joints = given.layout["joints"] or robot.joint_names
-        return table.renamed(expanded(names, joints, len(table.columns)))
+        return with_columns(table, names, robot.joint_names, given.layout["joints"])
     table = ros.named_echo(table, robot.joint_names)
     if not table.named:
         raise table.error(
@@ -249,7 +248,8 @@ def _joint_side(
         else:  # Rates with no unit of their own follow the positions'.
             size = np.where(np.isnan(one.sizes), np.nan_to_num(sizes, nan=1.0), one.sizes)
         values[quantity] = one.values[order] * size
-    if "acceleration" in values and not np.nan_to_num(values["acceleration"]).any():
+    only_zeros = "acceleration" in values and not np.nan_to_num(values["acceleration"]).any()
+    if only_zeros and not is_own_output(table, robot):  # A plan's few rows may all be so.
         del values["acceleration"]
     hint, time, turns_lost = " Motor angles need `transmission=`.", clock.seconds[order], False
     if (N := given.transmission) is not None:

@@ -12,10 +12,11 @@ from linkfit.api.learning import learn_ik
 from linkfit.collision.scene import Scene
 from linkfit.errors import LinkfitError, say_read, unknown_name, warn
 from linkfit.files import options
+from linkfit.files.columns.frame_names import OF_INPUT, names_frame
 from linkfit.files.columns.joints import read_joints
 from linkfit.files.columns.labels import counted
 from linkfit.files.columns.makers import maker_named, pendant_columns
-from linkfit.files.columns.pose_frame import maker_frame, names_frame
+from linkfit.files.columns.pose_frame import maker_frame
 from linkfit.files.columns.poses import PoseTable, pose_columns, read_pose_table, read_poses
 from linkfit.files.table import name_key
 from linkfit.files.table.formats import read_table
@@ -120,7 +121,7 @@ def fk_table(
     labels = {}
     for header, text in read.labels.items():
         is_frame = names_frame(header) and not text[0].isdigit()
-        labels[f"{header}/input" if is_frame else header] = text
+        labels[header + OF_INPUT if is_frame else header] = text
     result = _with_labels(labels, written | {"status": status})
     if output is not None:
         write_table(output, result)

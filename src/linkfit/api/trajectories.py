@@ -12,7 +12,7 @@ from linkfit.files.channels import bags, ros
 from linkfit.files.channels.clock import Clock, read_clock
 from linkfit.files.channels.time_column import find_time
 from linkfit.files.columns import makers
-from linkfit.files.columns.joint_headers import expanded, find_groups
+from linkfit.files.columns.joint_headers import find_groups, with_columns
 from linkfit.files.columns.joints import JointTable, is_own_output, read_joints
 from linkfit.files.columns.labels import counted
 from linkfit.files.columns.logs import read_logged
@@ -92,7 +92,7 @@ def _table(robot: Robot, path: PathLike, layout: Layout) -> Table:
     if layout.topic is not None:
         raise table.error("it is no ROS bag, so it has no topics. Leave `topic=` out.")
     if layout.columns is not None:
-        table = table.renamed(expanded(layout.columns, layout.joints or names, len(table.columns)))
+        table = with_columns(table, layout.columns, names, layout.joints)
     else:
         table = ros.named_echo(table, names)
     if layout.joints is None:

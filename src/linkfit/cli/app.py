@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CoercionError, CycloptsError, Parameter
 
 from linkfit.cli.outcome import BAD_INPUT, NOT_MET, SUCCESS, Outcome, print_json
 from linkfit.cli.remarks import Remarks
@@ -68,7 +68,7 @@ def run(tokens: list[str], as_json: bool) -> int:
         return _fail(str(error), BAD_INPUT, as_json, error)
     except CycloptsError as error:
         command = " ".join(["linkfit", *(error.command_chain or ())])
-        return _fail(f"{error} See '{command} --help'.", BAD_INPUT, as_json)
+        return _fail(f"{_cause(error)} See '{command} --help'.", BAD_INPUT, as_json)
     except BrokenPipeError:
         return _PIPE_CLOSED
     except Exception as error:
@@ -78,6 +78,12 @@ def run(tokens: list[str], as_json: bool) -> int:
             raise
         message = f"Unexpected {type(error).__name__}: {error}. LINKFIT_DEBUG=1 shows where."
         return _fail(message, _OWN_FAULT, as_json)
+
+
+def _cause(error: CycloptsError) -> str:
+    if isinstance(error, CoercionError) and error.target_type is bool and error.argument:
+        return f"Here {error.argument.name} takes no value."
+    return str(error)
 
 
 def _complete(tokens: list[str], as_json: bool) -> int:

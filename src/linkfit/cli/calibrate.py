@@ -51,7 +51,7 @@ def calibrate(
         measurements,
         test=test,
         frame=frame,
-        distances={(a, b): metres for a, b, metres in distance or []},
+        distances=[((a, b), metres) for a, b, metres in distance or []],
         position_only=position_only,
         seed=seed,
         **table.keywords(),

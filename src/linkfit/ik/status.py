@@ -31,7 +31,7 @@ _REMEDIES = {
     "Move or turn the target, or check the limits.",
     Status.ORIENTATION_NOT_REACHED: "The position can be reached, but no way was found to have "
     "this orientation there. Turn the target, or ask for a position or a direction only.",
-    Status.BAD_INPUT: "The target or `near` holds a value that is missing or not finite, or an "
+    Status.BAD_INPUT: "The target or `near=` holds a value that is missing or not finite, or an "
     "orientation that is not a rotation. Mend that row.",
     Status.NOT_FOUND: "No solution was found, though no bound rules one out. "
     "The closest configuration shows how far off it is.",

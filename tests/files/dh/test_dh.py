@@ -174,3 +174,25 @@ def test_units_in_titles_and_names(head):
 def test_a_title_and_a_header_must_agree():
     with pytest.raises(LinkfitError, match="its unit is not mm"):
         parse_dh("# standard DH\n# units: mm, deg\na [m],alpha,d\n0.4,90,5\n", "arm.dh")
+
+
+@pytest.mark.parametrize(
+    "header, first, second, cause",
+    [
+        ("theta", "q2", "-q2", "variable of an earlier row"),
+        ("theta", "theta_1", "theta1* + pi", "variable of an earlier row"),
+        ("theta", "q2", "q1", "below number 2"),
+        ("i,notes", "2,elbow", "1,waist", "below number 2"),
+        ("name", "J2", "J1", "below number 2"),
+    ],
+)
+def test_rows_out_of_order_and_coupled_ones_are_refused(header, first, second, cause):
+    text = f"# standard DH\na,alpha,d,{header}\n0.3,0,0,{first}\n0.4,0,0,{second}\n"
+    with pytest.raises(LinkfitError, match=f"line 4.*{cause}"):
+        parse_dh(text, "arm.csv")
+
+
+def test_angles_and_slides_may_be_numbered_apart():
+    text = "# standard DH\na,alpha,d,theta\n0.3,0,0,th1\n0.4,0,0,th2\n0,0,d1*,0\n"
+    tool = tool_pose(chain_of(parse_dh(text, "arm.csv")), [0, pi / 2, 0.1])
+    np.testing.assert_allclose(tool[:3, 3], [0.3, 0.4, 0.1])

@@ -10,6 +10,14 @@ from dataclasses import dataclass, replace
 
 from linkfit.errors import LinkfitError
 from linkfit.files import units
+from linkfit.files.columns.joint_order import (
+    UR_PENDANT,
+    WORD,
+    joint_called,
+    name_pattern,
+    numberings,
+    stated_order,
+)
 from linkfit.files.table import Column, Table, name_key
 
 # In the order in which they decide: 'q_dot' is a velocity, and 'current_position' a position.
@@ -31,9 +39,13 @@ _NOT_MEASURED = re.compile(
     r"|errors?|fric|friction|grav|gravity|ext|external|tcp|tool|ee|cartesian|wrench|ft|limits?"
     r"|max|min|pred|predicted|closest|window"
 )
-_WORD = re.compile(r"[^\W\d_]+|\d+")
+# After a joint, any word but these and those above may be a unit, as in q1_rot.
+_NO_UNIT = re.compile(
+    r"filt(er(ed)?)?|smooth(ed)?|est(imated?)?|val(ue)?s?|data|left|right|arm|robot|link|sim|real"
+    r"|true|present|abs(olute)?|in|out(put)?|\d+"
+)
+_ODD_UNITS = ("grad", "gon", "arcmin", "arcsec", "pi", "π", "rot", "rots", "rotations", "cycles")
 _INDEX = re.compile(r"(.*?)(?<!\d)(?<!/s)(?<!_s)(\d{1,4})(\D*(?:[_/]s2)?)")
-_UR_PENDANT = ("base", "shoulder", "elbow", "wrist1", "wrist2", "wrist3")
 _LONGEST_HEADER = 300  # The patterns take more than linear time.
 
 #: Columns by their other words, and then by their joint's place or their own number.
@@ -78,17 +90,22 @@ def find_groups(
         _check_order(order, names)
     bare, named, numbered = _sorted_columns(table, names, quantities)
     groups = _named_groups(bare, named, len(names), quantities)
-    if len(names) == len(_UR_PENDANT):
+    if len(names) == len(UR_PENDANT):
         whole = {group.quantity for group in groups if all(group.columns)}
         # Other arms' joints may share a label, so doubles count only where none is found by name.
-        bare, named, _ = _sorted_columns(table, _UR_PENDANT, () if whole else quantities)
+        bare, named, _ = _sorted_columns(table, UR_PENDANT, () if whole else quantities)
         labelled = _named_groups(bare, named, len(names), quantities)
         groups += [g for g in labelled if all(g.columns) and g.quantity not in whole]
     for words, columns in numbered.items():
         if not words or not (group := _meaning(words)) or group.quantity not in quantities:
             continue
-        joints = order or _listed(table, words, numbered) or names
-        if sorted(columns) not in ([*range(len(joints))], [*range(1, len(joints) + 1)]):
+        if listed := _listed(table, words, numbered):
+            joints = order or listed
+        elif len(columns) < len(names):
+            continue
+        else:
+            joints = stated_order(table, names, len(columns), order) or names
+        if sorted(columns) not in numberings(len(joints)):
             continue
         if joints is names and _MESSAGE.intersection(words) and list(names) != sorted(names):
             raise table.error(
@@ -144,10 +161,18 @@ def why_not_found(table: Table, names: Sequence[str], quantity: str) -> str:
     return min(reasons)[-1] if reasons else ""
 
 
-def expanded(names: Sequence[str], joints: Sequence[str], width: int) -> list[str]:
-    """A column map in which a bare quantity, such as 'position', stands for one column a joint."""
-    if len(names) == width and len(joints) > 1:
-        return list(names)
+def with_columns(
+    table: Table, names: Sequence[str], joints: Sequence[str], order: Sequence[str] | None
+) -> Table:
+    """`table` with `names`, where a bare quantity such as 'position' stands for one column a joint.
+
+    Those columns are in the `order` that is given, or that the file states, or else in `joints`'.
+    """
+    if len(names) == len(table.columns) and len(order or joints) > 1:
+        return table.renamed(names)
+    if order is not None:
+        _check_order([name for name in order if name != "_"], joints)
+    joints = stated_order(table, joints, len(order or joints), order) or joints
     result: list[str] = []
     for name in names:
         is_quantity = name.strip("_") and _meaning(_words(name)) and not _INDEX.fullmatch(name)
@@ -155,7 +180,7 @@ def expanded(names: Sequence[str], joints: Sequence[str], width: int) -> list[st
             result += ["_" if joint == "_" else f"{joint}/{name}" for joint in joints]
         else:
             result.append(name)
-    return result
+    return table.renamed(result)
 
 
 def _sorted_columns(
@@ -164,12 +189,15 @@ def _sorted_columns(
     """The columns named as a joint, those with its name among other words, and the numbered."""
     literal = {name: k for k, name in enumerate(names)}
     folded = {name_key(name): k for name, k in literal.items()}
-    patterns = sorted(enumerate(map(_pattern, names)), key=lambda item: -len(item[1].pattern))
+    patterns = sorted(enumerate(map(name_pattern, names)), key=lambda item: -len(item[1].pattern))
     bare: dict[int, Column] = {}
     named: Sorted = {}
     numbered: Sorted = {}
     for column in table.columns:
         text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", column.name[:_LONGEST_HEADER])
+        is_odd = column.unit and not units.is_unit(column.unit)
+        if is_odd and (joint := joint_called(column.unit, names)):  # As in 'q1 (elbow)'.
+            column, text = replace(column, unit=""), f"{re.sub('[0-9]+', '', text)} {joint}"
         key = literal.get(column.name, folded.get(name_key(column.name)))
         if column.header in literal:
             key = literal[column.header]
@@ -192,7 +220,7 @@ def _sorted_columns(
             raise table.twice(columns[key], column, "the same value")
         if group and group.quantity == "position":
             unit = column.without_suffix().unit if after else column.unit
-            column = replace(column, unit=unit or _unit_among(rest))
+            column = replace(column, unit=unit or _unit_among(rest) or _odd_ending(after))
         columns[key] = column
     return bare, named, numbered
 
@@ -255,7 +283,7 @@ def _listed(table: Table, words: tuple[str, ...], numbered: Sorted) -> list[str]
 
 def _words(text: str) -> tuple[str, ...]:
     """Without units, so that a sliding joint's '_mm' does not part it from the others' '_deg'."""
-    words = _WORD.findall(re.sub(r"(?<=[_/]s)2$", "", text.strip()).casefold())
+    words = WORD.findall(re.sub(r"(?<=[_/]s)2$", "", text.strip()).casefold())
     return tuple(
         word
         for word in words
@@ -267,14 +295,15 @@ def _unit_among(text: str) -> str:
     """The unit of length or angle among a header's other words, as in deg_q1, or ''."""
     for word in re.findall(r"[^\W\d_]{2,}|°", text):
         is_known = units.quantity_of(word) in ("length", "angle") and word.lower() != "in"
-        if is_known or word.lower() in ("grad", "gon", "arcmin", "arcsec"):
+        if is_known or word.lower() in _ODD_UNITS:
             return str(word)
     return ""
 
 
-def _pattern(joint: str) -> re.Pattern[str]:
-    parts = _WORD.findall(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", joint)) or [joint]
-    return re.compile(rf"(?<![^\W_]){'[^a-z0-9]*'.join(map(re.escape, parts))}(?![^\W_])", re.I)
+def _odd_ending(after: str) -> str:
+    """What follows the joint in a header, if it may be a unit that linkfit does not know, or ''."""
+    unknown = set(_words(after)) - _QUANTITY_WORDS - _PLAIN - _MEASURED
+    return "" if all(map(_NO_UNIT.fullmatch, unknown)) else after.strip()
 
 
 def _meaning(words: tuple[str, ...]) -> Group | None:

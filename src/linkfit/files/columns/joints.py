@@ -9,6 +9,7 @@ from linkfit.errors import LinkfitError
 from linkfit.files import units
 from linkfit.files.columns import makers
 from linkfit.files.columns.joint_headers import check_alone, find_groups, why_not_found
+from linkfit.files.columns.joint_order import stated_order
 from linkfit.files.columns.labels import read_labels
 from linkfit.files.table import Column, Table
 from linkfit.robot import plausible
@@ -141,6 +142,8 @@ def _check_order(table: Table, robot: Joints, q: np.ndarray) -> None:
 def joint_columns(table: Table, names: Sequence[str]) -> tuple[list[Column], list[str]]:
     """Each joint's position column, and notes on what had to be assumed."""
     if not table.named:
+        if order := stated_order(table, names, len(table.columns)):
+            return [table.columns[order.index(name)] for name in names], []
         if len(table.columns) != len(names):
             raise table.error(
                 f"there are {len(table.columns)} columns and no header, and the arm has "

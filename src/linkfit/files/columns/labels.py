@@ -9,6 +9,7 @@ from linkfit.files import units
 from linkfit.files.table import Column, Table, name_key
 from linkfit.files.table.cells import is_missing, is_number
 
+_FIRST_ROWS = 300  # Other topics' messages may come before a column's first.
 _LABELS = re.compile(
     "t|zeit|(?:input)?row|branch|label|name|id|no|nr|number|index|point|waypoint|pose|sample|step"
     "|(?:point|pose|target)(?:id|name|no)|frame|.*(?:time|stamp|seq|stampn?secs?|stampnanosec)"
@@ -23,6 +24,12 @@ def counted(count: int, noun: str) -> str:
 def is_label(column: Column) -> bool:
     """Whether the name of `column` says that it holds a time, a count or a label."""
     return bool(_LABELS.fullmatch(name_key(column.without_suffix().name)))
+
+
+def first_text(table: Table, column: Column) -> str:
+    """The first cell of text that is not blank, among the first rows, or ''."""
+    cells = table.cells[column.index][:_FIRST_ROWS]
+    return "" if isinstance(cells, np.ndarray) else next(filter(None, cells.to_list()), "")
 
 
 def _holds_units(text: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """Tables for calibration: joint values beside a measured position, a pose, or a point's label."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,11 +13,14 @@ from linkfit.files.columns.labels import counted
 from linkfit.files.columns.makers import evident_maker, maker_named
 from linkfit.files.columns.pose_columns import find_pose_columns
 from linkfit.files.columns.poses import read_pose_table, read_poses
-from linkfit.files.table import Table, quoted_headers
+from linkfit.files.table import Column, Table, quoted_headers
 from linkfit.files.table.cells import is_missing
 from linkfit.identify.calibration.measurements import MAX_ROWS, Measurements
 from linkfit.robot.robot import Robot
 from linkfit.storage import PathLike
+
+# Two sets of positions are of the same poses if their steps from row to row correlate so well.
+_SAME_POSES, _FEWEST_STEPS = 0.99, 5
 
 
 def read_measurements(
@@ -49,6 +53,7 @@ def read_measurements(
         taken = {column.index for column in joints.columns}
         rest = replace(table, columns=tuple(c for c in table.columns if c.index not in taken))
         if _has_position(rest):
+            _check_one_position(rest)
             poses = read_poses(
                 rest,
                 robot,
@@ -58,6 +63,7 @@ def read_measurements(
                 from_pendant=from_pendant,
                 position_only=position_only,
                 unknown_frame=unknown_frame,
+                unknown_tool=True,
             )
             seen, whole = poses.targets, np.isfinite(poses.positions).all(axis=1)
             notes += poses.notes
@@ -99,6 +105,30 @@ def _has_position(rest: Table) -> bool:
         axes = any(c.without_suffix().name.lower() in ("x", "y", "z") for c in rest.columns)
         return axes or evident_maker(rest) is not None
     return True
+
+
+def _check_one_position(rest: Table) -> None:
+    """Refuse nominal positions beside measured ones, whatever their names, units and frames."""
+    columns = find_pose_columns(rest, position_only=True)
+    spare = [c for c in columns.ignored if rest.length(c) == rest.length(columns.position[0])]
+
+    def steps(axes: Sequence[Column]) -> np.ndarray:
+        return np.linalg.norm(np.diff(rest.numbers(axes), axis=0), axis=1)
+
+    own = steps(columns.position)
+    for axes in zip(spare, spare[1:], spare[2:], strict=False):
+        with suppress(LinkfitError):  # Columns with words among their numbers are no positions.
+            both = np.array([own, steps(axes)])
+            both = both[:, np.isfinite(both).all(axis=0)]
+            varied = both.shape[1] >= _FEWEST_STEPS and np.ptp(both, axis=1).all()
+            if varied and np.corrcoef(both)[0, 1] > _SAME_POSES:
+                break
+    else:
+        return
+    raise rest.error(
+        f"{quoted_headers(columns.position)} and {quoted_headers(axes)} are both positions of "
+        "these poses. With `columns=`, name the measured ones x,y,z and the others _,_,_."
+    )
 
 
 def _labels(rest: Table, own: str, rows: int) -> np.ndarray:

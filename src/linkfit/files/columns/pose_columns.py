@@ -3,10 +3,13 @@
 import re
 from dataclasses import dataclass
 
+import numpy as np
+
 from linkfit.errors import LinkfitError
 from linkfit.files import units
 from linkfit.files.columns.labels import is_label
 from linkfit.files.columns.makers import evident_maker
+from linkfit.files.columns.rotations import ROUNDING
 from linkfit.files.table import Column, Table, name_key, quoted_headers
 from linkfit.files.table.cells import is_number
 
@@ -80,6 +83,15 @@ def find_pose_columns(table: Table, position_only: bool | None = False) -> PoseC
         )
     position = [found["position"][part] for part in "xyz"]
     whole = [form for form in _ORIENTATIONS if set(_PARTS[form]) <= set(found[form])]
+    axes = list(found["direction"].values())
+    if "direction" in whole and not position_only and _may_be_offsets(table, axes):
+        whole.remove("direction")
+        if not whole:
+            raise table.error(
+                f"{quoted_headers(axes)} look like offsets or deviations. If they are the tool's "
+                "direction, name them dir_x,dir_y,dir_z in the header or with `columns=`. If not, "
+                "name them _ there."
+            )
     form = whole[0] if whole and not position_only else "position"
     orientation = [] if form == "position" else [found[form][part] for part in _PARTS[form]]
     spare = [] if position_only else whole[1:]
@@ -125,6 +137,22 @@ def _by_kind(table: Table) -> dict[str, dict[str, Column]]:
     if len(found["quaternion"]) == 3 and (scalar := table.find("w")):
         found["quaternion"].setdefault("w", scalar)
     return found
+
+
+def _may_be_offsets(table: Table, axes: list[Column]) -> bool:
+    """Whether columns called dx, dy, dz have a unit, or sizes that nobody gives a direction."""
+    if not all(re.search("d[xyz]$", name_key(column.name)) for column in axes):
+        return False
+    if any(units.is_unit(column.evident_unit()) for column in axes):
+        return True
+    vectors = table.numbers(axes)
+    vectors = vectors[np.isfinite(vectors).all(axis=1) & vectors.any(axis=1)]
+    lengths = np.linalg.norm(vectors, axis=1)
+    if len(lengths) > 1 and np.ptp(lengths) <= ROUNDING * lengths.max():
+        return False
+    is_unit = np.abs(lengths - 1) <= ROUNDING
+    is_typed = np.abs(vectors).max(axis=1) % 1 == 0  # As in 0,0.2,-1 or 0,0,2.
+    return bool(2 * np.count_nonzero(is_unit | is_typed) < len(vectors))
 
 
 def _split_matrix(found: dict[str, dict[str, Column]]) -> list[Column]:

@@ -1,18 +1,18 @@
 """Which frame a table's poses are in: the robot's base, a link that it names, or a controller's."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from linkfit.errors import LinkfitError
+from linkfit.files.columns.frame_names import Naming, namings
 from linkfit.files.columns.makers import UR, Maker
-from linkfit.files.table import Table, name_key
+from linkfit.files.table import Table
 from linkfit.robot.chain import link_frames
 from linkfit.robot.robot import Robot
 
-_FRAME_IN_REMARK = re.compile(r"\bframe(?:_id)?\s*[:=]\s*['\"]?/?([\w/-]+)", re.I)
 _UR_NAME = re.compile(r"(?<![a-z])ur[ _-]?\d|universal.?robot", re.I)
 _SAME_FRAME = 1e-9  # Rounding of the angles in a robot's file.
 
@@ -23,12 +23,6 @@ class PoseFrame:
 
     link: str
     T_base_link: np.ndarray | None = None
-
-
-def names_frame(header: str) -> bool:
-    """Whether a column with this header may hold the name of a frame."""
-    key = name_key(header)
-    return key == "frame" or (key.endswith("frameid") and "child" not in key)
 
 
 def maker_frame(robot: Robot, maker: Maker | None) -> PoseFrame:
@@ -58,13 +52,15 @@ def find_frame(
     So must any table `in_mm` where the controller's origin is elsewhere, as a FANUC's is: its
     pendant's roll, pitch and yaw are like anyone's.
     """
-    if not robot.base_is_default:
-        with suppress(LinkfitError):  # `base=` stands in for a frame that is no link.
-            if stated := _stated_frame(table, robot):
-                return stated
-        return maker_frame(robot, maker)
-    if stated := _stated_frame(table, robot):
+    said = [naming for naming in namings(table, robot) if not naming.of_tool]
+    if stated := _stated_frame(table, robot, [naming for naming in said if naming.certain]):
         return stated
+    if not robot.base_is_default:
+        return maker_frame(robot, maker)
+    for naming in said:
+        frame = _fixed(robot, naming.name)
+        if frame is None or (frame.T_base_link is not None and maker is None):
+            raise _which_frame(table, robot, naming)
     controller = _controller_frame(robot)
     if maker is None and from_pendant and not controller and _UR_NAME.search(robot.name):
         maker = UR  # Which asks for the frame, since the model does not mark it.
@@ -101,21 +97,62 @@ def _fixed(robot: Robot, link: str) -> PoseFrame | None:
     return PoseFrame(link, None if same else found.T_body_link)
 
 
-def _stated_frame(table: Table, robot: Robot) -> PoseFrame | None:
-    """The frame that a column such as ROS's `header.frame_id` names, or a remark 'frame: base'."""
-    names = {name for text in table.skipped.values() for name in _FRAME_IN_REMARK.findall(text)}
-    for column in table.columns:
-        if names_frame(column.name) and not table.is_numeric(column):
-            cells = {cell.lstrip("/") for cell in set(table.text(column).tolist())} - {""}
-            # A plain 'frame' may label the rows, as the frames of a film do.
-            if name_key(column.name) != "frame" or cells & set(robot.mechanism.links):
-                names |= cells
-    if not names:
-        return None
-    if len(names) == 1 and (frame := _fixed(robot, min(names))):
-        return frame
-    raise table.error(
-        f"it gives its frame as {' and '.join(map(repr, sorted(names)[:3]))}, which is not one "
-        f"link that is fixed to {robot.base}. Name the link that all its poses are in, as in "
-        f"`base={robot.base!r}`."
-    )
+def _stated_frame(table: Table, robot: Robot, said: list[Naming]) -> PoseFrame | None:
+    """The one frame that is `said`. `base=` stands in for one that is no link."""
+    _check_one_a_column(table, said)
+    frames = [_fixed(robot, naming.name) for naming in said]
+    for naming, frame in zip(said, frames, strict=True):
+        if frame is None or frames[0] is None or not _same(frame, frames[0]):
+            if robot.base_is_default:
+                raise _which_frame(table, robot, naming)
+            return None
+    return frames[0] if frames else None
+
+
+def _same(one: PoseFrame, other: PoseFrame) -> bool:
+    return one.link == other.link or (one.T_base_link is None and other.T_base_link is None)
+
+
+def _which_frame(table: Table, robot: Robot, naming: Naming) -> LinkfitError:
+    if _fixed(robot, naming.name):
+        cause = f"which is not the same as {robot.base}. If the poses are in that link, give "
+        cause += f"`base={naming.name!r}`. If not, give `base={robot.base!r}`."
+    else:
+        cause = f"which is no link that is fixed to {robot.base}. Convert the poses to such a link "
+        cause += f"or, if they are in one, name it, as in `base={robot.base!r}`."
+    return table.error(f"{naming.place} names the frame {naming.name!r}, {cause}")
+
+
+def _check_one_a_column(table: Table, said: list[Naming]) -> None:
+    for one, other in pairwise(said):
+        if one.in_column and one.place == other.place:
+            raise table.error(
+                f"{one.place} names both {one.name!r} and {other.name!r}. Keep the rows of one "
+                "frame or, if the two are the same, ignore the column with _ in `columns=`."
+            )
+
+
+def check_tool(table: Table, robot: Robot, *, unknown: bool) -> None:
+    """Refuse poses that are said to be of another frame than the tip's, or of several.
+
+    Any one frame will do if the tool is `unknown`, and one that is no link if a tool is given.
+    """
+    said = [naming for naming in namings(table, robot) if naming.of_tool]
+    _check_one_a_column(table, said)
+    links = link_frames(robot.mechanism, robot.setup) if said else {}
+    has_tool = not np.array_equal(robot.setup.T_tip_tool, np.eye(4))
+    for naming in () if unknown else said:
+        link, tip = links.get(naming.name), links[robot.tip]
+        if link is None and has_tool:
+            continue
+        if link is None:
+            remedy = f"Give its offset from {robot.tip} with `tool=`"
+        elif link.body == tip.body and np.allclose(link.T_body_link, tip.T_body_link):
+            continue
+        else:
+            remedy = f"Give `tip={naming.name!r}`"
+        other = "ignore the column with _ in `columns=`" if naming.in_column else "correct that"
+        raise table.error(
+            f"{naming.place} gives the poses as those of {naming.name!r}, and the arm's tip is "
+            f"{robot.tip}. {remedy} or, if they are the tip's, {other}."
+        )

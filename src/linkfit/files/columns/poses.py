@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from linkfit.files import units
 from linkfit.files.columns import rotations
+from linkfit.files.columns.angle_order import stated_angle_order
 from linkfit.files.columns.joints import unit_names
 from linkfit.files.columns.labels import read_labels
 from linkfit.files.columns.makers import Maker, evident_maker, with_plain_names
 from linkfit.files.columns.pose_columns import PoseColumns, find_pose_columns, unnamed_columns
-from linkfit.files.columns.pose_frame import PoseFrame, find_frame
+from linkfit.files.columns.pose_frame import PoseFrame, check_tool, find_frame
 from linkfit.files.table import Column, Table, quoted_headers
 from linkfit.files.table.formats import read_table
 from linkfit.network.backends.simd.batches import in_blocks
@@ -64,11 +65,14 @@ def read_pose_table(
 
     The flag says whether, before that, it looked like a controller's.
     """
-    table = read_table(path, expect)
-    words = [*table.skipped.values(), *(column.header for column in table.columns)]
+    table = read_table(path, columns or expect)
+    words = [*table.remarks.values(), *(column.header for column in table.columns)]
     from_pendant = evident_maker(table) is not None or any(map(_CONTROLLER.search, words))
     if columns is not None:
         table = table.renamed(columns)
+        # Numbers that the user has ignored are no longer suspected of being an orientation.
+        kept = (c for c in table.columns if c.header or not table.is_numeric(c))
+        table = replace(table, columns=tuple(kept))
     return with_plain_names(table, maker), from_pendant
 
 
@@ -82,6 +86,7 @@ def read_poses(
     from_pendant: bool = False,
     position_only: bool | None = False,  # None, where the job has no such option.
     unknown_frame: bool = False,
+    unknown_tool: bool = False,
 ) -> PoseTable:
     """The poses in `table`. `from_pendant` is the flag of `read_pose_table`."""
     if not table.named and len(table.columns) == 4:
@@ -95,11 +100,12 @@ def read_poses(
         ignored = quoted_headers(columns.ignored)
         notes.append(f"{table.path}: these columns were not used: {ignored}.")
 
+    check_tool(table, robot, unknown=unknown_tool)
     table = table.about("tool")
     used = columns.position + columns.orientation + columns.bottom
     values = table.numbers(used)
     positions, orientation, bottom = np.split(values, [3, 3 + len(columns.orientation)], axis=1)
-    direction = None
+    direction, form = None, columns.form
     with np.errstate(all="ignore"):  # Overflow and infinity end as NaN, in that row alone.
         metres = table.unit_size(columns.position, "length", length_unit)
         if metres is None:
@@ -115,13 +121,15 @@ def read_poses(
         if columns.form in _ANGLE_FORMS:
             radians = _angle_size(table, columns, orientation, angle_unit, maker, metres)
             orientation = orientation * radians
-            facts.append(f"{columns.form} in {unit_names(radians, 'angle')}")
+            if form == "roll-pitch-yaw":
+                form = stated_angle_order(table, maker)
+            facts.append(f"{form} in {unit_names(radians, 'angle')}")
         else:
             facts.append("no orientation" if columns.form == "position" else columns.form)
         if columns.form == "direction":
             direction = rotations.unit_vectors(orientation)
         elif columns.form != "position":
-            targets = _poses(columns.form, orientation, targets, bottom)
+            targets = _poses(form, orientation, targets, bottom)
             _check_agreement(table, columns, targets[:, :3, :3])
         if (T := frame.T_base_link) is not None:
             targets = T @ targets if targets.ndim == 3 else targets @ T[:3, :3].T + T[:3, 3]

@@ -8,6 +8,9 @@ import warnings
 
 import numpy as np
 
+INTRINSIC_XYZ = "intrinsic XYZ angles"
+"""Roll, pitch and yaw about the moving x, y and z axes, in that order."""
+
 ROUNDING = 0.02
 """How far a quaternion's length may be from 1, or R Rᵀ from the identity: two typed decimals."""
 
@@ -48,7 +51,7 @@ def _from_angles(form: str, angles: np.ndarray) -> np.ndarray:
     if form == "rotation vector":
         R = Rotation.from_rotvec(finite).as_matrix()
     else:
-        R = Rotation.from_euler("xyz", finite).as_matrix()
+        R = Rotation.from_euler("XYZ" if form == INTRINSIC_XYZ else "xyz", finite).as_matrix()
     return np.where(sound[:, None, None], R, np.nan)
 
 

@@ -43,6 +43,12 @@ _KINDS: dict[str, JointKind] = {
 }
 # A remark after a row, one that a spreadsheet has quoted, and a rule between rows.
 _REMARK = re.compile(r"""(?<=\S)(\s*)\s#\s(?!\s*[|,;]).*|^\s*"\s*[#%].*|^[\s,;|:=+"'-]+$""")
+_NUMBERED = re.compile(r"(\D*)(\d{1,4})(?:\.0*)?")
+_COUPLED = (
+    "has the variable of an earlier row, but each row of a DH table is a joint of its own. Give it "
+    "its own variable or, if it follows the other, describe the arm in URDF with <mimic>."
+)
+_UNSORTED = "stands below number {}. Put the rows in order from base to tip, and number them so."
 _ROUNDED_ANGLE = 2e-3  # 1.57 and 3.14 are within this of π/2 and π.
 
 
@@ -258,6 +264,7 @@ def _mechanism(reader: _Reader, modified: bool, name: str, source: str) -> Mecha
         raise LinkfitError(f"it has {count} rows. A DH table has 1 to {MAX_ROWS}.", file=source)
     cells = [reader.cell(index, key) for index in range(count) for key in ("theta", "d")]
     symbolic = any(cell and cell.symbol for cell in cells)
+    _check_numbers(reader)
     joints: dict[str, Joint] = {}
     parent, T_link_frame = "base", np.eye(4)
     for index in range(count):
@@ -279,6 +286,25 @@ def _mechanism(reader: _Reader, modified: bool, name: str, source: str) -> Mecha
     joints[mount] = Joint(mount, "fixed", parent, "tool", T_link_frame, np.array(Z))
     links = [Link("base"), *(Link(joint.child) for joint in joints.values())]
     return parse_urdf(urdf_text(name, links, joints.values()), source)
+
+
+def _check_numbers(reader: _Reader) -> None:
+    """Refuse rows whose numbers, as in q2 or joint2, go back, and a variable that is used twice."""
+    last: dict[tuple[str, str], int] = {}
+    for index, row in enumerate(reader.rows):
+        for key in ("index", "joint", "name", "theta", "d"):
+            is_variable = key in ("theta", "d")
+            if is_variable and (cell := reader.cell(index, key)) and cell.number is not None:
+                series, number = ("variable", cell.symbol.rstrip("*")), cell.number
+            elif not is_variable and (match := _NUMBERED.fullmatch(row.get(key, ""))):
+                series, number = (key, match[1]), int(match[2])
+            else:
+                continue
+            if is_variable and number == last.get(series):
+                raise reader.error(index, key, _COUPLED)
+            if number < last.get(series, 0):
+                raise reader.error(index, key, _UNSORTED.format(last[series]))
+            last[series] = number
 
 
 def _joint(reader: _Reader, index: int, symbolic: bool) -> Joint:

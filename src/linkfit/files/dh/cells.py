@@ -13,7 +13,7 @@ from linkfit.robot.plausible import Dimension
 # The sign º is itself here, and not folded into the letter o.
 _UNIT_WORDS = {*spellings("rad", "deg", "m", "cm", "mm", "in"), "º"} - {"o"}
 UNIT = re.compile(rf"(?<![a-z])(?:{'|'.join(sorted(_UNIT_WORDS))})(?![a-z])")
-_VARIABLE = re.compile(r"(?<![a-z])(q|theta|th|θ|d)_?(?:\d+|i)?(?![a-z])(\*(?=\s*(?:[-+]|$)))?")
+_VARIABLE = re.compile(r"(?<![a-z])(q|theta|th|θ|d)_?(\d+|i)?(?![a-z])(\*(?=\s*(?:[-+]|$)))?")
 _SUM = r"(?:[-+*/(). 0-9]|(?<=[\d.])e|pi|inf|q)+"
 _MAX_LENGTH = 100  # Keeps the parser far from the end of its stack.
 _OPERATIONS: dict[type, Callable[..., float]] = {
@@ -31,6 +31,7 @@ class Cell:
     """`value` + `sign` x the joint's variable, whose `symbol` is empty if there is none.
 
     `unit` is the dimension, and its size in SI units, where the cell itself names one.
+    `number` is the variable's, as in q2.
     """
 
     value: float
@@ -38,6 +39,7 @@ class Cell:
     symbol: str = ""
     sign: float = 0.0
     has_pi: bool = False
+    number: int | None = None
 
 
 def unit_of(word: str) -> tuple[Dimension, float]:
@@ -71,8 +73,9 @@ def read_cell(text: str) -> Cell:
     linear = not variable or (abs(sign) == 1 and abs(twice - once - sign) < 1e-6)
     if len(units) > 1 or not linear or isnan(value):
         raise ValueError(text)
-    symbol = variable[1] + (variable[2] or "") if variable else ""
-    return Cell(value, next(iter(units), None), symbol, sign, "pi" in text)
+    symbol = variable[1] + (variable[3] or "") if variable else ""
+    number = int(variable[2]) if variable and (variable[2] or "").isdigit() else None
+    return Cell(value, next(iter(units), None), symbol, sign, "pi" in text, number)
 
 
 def _evaluate(node: ast.expr, q: float) -> float:

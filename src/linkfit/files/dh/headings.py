@@ -23,7 +23,8 @@ _SPELLINGS = {
     "velocity": r"(?:max)?(?:velocity|vel|speed|v)(?:max|limit)?",
     "effort": r"(?:max)?(?:effort|torque|force)(?:max|limit)?",
     "joint": r"joint",
-    "": r"|i|j|n|no|index|row|link|axis|frame|notes?|comments?|remarks?|description|unnamed\d+",
+    "index": r"i|j|n|no|index|row|link|axis|frame",
+    "": r"|notes?|comments?|remarks?|description|unnamed\d+",
 }
 _SUBSCRIPT = r"(?:[ij]-?1?)?"
 _PREVIOUS = re.compile(r"[ij]\s*[-−]\s*1")
@@ -63,7 +64,8 @@ def read_header(texts: Sequence[str], source: str, line: int | None = None) -> l
         if heading is None:
             known = [*filter(None, _SPELLINGS), "with a unit of m, cm, mm, in, rad or deg"]
             raise unknown_name("DH column", text, known, source, line=line)
-        if heading.key and any(heading.key == earlier.key for earlier in headings):
+        is_repeated = any(heading.key == earlier.key for earlier in headings)
+        if is_repeated and heading.key not in ("", "index"):
             raise LinkfitError(f"two columns give {heading.key}. Keep one.", file=source, line=line)
         headings.append(heading)
     if missing := [key for key in GEOMETRY if all(key != heading.key for heading in headings)]:
@@ -98,7 +100,7 @@ def _heading(heading: str) -> Heading | None:
     key = next(keys, None)
     if key is None:
         return None
-    if key in ("", "name", "joint", "type"):
+    if key in ("", "index", "name", "joint", "type"):
         return Heading(key)
     inside = _PER_SECOND.sub("", _EFFORT_UNIT.sub("", inside) if key == "effort" else inside)
     if re.sub(r"\bor\b|[\s/,|]", "", UNIT.sub("", inside)):
