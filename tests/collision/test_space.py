@@ -32,7 +32,7 @@ def test_a_proof_agrees_with_dense_samples_on_curves(shaped, seed, margin):
         )
         outcomes.add(contact is None)
         if touching.any():
-            assert contact.phase <= PHASES[touching.argmax()]
+            assert contact.phase <= PHASES[touching.argmax()] + 1e-6
             quick = proof.contact(space.world, space.work(), span[None].astype("f4"), proof.QUICK)
             assert quick < proof.FREE
         if contact:

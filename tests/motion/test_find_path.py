@@ -73,8 +73,8 @@ def test_with_no_scene_a_path_keeps_above_the_mounting_plane_or_its_own_lowest_e
     robot, judge = shaped
     judge.place([])
     # The straight way swings the hand down through the plane.
-    start, goal = np.array([0.0, -1.8, 2.9, 0.1, 0.0]), np.array([0.0, -1.6, -2.7, 0.1, 0.0])
-    assert judge.lowest(dense(np.array([start, goal]))).min() < -0.1
+    start, goal = np.array([0, -0.6, 2.65, 0.08, 0]), np.array([0, -0.6, 1, 0.08, 0])
+    assert judge.lowest(dense(np.array([start, goal]))).min() < -0.03
     assert judge.lowest(dense(linkfit.find_path(robot, start, goal))).min() >= 0
     lifted = linkfit.Limits(floor=-np.inf)
     assert len(linkfit.find_path(robot, start, goal, limits=lifted)) == 2

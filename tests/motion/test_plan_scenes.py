@@ -107,8 +107,10 @@ def test_a_goal_pose_takes_the_branch_that_is_free(flat):
 def test_a_failure_names_the_contact_or_the_time(flat):
     with pytest.raises(ImpossibleMotion, match="At the waypoint 1, hand is in contact with post"):
         planned(flat, [post(1.0)], waypoints=[[0, 0, 0]])
+    with pytest.raises(ImpossibleMotion, match="for shoulder: .* upper meets post"):
+        planned(flat, [post(0.2)])
     with pytest.raises(ImpossibleMotion, match="ran out of time") as caught:
-        planned(flat, [post(0.2)], timeout=0.05)
+        planned(flat, [post(0.2)], timeout=1e-6)
     assert caught.value.option == "timeout"
 
 
