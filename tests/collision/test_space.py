@@ -41,6 +41,16 @@ def test_a_proof_agrees_with_dense_samples_on_curves(shaped, seed, margin):
     assert outcomes == {True, False}
 
 
+@pytest.mark.parametrize("mode", [proof.QUICK, proof.EXACT, proof.EARLIEST])
+def test_no_mode_proves_a_slow_motion_through_a_contact(shaped, mode):
+    robot, judge = shaped
+    obstacles, q = clutter(1), workspace.random_configurations(robot.chain, 4000, 2)
+    space = free_space(robot.checker(linkfit.load_scene(obstacles)))
+    for posture in q[judge.place(obstacles).collides(q)]:
+        spans = edge(posture, posture + 1e-5).astype("f4")
+        assert proof.contact(space.world, space.work(), spans, mode) < proof.FREE
+
+
 def test_a_wire_between_any_samples_is_found_where_it_is_first_met(shaped):
     robot, _ = shaped
     wire = {

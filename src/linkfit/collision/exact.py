@@ -188,7 +188,7 @@ def distance(
                         continue
                     found = _convex_distance(a, first.corners, m, b, second.corners, n, T_a_b, best)
                     best = min(best, found)
-            if best < enough + padding:
+            if best < min(enough, limit) + padding:
                 break
             continue
         splits_a = b["kind"] != BRANCH or (a["kind"] == BRANCH and a["size"] > b["size"])

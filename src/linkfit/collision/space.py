@@ -12,9 +12,8 @@ from linkfit.collision.world import TOUCH, Work, World
 
 #: Of the margin. A posture that has less room than the margin keeps the largest that it can.
 _SHARES = (1.0, 0.8, 0.6, 0.4, 0.2, 0.1, 0.0)
-#: Radians or metres from such a posture, over which the margin grows back at first.
-_END_ZONE = 0.2
-_WIDEST_ZONE = 100.0
+#: Radians or metres from such a posture, over which the margin grows back: at first, and at most.
+_END_ZONE, _WIDEST_ZONE = 0.2, 1.6
 
 
 class Contact(NamedTuple):
@@ -35,10 +34,18 @@ class FreeSpace:
     def work(self) -> Work:
         return self.checker.arm.work(self.world)
 
-    def widen_ends(self) -> None:
-        """Let the margin grow back more slowly, for an end that lies in a long, narrow pocket."""
-        self.world.ends[:, -2] *= 0.8
-        self.world.ends[:, -1] = np.minimum(2 * self.world.ends[:, -1], _WIDEST_ZONE)
+    def widen_ends(self, postures: np.ndarray) -> bool:
+        """Let the margin grow back more slowly around these, which may lie in long, narrow pockets.
+
+        Returns whether that changed anything.
+        """
+        ends = self.world.ends
+        if not len(ends):
+            return False
+        chosen = (ends[:, None, :-2] == postures.astype(np.float32)).all(axis=2).any(axis=1)
+        chosen &= ends[:, -1] < _WIDEST_ZONE
+        ends[chosen, -2:] *= [0.8, 2]
+        return bool(chosen.any())
 
     def first_contact(self, spans: np.ndarray, earliest: bool = True) -> Contact | None:
         """None if the cubics (count, 4, joints), in powers of a phase from 0 to 1, are proved free.

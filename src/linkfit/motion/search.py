@@ -7,7 +7,7 @@ import numpy as np
 from linkfit.collision import proof
 from linkfit.collision.space import FreeSpace
 from linkfit.collision.world import Work, World
-from linkfit.errors import LinkfitError
+from linkfit.errors import LinkfitError, warn
 from linkfit.motion.barriers import barrier
 from linkfit.motion.limits import ImpossibleMotion
 from linkfit.motion.trees import one_try
@@ -35,14 +35,19 @@ def shortest_path(
     """
     ends = np.concatenate([start[None], goals])
     work, samples, tried = space.work(), _FIRST_SAMPLES, 0
-    deadline = time.monotonic() + timeout
+    deadline, widened = time.monotonic() + timeout, False
     while True:
         mode = proof.EXACT if tried >= _QUICK_TRIES and tried % 2 == 0 else proof.QUICK
         path = one_try(space.world, work, ends, joint_range, int(seed), tried, samples, mode, True)
         if len(path):
+            if widened and space.world.margin:
+                warn(
+                    "An end lies in a narrow place, so the margin is smaller for some way from it."
+                )
             return path
         samples, tried = min(int(samples * _MORE_SAMPLES), _MOST_SAMPLES), tried + 1
-        space.widen_ends()
+        if tries is None:  # A search that may fail is not worth any of the margin.
+            widened |= space.widen_ends(ends)
         if tried == _TRIES_BEFORE_DOUBT and (error := barrier(space, ends, joint_range)):
             raise error
         if tried == tries or time.monotonic() > deadline:
