@@ -20,7 +20,7 @@ _BRAKING_NODES, _RESTING_NODES = 40, 15
 _FADING = 5.0  # m/s, faster than an arm closes in. So fast does a ball that has landed recede.
 _USUAL_POSTURES = 64
 # A guess is tested at so many times of its flight, and at these seconds into its braking.
-_GUESS_PHASES = np.linspace(0, 1, 30)
+_GUESS_PHASES = np.linspace(0, 1, 60)
 _GUESS_SECONDS = LETTING_GO * np.array([0.4, 0.8, 1.3, 2.0])
 
 
