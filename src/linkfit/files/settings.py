@@ -27,7 +27,7 @@ _FLAGS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "fal
 _STANDARD_TAG = "tag:yaml.org,2002:"
 
 
-class Section(dict[str, Any]):
+class LinedMapping(dict[str, Any]):
     """A mapping that knows the `line` on which it starts."""
 
     line: int | None = None
@@ -144,8 +144,8 @@ class _Builder:
         self._tally(count, event)
         return value
 
-    def _section(self, start: Any, depth: int) -> Section:
-        section, merged = Section(), []
+    def _section(self, start: Any, depth: int) -> LinedMapping:
+        section, merged = LinedMapping(), []
         section.line = start.start_mark.line + 1
         for event in self._until("MappingEndEvent"):
             if type(event).__name__ != "ScalarEvent":

@@ -12,7 +12,7 @@ from linkfit.motion.constraints import TO_FULL_ACCELERATION, TO_FULL_SPEED, Cons
 from linkfit.motion.constraints.constraint import JointState
 from linkfit.motion.constraints.position import HAIR
 from linkfit.motion.constraints.rates import NOWHERE
-from linkfit.motion.differences import ORDERS, Differences, Evidence, holding
+from linkfit.motion.differences import ORDERS, Differences, LeastSizes, holding
 from linkfit.motion.limits import UNITS, Limits
 from linkfit.motion.passage import Passage, first_departure
 from linkfit.motion.trajectory import LeastClearance
@@ -201,7 +201,7 @@ class _Judge:
         else:
             self._rating("effort", [holding(self.robot, self.rows)])
 
-    def _rating(self, name: str, evidence: Iterable[Evidence]) -> None:
+    def _rating(self, name: str, evidence: Iterable[LeastSizes]) -> None:
         bound, breaks = self.constraints.bounds[name], []
         for sizes, places, basis, slack in evidence:
             self.peaks[name] = np.maximum(self.peaks.get(name, 0.0), sizes.max(axis=0))

@@ -110,7 +110,7 @@ class Linearised:
         return np.column_stack([self.z, np.full(nodes, damping), scale * self.room, slopes]).ravel()
 
 
-class Clearance:
+class KeepClear:
     """The arm in its `spaces`, one for each leg. The motion aims for `slack` metres to spare."""
 
     def __init__(

@@ -30,7 +30,7 @@ _SAMPLES = 16  # Of efforts, along a cubic.
 _HONEST_SHARE, _HONEST_SPEED = 0.05, 0.01
 
 
-class Evidence(NamedTuple):
+class LeastSizes(NamedTuple):
     """`sizes` (count, joints) that a signal reaches at least, at `places` (count,) among the rows.
 
     `basis` ends the sentence that says so. A limit may be passed by the share `slack`.
@@ -49,26 +49,26 @@ class Differences:
     rows: Rows
     time: Written
 
-    def evidence(self, name: str) -> Iterator[Evidence]:
+    def evidence(self, name: str) -> Iterator[LeastSizes]:
         """For one of `ORDERS`."""
         order = ORDERS[name]
         yield from self._by_differences(self.rows.position, order, "by its positions")
         for own, column in ((1, self.rows.velocity), (2, self.rows.acceleration)):
             if column and own == order:
                 sizes = np.abs(column.values) - column.error
-                yield Evidence(sizes, np.arange(len(sizes)), f"by its {name} column")
+                yield LeastSizes(sizes, np.arange(len(sizes)), f"by its {name} column")
         if self.rows.velocity and order > 1:
             yield from self._by_differences(self.rows.velocity, order - 1, "by its velocities")
         if order == 1 or not self.rows.acceleration:
             yield from self._on_cubics(order)
 
-    def _by_differences(self, signal: Written, order: int, basis: str) -> Iterator[Evidence]:
+    def _by_differences(self, signal: Written, order: int, basis: str) -> Iterator[LeastSizes]:
         """Of neighbouring rows, and then of rows ever further apart, which rounding hides less."""
         stride = 1
         while order * stride < len(self.rows):
             found = self.derivative(signal, order, stride)
             sizes = np.abs(found.values)
-            yield Evidence(sizes - found.error, np.arange(len(sizes)) + order * stride / 2, basis)
+            yield LeastSizes(sizes - found.error, np.arange(len(sizes)) + order * stride / 2, basis)
             if found.error.max() <= _NEGLIGIBLE * sizes.max():
                 return
             stride *= 2
@@ -95,7 +95,7 @@ class Differences:
         spans = Cubics.from_states(self.time.values, q, v.values).spans[long]
         return long, widths[long, None], spans.transpose(1, 0, 2)
 
-    def _on_cubics(self, order: int) -> Iterator[Evidence]:
+    def _on_cubics(self, order: int) -> Iterator[LeastSizes]:
         long, widths, (_, c1, c2, c3) = self._long_cubics()
         if not len(long) or self.rows.velocity is None:
             return
@@ -116,14 +116,14 @@ class Differences:
         for phases, values, gain in found:
             sizes = (np.abs(values) - gain * moved) / widths**order - bulge
             places = long + np.take_along_axis(phases, sizes.argmax(axis=1)[:, None], 1)[:, 0]
-            yield Evidence(sizes, places, "on the cubic between the rows", slack)
+            yield LeastSizes(sizes, places, "on the cubic between the rows", slack)
 
-    def efforts(self, robot: Robot) -> Iterator[Evidence]:
+    def efforts(self, robot: Robot) -> Iterator[LeastSizes]:
         rows, q, basis = self.rows, self.rows.position.values, "by the robot's model"
         step = np.median(np.diff(self.time.values))
         if rows.velocity and rows.acceleration and step > DENSE:
             efforts = robot.inverse_dynamics(q, rows.velocity.values, rows.acceleration.values)
-            yield Evidence(np.abs(efforts), np.arange(len(q)), basis, _EFFORT_SLACK)
+            yield LeastSizes(np.abs(efforts), np.arange(len(q)), basis, _EFFORT_SLACK)
         elif len(q) < 3:
             yield holding(robot, rows)
         else:
@@ -135,7 +135,7 @@ class Differences:
             sizes = np.abs(robot.inverse_dynamics(middle, v.values, a.values))
             inertia = np.abs(robot.mass_matrix(middle[:: len(middle) // 100 + 1])).max(axis=0)
             places = np.arange(len(sizes)) + stride
-            yield Evidence(sizes - a.error @ inertia, places, basis, _EFFORT_SLACK)
+            yield LeastSizes(sizes - a.error @ inertia, places, basis, _EFFORT_SLACK)
         long, widths, (c0, c1, c2, c3) = self._long_cubics()
         for s in np.linspace(0, 1, _SAMPLES) if len(long) and not rows.acceleration else ():
             efforts = robot.inverse_dynamics(
@@ -143,7 +143,7 @@ class Differences:
                 ((3 * c3 * s + 2 * c2) * s + c1) / widths,
                 (6 * c3 * s + 2 * c2) / widths**2,
             )
-            yield Evidence(np.abs(efforts), long + s, basis, _EFFORT_SLACK)
+            yield LeastSizes(np.abs(efforts), long + s, basis, _EFFORT_SLACK)
 
     def false_velocity(self) -> tuple[int, int, float, float] | None:
         """The first row and joint whose velocity is not the positions' rate, and those two values.
@@ -175,8 +175,8 @@ class Differences:
         return None
 
 
-def holding(robot: Robot, rows: Rows) -> Evidence:
+def holding(robot: Robot, rows: Rows) -> LeastSizes:
     """The efforts that hold the arm still in each row."""
     q = rows.position.values
     efforts = robot.inverse_dynamics(q, np.zeros_like(q), np.zeros_like(q))
-    return Evidence(np.abs(efforts), np.arange(len(q)), "just to stand still")
+    return LeastSizes(np.abs(efforts), np.arange(len(q)), "just to stand still")

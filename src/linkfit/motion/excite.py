@@ -7,7 +7,7 @@ from scipy import optimize
 
 from linkfit.collision.scene import Scene
 from linkfit.errors import LinkfitError
-from linkfit.motion.clearance import SLACK, Clearance
+from linkfit.motion.clearance import SLACK, KeepClear
 from linkfit.motion.constraints import Constraints
 from linkfit.motion.constraints.constraint import JointState
 from linkfit.motion.layout import MotionLayout
@@ -73,7 +73,7 @@ def excite(
     )
     roomy = clearance = None
     if room.space is not None:
-        roomy, clearance = (Clearance(layout, [room.space], own) for own in (_WIDE_SLACK, SLACK))
+        roomy, clearance = (KeepClear(layout, [room.space], own) for own in (_WIDE_SLACK, SLACK))
     guess = _most_informative(layout, duration, roomy, seed)
     # The search only penalised the limits, so take the nearest motion that keeps them.
     x = optimise(
@@ -153,7 +153,7 @@ class _Variance:
 
 
 def _most_informative(
-    layout: MotionLayout, duration: float, clearance: Clearance | None, seed: int
+    layout: MotionLayout, duration: float, clearance: KeepClear | None, seed: int
 ) -> np.ndarray:
     """Variables that nearly keep the limits, and that are proved clear."""
     variance, shape = _Variance(layout, duration, seed), (layout.basis.size, layout.joints)
@@ -188,7 +188,7 @@ def _most_informative(
 
 
 def _drawn_back(
-    layout: MotionLayout, clearance: Clearance | None, clear: np.ndarray, x: np.ndarray
+    layout: MotionLayout, clearance: KeepClear | None, clear: np.ndarray, x: np.ndarray
 ) -> np.ndarray:
     """`x`, drawn back towards the variables `clear` around each contact, until it has none."""
     if clearance is None:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from linkfit.errors import LinkfitError
-from linkfit.motion.clearance import Clearance, free_path, with_smooth_plane
+from linkfit.motion.clearance import KeepClear, free_path, with_smooth_plane
 from linkfit.motion.constraints.constraint import JointState
 from linkfit.motion.layout import ACCELERATION_SCALE, MotionLayout
 from linkfit.motion.limits import ImpossibleMotion
@@ -47,7 +47,7 @@ class _Request:
     """`plain` has the control points of the direct motion, or else of a path that stands in."""
 
     layout: MotionLayout
-    clearance: Clearance | None
+    clearance: KeepClear | None
     plain: Curve
     rate: float
     seed: int
@@ -75,7 +75,7 @@ def optimised(
     robot.compiled("inverse_dynamics")  # It says so if there are no inertias.
     basis = SplineBasis.crowded(_PIECES if legs == 1 else _PIECES_OF_MANY)
     layout = MotionLayout([robot] * legs, constraints, basis, stops)
-    clearance = None if room.space is None else Clearance(layout, [room.space] * legs)
+    clearance = None if room.space is None else KeepClear(layout, [room.space] * legs)
     if direct is None or duration is None:
         request = _Request(layout, clearance, _stopping(layout, room, seed), rate, seed)
         if duration is None:

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linkfit.collision.checker import Checker
-from linkfit.motion.clearance import SLACK, Clearance
+from linkfit.motion.clearance import SLACK, KeepClear
 from linkfit.motion.layout import MotionLayout
 from linkfit.motion.limits import ImpossibleMotion
-from linkfit.motion.program import NodeGroup, Program, Solution
+from linkfit.motion.program import NodeGroup, Optimum, Program
 from linkfit.motion.soft_limits import tell_stops_beyond
 from linkfit.motion.splines import Curve
 from linkfit.motion.trajectory import Trajectory, row_times, trajectory_of
@@ -56,7 +56,7 @@ def optimise(
     extra: Sequence[NodeGroup],
     starts: Sequence[np.ndarray],
     rate: float,
-    clearance: Clearance | None = None,
+    clearance: KeepClear | None = None,
     whole_rows: bool = False,
 ) -> np.ndarray:
     """The best variables from several starts, proved clear and with every limit verified.
@@ -67,7 +67,7 @@ def optimise(
     """
     search = _Search(layout, extra, clearance)
     unhindered = [(search.solve(start), start) for start in starts]
-    found: list[Solution] = []
+    found: list[Optimum] = []
     errors: list[ImpossibleMotion] = []
     settled = -np.inf
     for end, start in sorted(unhindered, key=lambda pair: pair[0].cost):
@@ -93,7 +93,7 @@ class _Search:
     """A motion's program, and the nodes that have been added to it."""
 
     def __init__(
-        self, layout: MotionLayout, extra: Sequence[NodeGroup], clearance: Clearance | None
+        self, layout: MotionLayout, extra: Sequence[NodeGroup], clearance: KeepClear | None
     ) -> None:
         self._layout, self._extra, self._clearance = layout, extra, clearance
         self._lower, self._upper = layout.variable_bounds()
@@ -110,14 +110,14 @@ class _Search:
         self._program = Program(groups, self._layout.variables)
 
     def solve(
-        self, x: np.ndarray, parameters: np.ndarray | float = 0.0, like: Solution | None = None
-    ) -> Solution:
+        self, x: np.ndarray, parameters: np.ndarray | float = 0.0, like: Optimum | None = None
+    ) -> Optimum:
         """From `x`. With no parameters, nothing is kept clear."""
         return self._program.solve(x, self._lower, self._upper, parameters, like)
 
     def _step(
-        self, x: np.ndarray, damping: float, stiffness: float, like: Solution
-    ) -> tuple[Solution, float]:
+        self, x: np.ndarray, damping: float, stiffness: float, like: Optimum
+    ) -> tuple[Optimum, float]:
         """A solve with the distances linearised at `x`, and the least room that those foresaw."""
         linear = [gaps.linearised(x, _IN_SIGHT) for gaps in self._gaps]
         scale = max(like.cost, _LEAST_SCALE)
@@ -129,8 +129,8 @@ class _Search:
         return self._clearance.contact(x) if self._clearance else None
 
     def kept_clear(
-        self, start: np.ndarray, end: Solution, damping: float = _DAMPING, improve: bool = True
-    ) -> Solution:
+        self, start: np.ndarray, end: Optimum, damping: float = _DAMPING, improve: bool = True
+    ) -> Optimum:
         """`end` if it is clear. Otherwise the best that is, in damped steps from `start`.
 
         Unless it is to `improve`, it stops at the first that is clear.
@@ -193,7 +193,7 @@ class _Search:
             last = x
         return last
 
-    def verified(self, solution: Solution, rate: float, whole_rows: bool) -> np.ndarray:
+    def verified(self, solution: Optimum, rate: float, whole_rows: bool) -> np.ndarray:
         """Wherever a limit is broken a node is added, and the program is solved again."""
         layout = self._layout
         self._lower, self._upper = layout.variable_bounds()

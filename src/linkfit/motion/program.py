@@ -89,7 +89,7 @@ def _diagonal(blocks: ca.MX, width: int) -> ca.MX:
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class Optimum:
     """Where a solve ended. `cost` is that with all parameters zero.
 
     It is infinite if IPOPT failed or the constraints do not hold. `multipliers` are those of the
@@ -140,8 +140,8 @@ class Program:
         lower: np.ndarray,
         upper: np.ndarray,
         parameters: np.ndarray | float = 0.0,
-        like: Solution | None = None,
-    ) -> Solution:
+        like: Optimum | None = None,
+    ) -> Optimum:
         """`parameters` are the groups', node by node. A solution `like` this one saves steps."""
         given = {"lbx": lower, "ubx": upper, "lbg": self._lower, "ubg": self._upper}
         if like and like.multipliers and len(like.multipliers[1]) == len(self._lower):
@@ -153,15 +153,15 @@ class Program:
             raise KeyboardInterrupt  # That is how IPOPT reports Ctrl-C.
         x = result["x"].full().ravel()
         if not np.isfinite(x).all():
-            return Solution(start.clip(lower, upper), np.inf)
+            return Optimum(start.clip(lower, upper), np.inf)
         x = x.clip(lower, upper)
         # Where IPOPT stops before it has evaluated them, it gives zeros for the cost and the rows.
         cost, g = (value.full().ravel() for value in self._evaluate(x, 0.0))
         holds = ((self._lower - _FEASIBLE <= g) & (g <= self._upper + _FEASIBLE)).all()
         if status in _USABLE and holds and np.isfinite(np.r_[cost, g]).all():
             multipliers = result["lam_x"].full().ravel(), result["lam_g"].full().ravel()
-            return Solution(x, float(cost[0]), multipliers)
-        return Solution(x, np.inf)
+            return Optimum(x, float(cost[0]), multipliers)
+        return Optimum(x, np.inf)
 
     def _solver(self, warm: bool) -> ca.Function:
         if warm not in self._solvers:

@@ -9,7 +9,7 @@ import numpy as np
 from linkfit.collision import shapes
 from linkfit.collision.scene import Obstacle, Scene
 from linkfit.collision.space import FreeSpace
-from linkfit.motion.clearance import SLACK, Clearance, Gaps, free_path
+from linkfit.motion.clearance import SLACK, Gaps, KeepClear, free_path
 from linkfit.motion.flight import BALL, LETTING_GO, ArmDistances, Flight
 from linkfit.motion.layout import MotionLayout, by_node
 from linkfit.robot import workspace
@@ -37,7 +37,7 @@ def holding_the_ball(robot: Robot, scene: Scene | None, radius: float) -> Scene:
     )
 
 
-class ThrowClearance(Clearance):
+class ThrowClearance(KeepClear):
     """The arm swings in the space `held` and brakes in `emptied`. The last variable is the time of
     the `flight`."""
 

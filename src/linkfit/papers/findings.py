@@ -33,7 +33,7 @@ class FindingTable:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class Chapter:
     """One experiment. Each figure comes with its caption."""
 
     title: str

@@ -8,14 +8,14 @@ import numpy as np
 from linkfit.ik.compensated import CompensatedIK
 from linkfit.ik.solver import InverseKinematics
 from linkfit.papers import jack_arm as arm, jack_figures as figures
-from linkfit.papers.findings import Finding, FindingTable, Part
+from linkfit.papers.findings import Chapter, Finding, FindingTable
 from linkfit.papers.jack_arm import COMPENSATIONS, WIDTHS, Runs
 
 _LOSSES = (0, 1, 2, 4, 8)
 _DRAWS = 40
 
 
-def jack_parts(runs: Runs, solver: InverseKinematics, seed: int) -> list[Part]:
+def jack_parts(runs: Runs, solver: InverseKinematics, seed: int) -> list[Chapter]:
     return [
         _accuracy(runs),
         _workspace(runs),
@@ -29,7 +29,7 @@ def _mean_error(net: CompensatedIK) -> float:
     return float(np.abs(arm.joint_errors(net, arm.training_points())).mean())
 
 
-def _accuracy(runs: Runs) -> Part:
+def _accuracy(runs: Runs) -> Chapter:
     points, unseen, depths = arm.training_points(), arm.unseen_points(), range(COMPENSATIONS + 1)
 
     def measures(net: CompensatedIK) -> list[float]:
@@ -97,7 +97,7 @@ def _accuracy(runs: Runs) -> Part:
     )
     picture = figures.learning(each[..., 0], each[..., 1])
     caption = "Joint error against the number of compensation nets. Bands span the seeds."
-    return Part(
+    return Chapter(
         "Jack et al.: neurons and compensation", text, findings, [table], [(picture, caption)]
     )
 
@@ -110,7 +110,7 @@ def _by_region(nets: list[CompensatedIK]) -> list[float]:
     return [*(misses[mask].mean() for mask in arm.regions(points).values()), seams]
 
 
-def _workspace(runs: Runs) -> Part:
+def _workspace(runs: Runs) -> Chapter:
     widest = runs.stacks[WIDTHS[-1]]
     inside, axis, stretch, seam = _by_region(widest)
     singular = "Close to 10"
@@ -184,10 +184,10 @@ def _workspace(runs: Runs) -> Part:
             "As the paper's Figure 7: the miss toward the singularities, and the mirrored quarter.",
         ),
     ]
-    return Part("Jack et al.: maps, singularities and seams", text, findings, [table], pictures)
+    return Chapter("Jack et al.: maps, singularities and seams", text, findings, [table], pictures)
 
 
-def _biases(runs: Runs) -> Part:
+def _biases(runs: Runs) -> Chapter:
     both = [net.truncated(0) for net in runs.stacks[WIDTHS[1]]]
     cases = {
         "with_biases": ("With all biases", both, "Not given", ""),
@@ -207,10 +207,10 @@ def _biases(runs: Runs) -> Part:
     text = (
         "Mean joint error in degrees of a main net of 20 neurons, with the same seeds and epochs."
     )
-    return Part("Jack et al.: dropping the biases", text, findings)
+    return Chapter("Jack et al.: dropping the biases", text, findings)
 
 
-def _damage(runs: Runs, seed: int) -> Part:
+def _damage(runs: Runs, seed: int) -> Chapter:
     rng, width = np.random.default_rng(seed), WIDTHS[-1]
 
     def after_losing(count: int, where: int) -> float:
@@ -241,7 +241,7 @@ def _damage(runs: Runs, seed: int) -> Part:
         f"Hidden neurons are silenced at random, {_DRAWS} times for each seed and with no "
         "retraining, in the net of 40 neurons with five compensation nets."
     )
-    return Part("Jack et al.: losing neurons", text, [finding], [table])
+    return Chapter("Jack et al.: losing neurons", text, [finding], [table])
 
 
 def _rate(solve: Callable[[np.ndarray], object], points: np.ndarray) -> float:
@@ -253,7 +253,7 @@ def _rate(solve: Callable[[np.ndarray], object], points: np.ndarray) -> float:
     return len(points) / min(seconds)
 
 
-def _today(net: CompensatedIK, solver: InverseKinematics) -> Part:
+def _today(net: CompensatedIK, solver: InverseKinematics) -> Chapter:
     points = arm.unseen_points()
     exact, estimate, every = arm.elbow_up(points), net.estimate(points), solver.solve_all(points)
     answers = solver.solve(points)
@@ -306,4 +306,4 @@ def _today(net: CompensatedIK, solver: InverseKinematics) -> Part:
         "The paper ends by proposing that a net give the first guess to an iterative method, and "
         "that forward kinematics check the answer. linkfit's solver does both, for every branch."
     )
-    return Part("Jack et al.: beside today's solver", text, findings, [table])
+    return Chapter("Jack et al.: beside today's solver", text, findings, [table])

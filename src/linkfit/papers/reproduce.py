@@ -6,7 +6,7 @@ from typing import Any
 
 from linkfit.api.learning import learn_ik
 from linkfit.errors import LinkfitError
-from linkfit.papers.findings import Part
+from linkfit.papers.findings import Chapter
 from linkfit.papers.jack import jack_parts
 from linkfit.papers.jack_arm import train_all
 from linkfit.papers.tracy_networks import network_parts
@@ -39,8 +39,8 @@ class Reproduction:
     """The experiments of each paper."""
 
     seed: int
-    tracy: Sequence[Part]
-    jack: Sequence[Part]
+    tracy: Sequence[Chapter]
+    jack: Sequence[Chapter]
 
     def summary(self) -> dict[str, Any]:
         """For each paper, every finding and table by its key."""

@@ -11,7 +11,7 @@ from scipy.integrate import solve_ivp
 from linkfit.identify.recursive import train
 from linkfit.network import Network
 from linkfit.network.layered import layered
-from linkfit.papers.findings import Finding, FindingTable, Part
+from linkfit.papers.findings import Chapter, Finding, FindingTable
 from linkfit.report.diagram import network_figure
 from linkfit.report.page import new_figure
 from linkfit.vibration.normal_modes import from_matrices
@@ -26,7 +26,7 @@ _APART = "Spread of the minima reached from the four corners"
 _BIASED = "Forward differences shift the best weights a little from the true ones."
 
 
-def network_parts(seed: int) -> list[Part]:
+def network_parts(seed: int) -> list[Chapter]:
     return [linear_surface(), digitisation(), sigmoid_surface(), two_masses(), product_net(seed)]
 
 
@@ -65,7 +65,7 @@ def _surface(
     return ends[best], fits[best].error, float(np.ptp(ends, axis=0).max()), figure
 
 
-def linear_surface() -> Part:
+def linear_surface() -> Chapter:
     t = _period(_STEPS)
     net, target = second_order(_DECAY, _FREQUENCY, t[0]), _decaying(t)
     spans = {"a": (0.2, 1.0), "b": (0.5, 1.5)}
@@ -88,10 +88,10 @@ def linear_surface() -> Part:
         "in the thesis's equations 8, 15 and 16 are put right."
     )
     caption = "The thesis's Figure 3. The cross is the minimum."
-    return Part("Tracy: the linear error surface", text, findings, [], [(figure, caption)])
+    return Chapter("Tracy: the linear error surface", text, findings, [], [(figure, caption)])
 
 
-def digitisation() -> Part:
+def digitisation() -> Chapter:
     rows: list[list[Any]] = []
     figure = new_figure(3.2)
     for steps in (_STEPS, 100, 20):
@@ -139,7 +139,7 @@ def digitisation() -> Part:
         rows,
     )
     text = "A finite step shifts amplitude and phase. One more layer, in Figure 4, undoes that."
-    return Part(
+    return Chapter(
         "Tracy: the digitisation correction",
         text,
         findings,
@@ -148,7 +148,7 @@ def digitisation() -> Part:
     )
 
 
-def sigmoid_surface() -> Part:
+def sigmoid_surface() -> Chapter:
     def rate(_: float, x: np.ndarray) -> list[float]:
         return [x[1], -(_FREQUENCY**2) * x[0] - _FRICTION * np.tanh(_SHARPNESS * x[1] / 2)]
 
@@ -168,10 +168,10 @@ def sigmoid_surface() -> Part:
         "ω = 1. The thesis's appendix feeds its sigmoid the loop counter; ours is fed the velocity."
     )
     caption = "The thesis's Figure 6. The cross is the minimum."
-    return Part("Tracy: the sigmoid error surface", text, findings, [], [(figure, caption)])
+    return Chapter("Tracy: the sigmoid error surface", text, findings, [], [(figure, caption)])
 
 
-def two_masses() -> Part:
+def two_masses() -> Chapter:
     stiffness, start, step = np.array([[2.0, -1], [-1, 2]]), np.array([[1, 0.5], [2, 0]]), 0.01
     t = step * np.arange(1, 2001)
     squares, shapes = np.linalg.eigh(stiffness)
@@ -213,10 +213,10 @@ def two_masses() -> Part:
         "Two unit masses and three unit springs, from positions (1, 0.5) and velocities (2, 0), "
         "for 20 s in steps of 0.01 s."
     )
-    return Part("Tracy: two masses", text, findings, [], [(figure, "The thesis's Figure 9.")])
+    return Chapter("Tracy: two masses", text, findings, [], [(figure, "The thesis's Figure 9.")])
 
 
-def product_net(seed: int) -> Part:
+def product_net(seed: int) -> Chapter:
     form = layered(Network("product", lambda z1, z2: {"product": z1 * z2}, {"z1": (), "z2": ()}))
     z1, z2 = np.random.default_rng(seed).uniform(-10, 10, (2, 10_000))
     findings = [
@@ -238,4 +238,4 @@ def product_net(seed: int) -> Part:
     figure = network_figure(form)
     text = "linkfit's layered form turns each product in a network into two squares."
     pictures = [(figure, "The thesis's Figure 10.")] if figure else []
-    return Part("Tracy: the product sub-network", text, findings, [], pictures)
+    return Chapter("Tracy: the product sub-network", text, findings, [], pictures)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from linkfit.motion.descent import Descent
 from linkfit.motion.shooter import BestThrow, Shooter, descend, optimise
 from linkfit.motion.shooter.freedom import freedom
-from linkfit.papers.findings import Finding, FindingTable, Part
+from linkfit.papers.findings import Chapter, Finding, FindingTable
 from linkfit.report.page import new_figure
 from linkfit.report.shooter import arm_points
 
@@ -31,7 +31,7 @@ _CANDIDATES, _NEAR = 20_000, 0.2  # Random throws, and the metres within which a
 _PEAKS = {"flat": 0.25, "lofted": 2.5}
 
 
-def shooter_parts(seed: int, threads: int | None, trials: int, search: bool) -> list[Part]:
+def shooter_parts(seed: int, threads: int | None, trials: int, search: bool) -> list[Chapter]:
     descents = {
         name: (start, *descend(start, weight=_WEIGHT, max_trials=trials))
         for name, start in flat_and_lofted(seed, threads).items()
@@ -43,7 +43,7 @@ def shooter_parts(seed: int, threads: int | None, trials: int, search: bool) -> 
     return parts
 
 
-def table_4() -> Part:
+def table_4() -> Chapter:
     findings = []
     for name, (pose, paper, reason) in _TABLE_4.items():
         roots = [root for root in Shooter().eigenvalues(pose) if root.imag >= 0]
@@ -53,10 +53,10 @@ def table_4() -> Part:
         "Eigenvalues in 1/s of the arm and ball under gains of 500 and 20, without two zeros. "
         "A pose is three angles in rad, and the ball's place along the hand in m."
     )
-    return Part("Tracy: Table 4", text, findings)
+    return Chapter("Tracy: Table 4", text, findings)
 
 
-def table_3() -> Part:
+def table_3() -> Chapter:
     shooter = Shooter()
     throw = shooter.throw()
     findings = [
@@ -91,7 +91,7 @@ def table_3() -> Part:
         _throws({"Table 3": shooter}),
         "The ball's path, and the links' angles until release.",
     )
-    return Part("Tracy: Table 3's throw", text, findings, [], [picture])
+    return Chapter("Tracy: Table 3's throw", text, findings, [], [picture])
 
 
 def flat_and_lofted(seed: int, threads: int | None) -> dict[str, Shooter]:
@@ -119,7 +119,7 @@ _COLUMNS = (
 )
 
 
-def descended(descents: Mapping[str, tuple[Shooter, Shooter, Descent]]) -> Part:
+def descended(descents: Mapping[str, tuple[Shooter, Shooter, Descent]]) -> Chapter:
     """Each of `descents` is the start, the end, and the way between them."""
     theirs = {"flat": ("680", "0.4697 to 0.1519"), "lofted": ("720", "0.2093 to 0.1519")}
     findings: list[Finding] = []
@@ -173,10 +173,12 @@ def descended(descents: Mapping[str, tuple[Shooter, Shooter, Descent]]) -> Part:
     axes.set(xlabel="Step", ylabel="Cost")
     axes.legend()
     pictures = [(_throws(shown), "As the thesis's Figures 14 to 20."), (figure, "The descents.")]
-    return Part("Tracy: descent from a flat and a lofted start", text, findings, [table], pictures)
+    return Chapter(
+        "Tracy: descent from a flat and a lofted start", text, findings, [table], pictures
+    )
 
 
-def _searched(best: Mapping[str, BestThrow]) -> Part:
+def _searched(best: Mapping[str, BestThrow]) -> Chapter:
     names = {"timing": "Four parameters free", "all": "Nine parameters free"}
     findings = []
     for free, found in best.items():
@@ -193,7 +195,7 @@ def _searched(best: Mapping[str, BestThrow]) -> Part:
         f"It must score, with a friction coefficient of {Shooter().friction_limit:g} at most."
     )
     picture = (_throws(shown), "The baskets of least effort.")
-    return Part("Tracy: beside today's optimiser", text, findings, [table], [picture])
+    return Chapter("Tracy: beside today's optimiser", text, findings, [table], [picture])
 
 
 def _throws(shooters: Mapping[str, Shooter]) -> Figure:
