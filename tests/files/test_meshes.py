@@ -20,7 +20,17 @@ LOOKS = (
     '<bind_material><technique_common><instance_material symbol="m" target="#absent"/>'
     "</technique_common></bind_material>"
 )
+
+
+def ply(*faces, stated=4):
+    axes = "".join(f"property float {axis}\n" for axis in "xyz")
+    head = f"ply\nformat ascii 1.0\nelement vertex 4\n{axes}element face {stated}\n"
+    rows = [*(" ".join(map(str, corner)) for corner in CORNERS), *faces]
+    return f"{head}property list uchar int vertex_indices\nend_header\n" + "\n".join(rows)
+
+
 WHOLE = {
+    "part.ply": ply("3 0 2 1", "3 0 1 3", "3 0 3 2", "3 1 2 3"),
     "part.stl": text_stl(),
     "PART.STL": binary_stl(),
     "part.obj": obj(),
@@ -71,6 +81,9 @@ def test_a_mirrored_mesh_still_faces_outward(tmp_path, scale):
 
 
 FAULTY = {
+    "short.ply": (ply("4 0 1 2 3", "4 0 2 1 3"), "cut short"),
+    "half.ply": (ply("3 0 2 1", "3 0 1", stated=2), "cut short"),
+    "index.ply": (ply("3 0 2 -1", stated=1), "not there"),
     "empty.stl": ("", "it is empty"),
     "none.stl": ("solid a\nendsolid a\n", "no triangles"),
     "short.stl": (binary_stl()[:-20], "cut short|cannot be read"),

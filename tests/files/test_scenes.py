@@ -16,6 +16,7 @@ from linkfit.storage import check_output
 from linkfit.storage.writing import all_or_nothing
 
 BOX = {"name": "table", "shape": "box", "size": [0.8, 0.6, 0.02], "position": [0.5, 0, -0.1]}
+MIRRORED = {"shape": "points", "points": [[100, 200, 300]], "scale": [1, -1, 1]}
 CLOUD = np.random.default_rng(0).random((50, 3))
 
 
@@ -120,6 +121,7 @@ def test_a_wrong_obstacle_is_refused_by_name_and_line(tmp_path, change, words):
         ([{"shape": "mesh", "vertices": np.eye(3), "faces": [[1, 2, 3]]}], "from 0"),
         ([{"shape": "mesh", "vertices": 500 * np.eye(3), "faces": [[0, 1, 2]]}], "scale: 0.001"),
         ([{"shape": "mesh", "file": "package://cell/a.stl"}], "as a path"),
+        ({"obstacles": [MIRRORED], "length_unit": "mm"}, "on top of it"),
         ([{"shape": "mesh", "file": "absent.stl"}], "no such mesh"),
         ([{"shape": "points", "points": CLOUD.T}], "rows of three"),
         ([{"shape": "points", "points": CLOUD * 1000}], "millimetres"),
@@ -169,6 +171,14 @@ def test_clouds_are_read_from_files(tmp_path, name):
         path.write_bytes(path.read_bytes()[:-200])
         with pytest.raises(LinkfitError, match="damaged"):
             shape_of({"shape": "points", "file": path})
+
+
+def test_a_mesh_that_is_taken_as_points_is_told_of(tmp_path):
+    trimesh.creation.box([1, 1, 1]).export(path := tmp_path / "crate.ply", encoding="ascii")
+    with pytest.warns(LinkfitWarning, match="only its vertices"):
+        assert (
+            np.abs(shape_of({"shape": "points", "file": path}).vertices).tolist() == [[0.5] * 3] * 8
+        )
 
 
 def test_points_are_counted_over_the_whole_scene(monkeypatch):

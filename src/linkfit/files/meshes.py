@@ -14,6 +14,7 @@ from safetensors.numpy import load, save
 
 from linkfit.collision import shapes
 from linkfit.errors import LinkfitError
+from linkfit.files.ply import check_ply_is_whole
 from linkfit.storage import PathLike
 from linkfit.storage.cache import cache_folder, read_cached, write_cached
 
@@ -21,6 +22,7 @@ SUFFIXES = (".stl", ".obj", ".dae", ".ply")
 #: Makers' finest meshes of a whole arm have a fifth of each.
 MAX_BYTES, MAX_TRIANGLES = 200_000_000, 2_000_000
 _MOST_CACHED = 1_000  # The meshes of some dozens of robots.
+_NO_VERTEX = "a face names a vertex that is not there"
 #: What a COLLADA file needs for its geometry. Faults in the rest must not cost any of that.
 _COLLADA_PARTS = {"library_geometries", "library_nodes", "library_visual_scenes", "scene"}
 _COLLADA_LOOKS = {"bind_material", "instance_camera", "instance_light", "asset", "extra"}
@@ -118,8 +120,13 @@ def _triangles(data: bytes, suffix: str, path: PathLike) -> tuple[np.ndarray, fl
 def _by_trimesh(data: bytes, suffix: str) -> list[np.ndarray]:
     import trimesh
 
+    if suffix == ".ply":
+        check_ply_is_whole(io.BytesIO(data))
     scene = trimesh.load_scene(io.BytesIO(data), suffix[1:], process=False, skip_materials=True)
-    pieces = [part.triangles for part in scene.geometry.values() if hasattr(part, "triangles")]
+    parts = [part for part in scene.geometry.values() if hasattr(part, "triangles")]
+    if any((part.faces < 0).any() for part in parts):
+        raise ValueError(_NO_VERTEX)
+    pieces = [part.triangles for part in parts]
     is_text_stl = suffix == ".stl" and b"\0" not in data[:84]
     if is_text_stl and sum(map(len, pieces)) < data.lower().count(b"endfacet"):
         raise ValueError("it is cut short")
@@ -142,7 +149,7 @@ def _obj(data: bytes) -> np.ndarray:
             faces += [(first, *edge) for edge in pairwise(rest)]
     indices = np.array(faces, int).reshape(-1, 3)
     if not ((indices >= 0) & (indices < len(vertices))).all():
-        raise ValueError("a face names a vertex that is not there")
+        raise ValueError(_NO_VERTEX)
     return np.array(vertices, float).reshape(-1, 3)[indices]
 
 

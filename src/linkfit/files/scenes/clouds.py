@@ -2,11 +2,13 @@
 
 import warnings
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from linkfit.errors import LinkfitError, say_read
+from linkfit.errors import LinkfitError, say_read, warn
+from linkfit.files.ply import read_ply_header
 from linkfit.files.scenes.entry import XYZ
 from linkfit.files.table.formats import read_table
 
@@ -58,14 +60,23 @@ def _from_array(path: Path) -> np.ndarray:
 
 
 def _from_ply(path: Path) -> np.ndarray:
-    from trimesh.exchange.ply import load_ply
-
     with path.open("rb") as stream:
-        found = load_ply(stream, skip_materials=True, fix_texture=False)
-    stated = found["metadata"]["_ply_raw"]["vertex"]["length"]
-    if len(found["vertices"]) != stated:  # The reader passes over a text that is cut short.
-        raise ValueError(f"it should have {stated:,} vertices")
-    return np.asarray(found["vertices"])
+        header = read_ply_header(stream)
+        count = header.counts["vertex"]
+        if header.is_text and next(iter(header.counts)) == "vertex":
+            columns = [header.properties["vertex"].index(axis) for axis in XYZ]
+            with warnings.catch_warnings(action="ignore"):  # NumPy is five times as fast.
+                points = np.loadtxt(islice(stream, count), usecols=columns, ndmin=2)
+        else:
+            from trimesh.exchange.ply import load_ply
+
+            stream.seek(0)
+            points = load_ply(stream, skip_materials=True, fix_texture=False)["vertices"]
+    if len(points) != count:
+        raise ValueError(f"it should have {count:,} vertices")
+    if header.counts.get("face"):
+        warn(f"{path}: only its vertices are obstacles. For its faces, give shape: mesh.")
+    return np.asarray(points)
 
 
 def _from_table(path: Path) -> tuple[np.ndarray, bool]:

@@ -159,13 +159,18 @@ def _rows(entry: Entry, key: str) -> np.ndarray:
 
 def _scale(entry: Entry, vertices: np.ndarray, attached: bool) -> np.ndarray:
     """(3,), which takes `vertices` (count, 3) to metres: the entry's own, or the scene's unit."""
+    size = entry.unit_sizes.get("length", 1.0)
     if "scale" in entry.fields:
+        if size != 1 and "file" not in entry.fields:
+            raise entry.error(
+                "its scale may stand for the scene's length_unit, or come on top of it. Remove "
+                "scale, and write the numbers in that unit."
+            )
         labels = XYZ if isinstance(entry.fields["scale"], list | tuple | np.ndarray) else ()
         pairs = [entry.number("scale", value) for value in entry.values("scale", labels)]
         if any(unit or not number for number, unit in pairs):
             raise entry.error("scale takes one plain number or three, other than zero.")
         return np.ones(3) * [number for number, _ in pairs]
-    size = entry.unit_sizes.get("length", 1.0)
     if size != 1 and "file" in entry.fields:
         raise entry.error(
             "the scene's length_unit may not be that of its file. Add scale: 1 for a file in "
