@@ -26,6 +26,8 @@ _TOO_SHORT = 400
 _LONGEST_LINK, _LONGEST_RAIL = 4.0, 50.0
 #: Below this unit, in metres, only a tiny part would fit the arm both with and without it.
 _SMALL_UNIT = 0.05
+#: In metres. Collisions are checked in single precision, whose steps are a millimetre here.
+FARTHEST = 1e4
 
 
 class Solid(NamedTuple):
@@ -59,6 +61,12 @@ def with_solids(
 def shifted(link: Link, T_new_old: np.ndarray) -> Link:
     """The link with its shapes described in another frame."""
     return replace(link, shapes=_Lazy(partial(_moved, link.shapes, T_new_old)))
+
+
+def is_in_range(shape: Shape) -> bool:
+    """Whether all of its lengths are finite, and small enough to compute with."""
+    lengths = shape.pose[:3, 3], shape.size, shape.vertices, shape.padding
+    return all(np.abs(part).max(initial=0) <= FARTHEST for part in lengths)
 
 
 def _moved(shapes: Sequence[Shape], T_new_old: np.ndarray) -> list[Shape]:
@@ -133,8 +141,10 @@ def _skeleton(mechanism: Mechanism) -> tuple[float, set[str]]:
 
 def _wrong_size(shape: Shape, label: str, unit: float, span: float, moves: bool) -> str | None:
     is_mesh = shape.kind == "mesh"
+    if not is_in_range(shape):
+        return f"{label} reaches beyond {FARTHEST:,.0f} m. Give it in metres, or crop it."
     if not is_mesh and not moves:
-        return None  # A floor is often drawn without end.
+        return None  # A floor is often drawn far larger than the arm.
     extents = np.ptp(shape.vertices, axis=0) if is_mesh else shape.size
     length = extents.max() + 2 * shape.padding
     if length > max(span, 1.0) * (_TOO_LONG_MOVING if moves else _TOO_LONG_STILL):

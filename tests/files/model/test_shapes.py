@@ -106,6 +106,14 @@ def test_a_fault_is_remembered_until_the_mesh_is_given(tmp_path, path):
     assert (len(link.shapes), link.shape_faults) == (1, ())
 
 
+def test_a_visual_mesh_that_was_not_read_can_be_given_later(tmp_path, path):
+    text = arm(solid(mesh("package://parts/part.obj"), tag="visual"))
+    with pytest.warns(linkfit.LinkfitWarning, match="Not checked"):
+        linkfit.save(linkfit.load(write(tmp_path / "src/arm.urdf", text)), path)
+    write(tmp_path / "parts/part.obj", obj())
+    assert len(linkfit.load(path, packages=tmp_path).mechanism.links["fore"].shapes) == 1
+
+
 def test_a_model_of_a_built_in_arm_gets_its_shapes_unless_it_was_altered(path):
     builtin, old = linkfit.load("ur5e"), linkfit.load(MODELS / "arm.linkfit")
     assert old.has_shapes and described(old) == described(builtin)
@@ -127,6 +135,10 @@ def test_a_model_of_a_built_in_arm_gets_its_shapes_unless_it_was_altered(path):
         ("0.vertices", lambda vertices: vertices[:, :2]),
         ("pose", lambda poses: 2 * poses),
         ("pose", lambda poses: poses[1:]),
+        ("pose", lambda poses: poses + np.diag([0, 0, 0, 1])),
+        ("0.vertices", lambda vertices: vertices * 1e200),
+        ("size", lambda sizes: sizes + 1e200),
+        ("padding", lambda paddings: paddings + 1e200),
         ("size", lambda sizes: sizes - 1),
         ("padding", lambda paddings: paddings - 1),
         ("shapes", lambda rows: [row | {"kind": "cone"} for row in rows]),

@@ -201,6 +201,7 @@ def test_xacro_seeks_includes_and_meshes_in_the_same_places(tmp_path, home):
         (solid(mesh("https://example.invalid/part.obj")), "nothing is fetched"),
         (solid('<mesh filename="part.obj" scael="2 2 2"/>'), "Did you mean 'scale'"),
         (solid('<box size="50 50 300"/>'), "<box> is 300 m long.*millimetres"),
+        (solid('<sphere radius="0.1"/>', '<origin xyz="1e5 0 0"/>'), "beyond 10,000 m"),
         (solid('<box size="1 -1 1"/>'), "negative"),
         (solid('<cylinder radius="1"/>'), "length.* is missing"),
         (solid('<cone radius="1"/>'), "no shape 'cone'"),

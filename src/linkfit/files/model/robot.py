@@ -72,8 +72,9 @@ def robot_from_sections(
         robot = with_saved_shapes(robot, shapes)
     links = robot.mechanism.links
     faulty = [name for name, link in links.items() if link.shape_faults]
-    if faulty and packages:
-        return with_stated_shapes(robot, faulty, packages)
+    unread = [name for name, link in links.items() if link.shapes_are_visual and not link.shapes]
+    if packages and (faulty or unread):
+        return with_stated_shapes(robot, {*faulty, *unread}, packages)
     if not faulty and not any(link.shapes for link in links.values()):
         return with_stated_shapes(robot, links, packages)
     return robot

@@ -10,7 +10,7 @@ import numpy as np
 
 from linkfit.collision.shapes import Shape
 from linkfit.files.builtin import BUILTIN_NAMES, builtin_mechanism
-from linkfit.files.link_shapes import Solid, shifted, with_solids
+from linkfit.files.link_shapes import Solid, is_in_range, shifted, with_solids
 from linkfit.files.model.container import Section
 from linkfit.files.packages import Packages
 from linkfit.files.urdf.collision import with_urdf_shapes
@@ -101,8 +101,10 @@ def _is_sound(shape: Shape) -> bool:
     rotation = pose[:3, :3]
     return bool(
         np.allclose(rotation.T @ rotation, np.eye(3), rtol=0, atol=_ROUNDING)
+        and np.allclose(pose[3], [0, 0, 0, 1], rtol=0, atol=_ROUNDING)
+        and is_in_range(shape)
         and (shape.size >= 0).all()
-        and 0 <= shape.padding < np.inf
+        and shape.padding >= 0
         and (shape.kind == "mesh") == (len(faces) > 0)
         and (shape.kind in ("mesh", "points")) == (len(vertices) > 0)
         and ((faces >= 0) & (faces < len(vertices))).all()
