@@ -89,6 +89,19 @@ def test_numbered_columns_stand_for_the_joints_named(run):
     assert "shoulder_pan_joint breaks" in run(backward).out
 
 
+def test_two_sets_of_numbered_columns_are_refused_whatever_their_order(run):
+    header = ",".join(f"{side}_q{k}" for side in ("left", "right") for k in range(1, 7))
+    Path("path.csv").write_text(f"{header}\n{HOME},{HOME}\n")
+    assert "could both be" in run(f"check ur5e path.csv --joints {','.join(JOINTS)}").err
+
+
+def test_cells_that_name_the_joints_are_no_header(run):
+    header = ",".join([*(f"name{k}" for k in range(6)), *(f"q{k}" for k in range(1, 7))])
+    names = ",".join(JOINTS[::-1])
+    Path("path.csv").write_text(f"{header}\n{names},0,0,0,-1,-1,0\n{names},1,0,0,-1,-1,0\n")
+    assert "wrist_3_joint breaks" in run("check ur5e path.csv --rate 10 --max-effort inf").out
+
+
 def test_stamps_from_a_date_are_told_from_the_first_row(run):
     times = 1.7e9 + np.arange(200) / 500
     pans(np.linspace(0, 0.398 * 3.14, 200), [f"{time:.6f}" for time in times])

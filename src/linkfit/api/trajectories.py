@@ -12,7 +12,7 @@ from linkfit.files.channels import bags, ros
 from linkfit.files.channels.clock import Clock, read_clock
 from linkfit.files.channels.time_column import find_time
 from linkfit.files.columns import makers
-from linkfit.files.columns.joint_headers import find_groups, with_columns
+from linkfit.files.columns.joint_headers import check_alone, find_groups, with_columns
 from linkfit.files.columns.joints import JointTable, is_own_output, read_joints
 from linkfit.files.columns.labels import counted
 from linkfit.files.columns.logs import read_logged
@@ -101,8 +101,11 @@ def _table(robot: Robot, path: PathLike, layout: Layout) -> Table:
     columns = {column.index: column for column in table.columns}
     groups = find_groups(table, names, layout.joints)
     for quantity in ("position", *_RATES):
-        group = next((group for group in groups if group.quantity == quantity), None)
-        for joint, column in zip(names, group.columns if group else (), strict=False):
+        likely = [group for group in groups if group.quantity == quantity]
+        if not likely:
+            continue
+        check_alone(table, likely)
+        for joint, column in zip(names, likely[0].columns, strict=False):
             if column:
                 unit = column.unit or table.signal_unit(column)
                 columns[column.index] = replace(column, name=f"{joint}/{quantity}", unit=unit)

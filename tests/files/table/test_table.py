@@ -166,6 +166,11 @@ def test_a_format_is_one_function_and_one_line(monkeypatch):
     assert read.numbers([read.column("X")]).tolist() == [[0], [1], [2]]
 
 
+def test_expected_names_may_be_numbers(tmp_path):
+    (tmp_path / "q.csv").write_text("1,2,3\n0.1,0.2,0.3\n")
+    assert [column.name for column in read_table(tmp_path / "q.csv", [*"123"]).columns] == [*"123"]
+
+
 def test_a_renamed_column_keeps_its_whole_unit(table):
     read = table("x_in,v_mm_s,acc_mm_s2\n1,2,3\n", names=["x", "v", "a"])
     assert [column.unit for column in read.columns] == ["in", "mm/s", "mm/s²"]

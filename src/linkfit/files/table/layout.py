@@ -111,7 +111,7 @@ def _layout(
     full = [cells for i, cells in rows.items() if i >= first and counts[i]]
     width = median_high([_filled_width(cells) for cells in full] or [0])
 
-    header = next((i for i, cells in rows.items() if expect and set(expect) <= set(cells)), None)
+    header = next((i for i in rows if _has_names(rows[i], expect, usual)), None)
     if header is None:
         header = _header_line({i: rows[i] for i in rows if i < first and not counts[i]}, width)
     unit_row: list[str] = []
@@ -138,6 +138,14 @@ def _layout(
         decimal=decimal_mark((cell for cells in body for cell in cells), separator),
         numbered=0 not in numeric,
     )
+
+
+def _has_names(cells: list[str], expect: Collection[str], usual: int) -> bool:
+    """Beside most of a row's `usual` number of values the names are data, as in a ROS message."""
+    if not expect or not set(expect) <= set(cells):
+        return False
+    values = [cell for cell in cells if cell not in expect and _is_value(cell)]
+    return len(values) <= usual / 2
 
 
 def _settings(rows: Rows, counts: dict[int, int]) -> set[int]:
