@@ -119,10 +119,7 @@ class _Reading:
             return
         for name in faults:
             results[name] = [found for found in results[name] if isinstance(found, Shape)]
-        warn(
-            "Not checked for collision, for want of a <collision> or a readable <visual>: "
-            f"{some(faults)}. {next(iter(faults.values()))}"
-        )
+        warn(f"The <visual> of {some(faults)} is passed over. {next(iter(faults.values()))}")
 
 
 def _skeleton(mechanism: Mechanism) -> tuple[float, set[str]]:

@@ -69,10 +69,6 @@ def shape_facts(robot: Robot) -> ShapeFacts:
     if not robot.has_shapes:
         return ShapeFacts(robot.why_no_shapes, faults)
     arm, notes = robot.checker(None).arm, shape_notes(robot.mechanism, robot.setup)
-    if lost := [link.name for link in links if link.shapes_are_visual and not link.shapes]:
-        notes.append(
-            f"No <visual> of {', '.join(lost)} could be read, and they have no <collision>."
-        )
     return ShapeFacts(
         None,
         faults,

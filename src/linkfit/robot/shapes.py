@@ -197,9 +197,14 @@ def _why_unbounded(arm: _Arm) -> str | None:
 
 def shape_notes(mechanism: Mechanism, setup: Setup) -> list[str]:
     """What the shapes leave out or guess, where they are known: a sentence for each thing."""
-    arm, notes = _Arm(mechanism, setup), []
+    arm, links, notes = _Arm(mechanism, setup), mechanism.links.values(), []
+    if lost := [link.name for link in links if link.shapes_are_visual and not link.shapes]:
+        notes.append(
+            "Not checked for collision, for want of a <collision> or a readable <visual>: "
+            f"{some(lost)}."
+        )
     if setup.link_radius:
-        faulty = [link.name for link in mechanism.links.values() if link.shape_faults]
+        faulty = [link.name for link in links if link.shape_faults]
         if faulty:
             notes.append(f"Capsules stand in for the shapes of {some(faulty)} that were not read.")
         return notes

@@ -14,6 +14,7 @@ from linkfit.identify.calibration.placing import with_moves
 from linkfit.robot import frames
 from linkfit.robot.chain import link_frames
 from linkfit.robot.changes import with_inertias
+from linkfit.robot.shapes import shape_notes
 
 PART = solid(mesh("package://parts/part.obj"), '<origin xyz="0.1 0.2 0.3" rpy="0.4 0.5 0.6"/>')
 SRDF = '<robot name="arm"><disable_collisions link1="upper" link2="tool0"/></robot>'
@@ -108,8 +109,10 @@ def test_a_fault_is_remembered_until_the_mesh_is_given(tmp_path, path):
 
 def test_a_visual_mesh_that_was_not_read_can_be_given_later(tmp_path, path):
     text = arm(solid(mesh("package://parts/part.obj"), tag="visual"))
-    with pytest.warns(linkfit.LinkfitWarning, match="Not checked"):
+    with pytest.warns(linkfit.LinkfitWarning, match="is passed over"):
         linkfit.save(linkfit.load(write(tmp_path / "src/arm.urdf", text)), path)
+    saved = linkfit.load(path)
+    assert "a readable <visual>: fore." in shape_notes(saved.mechanism, saved.setup)[0]
     write(tmp_path / "parts/part.obj", obj())
     assert len(linkfit.load(path, packages=tmp_path).mechanism.links["fore"].shapes) == 1
 

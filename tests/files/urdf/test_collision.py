@@ -252,7 +252,7 @@ def test_a_link_without_collision_is_what_it_shows(home):
 
 def test_a_lost_visual_mesh_is_a_fault_only_if_nothing_else_collides(home):
     shown = solid(mesh("gone.dae"), tag="visual")
-    with pytest.warns(linkfit.LinkfitWarning, match="Not checked for collision.*fore.*gone.dae"):
+    with pytest.warns(linkfit.LinkfitWarning, match="fore is passed over.*gone.dae"):
         assert fore(home, shown).shape_faults == ()
     robot = linkfit.load(write(home / "arm.urdf", arm(shown, upper="")))
     assert "gone.dae" in robot.mechanism.links["fore"].shape_faults[0]
