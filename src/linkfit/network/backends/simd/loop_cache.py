@@ -1,6 +1,7 @@
 """Numba's cache of compiled loops, in the first folder that is writable and no stranger's."""
 
 import hashlib
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +17,8 @@ from numba.core.runtime import rtsys
 
 from linkfit.storage.cache import cache_folder, ensure_private
 
+_IMPORTED = re.compile(rb"^from (linkfit[\w.]*) import", re.MULTILINE)
+
 
 def _sources(name: str, found: dict[str, ModuleType]) -> dict[str, ModuleType]:
     """The module `name`, and all of linkfit's from which it takes compiled functions."""
@@ -30,6 +33,18 @@ def _sources(name: str, found: dict[str, ModuleType]) -> dict[str, ModuleType]:
     return found
 
 
+def _stamp(name: str) -> bytes:
+    """Of a module's `_sources`, and of those that they import, whose constants are compiled in."""
+    texts = {key: _text(key) for key in _sources(name, {})}
+    imported = {key.decode() for text in texts.values() for key in _IMPORTED.findall(text)}
+    texts |= {key: _text(key) for key in imported - texts.keys()}
+    return hashlib.sha256(b"".join(texts[key] for key in sorted(texts))).digest()
+
+
+def _text(module: str) -> bytes:
+    return Path(str(sys.modules[module].__file__)).read_bytes()
+
+
 class _Private:
     """Makes a locator pass over a folder that other users could put machine code in.
 
@@ -41,8 +56,7 @@ class _Private:
         self._module = function.__module__
 
     def get_source_stamp(self) -> bytes:
-        files = sorted(str(module.__file__) for module in _sources(self._module, {}).values())
-        return hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).digest()
+        return _stamp(self._module)
 
     def ensure_cache_path(self: Any) -> None:
         ensure_private(Path(self.get_cache_path()))
