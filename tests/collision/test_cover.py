@@ -4,7 +4,7 @@ import trimesh
 from scipy.optimize import linprog
 
 from linkfit.collision import shapes
-from linkfit.collision.cover import fit_cover
+from linkfit.collision.cover import _outermost, fit_cover
 
 
 def as_shape(mesh, padding=0.0):
@@ -56,6 +56,18 @@ def test_each_point_of_the_surface_is_in_the_hull_of_one_balls_marks():
     for point in trimesh.sample.sample_surface(TORUS, 40, seed=1)[0]:
         holding = np.flatnonzero(np.linalg.norm(balls[:, :3] - point, axis=1) <= balls[:, 3])
         assert any(in_hull(point, ball) for ball in holding)
+
+
+@pytest.mark.parametrize("thickness", [1e-6, 2e-6, 5e-6])
+def test_the_marks_of_a_nearly_flat_sheet_reach_its_whole_rim(thickness):
+    rng = np.random.default_rng(0)
+    angles = np.linspace(0, 2 * np.pi, 720)
+    directions = np.array([np.cos(angles), np.sin(angles), 0 * angles])
+    for _ in range(60):
+        corners = rng.normal(size=(30, 3, 3)) * [0.005, 0.005, thickness]
+        marks, _ = _outermost(corners, np.zeros(30, int), 0.0)
+        lost = (corners @ directions).max(axis=(0, 1)) - (marks[:, :3] @ directions).max(axis=0)
+        assert lost.max() <= 1e-5
 
 
 def test_a_hole_stays_open():

@@ -26,6 +26,8 @@ _PIECE = 1.5  # The longest edge of a piece, in overshoots.
 _MOST_VOXELS = 400_000
 _MOST_SAMPLES, _MOST_CANDIDATES = 12_000, 5000
 _FLAT = 1e-6  # Metres. A corner so near a facet of a hull counts as lying in it.
+_LEFT_OUT = 1e-5  # Metres. No corner is further than this from the hull of a ball's marks.
+_OCTAHEDRON = np.vstack([np.eye(3), -np.eye(3)])
 _SIDES = 48  # Of the prism around a cylinder.
 _ROWS_AT_ONCE = 512  # Of a matrix of distances, so that it stays in the cache.
 
@@ -97,7 +99,7 @@ def fit_cover(shape: Shape) -> Cover:
 
 def _rounding(extent: np.ndarray) -> float:
     """What splitting triangles in single precision, and merging facets, may lose."""
-    return 2e-6 * float(extent.max()) + 10 * _FLAT
+    return 2e-6 * float(extent.max()) + _LEFT_OUT
 
 
 def _capsule_cover(radius: float, length: float) -> Cover:
@@ -245,18 +247,23 @@ def _outermost(
 
 
 def _hull(corners: np.ndarray) -> np.ndarray:
-    """The indices of the corners of a hull. Those within rounding of a facet are left out."""
+    """The indices of corners whose hull comes within `_LEFT_OUT` of all the others."""
     offsets = corners.astype(float) - corners.mean(axis=0)
     _, axes = np.linalg.eigh(offsets.T @ offsets)
     local = offsets @ axes
-    local = local[:, np.ptp(local, axis=0) > 4 * _FLAT]
-    if local.shape[1] < 2:
-        along = offsets @ axes[:, 2]
-        return np.array([along.argmin(), along.argmax()])
+    wide_axes = np.ptp(local, axis=0) > 4 * _FLAT
     try:
-        return ConvexHull(local, qhull_options=f"C-{_FLAT} W{_FLAT} Q12").vertices
+        kept = np.array([local[:, 2].argmin(), local[:, 2].argmax()])
+        if wide_axes.sum() > 1:
+            options = f"C-{_FLAT} W{_FLAT} Q12"
+            kept = ConvexHull(local[:, wide_axes], qhull_options=options).vertices
+        # Merging the facets of a thin hull can lose millimetres of its rim. An exact hull, with
+        # the kept corners grown a little, shows which others stick out.
+        grown = (local[kept, None] + _LEFT_OUT * _OCTAHEDRON).reshape(-1, 3)
+        outer = ConvexHull(np.vstack([local, grown])).vertices
     except QhullError:
         return np.arange(len(corners))
+    return np.union1d(kept, outer[outer < len(corners)])
 
 
 def _cores(shape: Shape, centres: np.ndarray, depths: np.ndarray, overshoot: float) -> np.ndarray:
