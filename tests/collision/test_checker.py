@@ -180,3 +180,25 @@ def test_real_meshes(name):
     found, true = robot.collides(q), judge.collides(q)
     assert not (true & ~found).any()
     assert (judge.distance(q[found & ~true]) < 2e-4).all()
+
+
+def test_many_turns_of_an_endless_joint_change_no_clearance(shaped):
+    robot, _ = shaped
+    q, scene = anywhere(robot, 200), linkfit.load_scene(clutter(0))
+    turned = q + [2 * np.pi * 5000, 0, 0, 0, 0]
+    found, expected = (robot.clearance(one, scene).distance for one in (turned, q))
+    np.testing.assert_allclose(found, expected, atol=5e-5)
+
+
+def test_a_triangle_with_no_area_touches_as_its_edge_does(shaped):
+    robot, _ = shaped
+    line = np.array([[x, 0.0017, 0.013] for x in (0.213, 0.57, 0.93)])
+    wire = {"name": "wire", "shape": "mesh", "vertices": line, "faces": [[0, 1, 2]]}
+    for q in robot.random_configurations(100, 0):
+        T = robot.forward_kinematics(q)
+        across = line[1] + [[0.3, 0, 0.02], [0.3, 0.02, -0.02], [0.3, -0.02, -0.02]]
+        plate = wire | {"name": "plate", "vertices": across @ T[:3, :3].T + T[:3, 3]}
+        held = wire | {"attached": True}
+        links = [["wire", name] for name in ("base", "turret", "boom", "slide", "wrist")]
+        scene = linkfit.load_scene({"obstacles": [held, plate], "allow": links})
+        assert robot.collides(q, scene)

@@ -78,9 +78,10 @@ def test_passing_a_millimetre_off_is_proved_and_a_margin_refuses_it(shaped):
     assert free_space(checker, 0.002).first_contact(sweep).between == ("boom", "lid")
 
 
-def test_a_span_that_is_no_number_is_not_free(shaped):
+@pytest.mark.parametrize(("power", "joint", "value"), [(2, 3, np.nan), (0, 0, 1e5)])
+def test_a_span_that_is_no_number_or_is_huge_is_not_free(shaped, power, joint, value):
     spans = np.concatenate([edge(np.zeros(5), np.zeros(5))] * 3)
-    spans[1, 2, 3] = np.nan
+    spans[1, power, joint] = value
     assert free_space(shaped[0].checker()).first_contact(spans).span == 1
 
 
@@ -106,3 +107,19 @@ def test_no_point_moves_further_than_its_levers_allow(shaped):
     moved = (robot.forward_kinematics(q + change) - robot.forward_kinematics(q)) @ points.T
     allowed = np.abs(change) @ arm.levers[hand["levers"]]
     assert (np.linalg.norm(moved, axis=1).max(axis=1) <= allowed * (1 + 1e-6)).all()
+
+
+@pytest.mark.parametrize("reach", [1.5, 4.0])
+def test_a_contact_is_found_with_a_slide_far_past_its_limit(shaped, reach):
+    robot, _ = shaped
+    for angle in np.linspace(0.1, 0.9, 20):
+        place = (0.65 + reach) * np.array([np.cos(angle), np.sin(angle), 0])
+        wire = {"name": "wire", "shape": "cylinder", "radius": 1e-3, "length": 1, "position": place}
+        space = free_space(robot.checker(linkfit.load_scene([wire])))
+        assert space.first_contact(edge([-3, 0, 0, reach, 0], [2, 0, 0, reach, 0]))
+
+
+@pytest.mark.parametrize("floor", [2.0, 300.0])
+def test_an_arm_is_beyond_a_floor_however_far_above_it(shaped, floor):
+    box = (-np.inf, -np.inf, floor, np.inf, np.inf, np.inf)
+    assert shaped[0].checkers.walls(None).around(box).collides(np.zeros(5))

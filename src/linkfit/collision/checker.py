@@ -94,7 +94,7 @@ class Checker:
         for k in range(len(self.world.pairs)):
             one = self.world._replace(pairs=self.world.pairs[k : k + 1])
             found[:, k], _ = measured(self.arm, one, rows, within, smooth=True)
-        return found.reshape(*batch, -1)
+        return found.reshape(*batch, len(self.world.pairs))
 
     def named(self, names: np.ndarray) -> np.ndarray:
         """(rows, 2) from the (rows, 3) of `measure`: a part, and an obstacle or an earlier part."""

@@ -25,6 +25,7 @@ from linkfit.network.backends.simd.loops import helper, inlined
 _PRECISION = 2e-5  # Metres. A distance is at most this far below the truth.
 _UNIT = 1e-9  # Metres, in which a gap waits on the stack of integers.
 _MOST_STEPS = 40  # Polyhedra need under ten. Stopping early only lowers the bound.
+_NO_PLANE = 1e-24  # A smaller squared volume may be rounding, from a triangle that has no area.
 #: Near the six axes, but not along them, since a mesh's edges often are.
 _RAYS = np.array([[1, 0.0137, 0.0071], [0.0113, 1, 0.0053], [0.0097, 0.0173, 1]])
 
@@ -103,7 +104,7 @@ def _beyond_plane(a: Rotation, b: Rotation, limit: float) -> bool:
         dot(normal, minus(b[2], a[0])),
     )
     least = max(min(heights), -max(heights))
-    return least > 0 and least * least > limit * limit * dot(normal, normal) + 1e-40
+    return least > 0 and least * least > limit * limit * dot(normal, normal) + _NO_PLANE
 
 
 @inlined

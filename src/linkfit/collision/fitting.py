@@ -25,9 +25,8 @@ if TYPE_CHECKING:
     from linkfit.collision.cover import Cover
 
 _CACHED_COVERS, _CACHED_ARMS = 2000, 100
-_PARSING = (
-    Lock()
-)  # NumPy parses headers with `ast`, which two threads at once break in Python 3.11.
+#: NumPy parses headers with `ast`, which two threads at once break in Python 3.11.
+_PARSING = Lock()
 _RECORDS = {"balls": BALL, "pairs": PAIR, "each": SOLID, "nodes": NODE}
 _ARRAYS = ("balls", "marks", "members", "pairs", "levers")
 

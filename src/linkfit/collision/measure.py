@@ -24,6 +24,7 @@ from linkfit.network.backends.simd.lanes import (
 from linkfit.network.backends.simd.loops import helper, inlined, inner, run
 
 _ROWS_A_THREAD = 2048  # About a millisecond of work.
+_MANY_TURNS = 20.0  # Radians. Single precision would lose micrometres of a larger angle.
 
 
 def measured(
@@ -37,6 +38,8 @@ def measured(
     """The distances and names that `measure` gives for the postures `q` (rows, joints)."""
     q, limits = np.array(q, float, order="C"), np.full(len(q), within, float)
     distances, names = np.empty(len(q)), np.zeros((len(q), 3), np.int32)
+    if (wound := np.abs(q) > _MANY_TURNS).any():
+        np.fmod(q, 2 * np.pi, out=q, where=wound & arm.linkage.endless & (np.abs(q) < HUGE))
 
     def work(start: int, stop: int) -> None:
         rows = slice(start, stop)

@@ -84,7 +84,8 @@ class Walls:
             if place * outward > 2 * self._reach:
                 continue
             pose = np.eye(4)
-            pose[axis, 3] = place + outward * 2 * self._reach
+            # A wall that the whole arm is beyond must not stand so far off that it misses it.
+            pose[axis, 3] = outward * (max(place * outward, -2 * self._reach) + 2 * self._reach)
             slabs.append(shapes.box(np.full(3, 4 * self._reach)).moved(pose))
             held = ~self._level[:, axis] & ~np.isin(self._arm.pairs["body"], list(exempt))
             own = self._arm.pairs[held]

@@ -9,8 +9,8 @@ from linkfit.network.backends.simd.lanes import LANES, aligned
 
 #: Metres. Surfaces nearer than this touch. It is well above the rounding of single precision.
 TOUCH = 1e-4
-#: Single precision knows nothing of an angle beyond this, so such a posture counts as not finite.
-HUGE = 1e6
+#: Sines in single precision fail not far beyond this, so such a posture counts as not finite.
+HUGE = 5e4
 #: Metres. Covers stand at most about this far off their shapes.
 REFINED = 0.01
 

@@ -6,13 +6,14 @@ import numpy as np
 from linkfit.collision.linkage import Linkage, Mount
 from linkfit.network import Network
 from linkfit.robot import frames, workspace
-from linkfit.robot.description import Chain
+from linkfit.robot.description import Body, Chain
 from linkfit.robot.kinematics import Pose, fixed_placements, joint_motion
 
 _TURN = 2 * np.pi
 #: Of a joint's value: what single precision may lose of it, also in reducing it to one turn.
 _ROUNDING = 3e-7
 _LONGEST_SLIDE = 100.0  # Metres to either side, for a slide with no limit.
+_LEAST_TRAVEL = 1e-3  # Metres.
 _SLOPE_SAMPLES = 2000
 _PAST_LIMITS = 0.005  # Of a joint's range.
 
@@ -27,10 +28,8 @@ def make_linkage(chain: Chain) -> Linkage:
     for body in chain.bodies:
         T_parent_body, travel = body.T_parent_body, 0.0
         if body.prismatic:
-            ends = np.array([chain.lower, chain.upper])[:, body.variable]
-            ends = body.multiplier * ends.clip(-_LONGEST_SLIDE, _LONGEST_SLIDE) + body.offset
-            T_parent_body = T_parent_body @ frames.joint_motion(body.axis, True, ends.mean())
-            travel = float(np.ptp(ends) * (0.5 + _PAST_LIMITS))
+            middle, travel = _stroke(chain, body)
+            T_parent_body = T_parent_body @ frames.joint_motion(body.axis, True, middle)
         mount = Mount(
             parent=body.parent,
             joint=body.variable,
@@ -46,6 +45,28 @@ def make_linkage(chain: Chain) -> Linkage:
     lower, upper, slope = lower - beyond, upper + beyond, _deflection_slope(chain)
     network = _frames_network(chain, (lower, upper), endless, slope)
     return Linkage(network, tuple(mounts), lower, upper, endless, slope)
+
+
+def _stroke(chain: Chain, body: Body) -> tuple[float, float]:
+    """The middle of a slide, and its travel to either side."""
+    ends = np.array([chain.lower, chain.upper])[:, body.variable]
+    ends = body.multiplier * ends.clip(-_LONGEST_SLIDE, _LONGEST_SLIDE) + body.offset
+    return float(ends.mean()), max(float(np.ptp(ends)) * (0.5 + _PAST_LIMITS), _LEAST_TRAVEL)
+
+
+def _stretch(chain: Chain, q: ca.SX, sway: ca.SX) -> ca.SX:
+    """The factor by which levers may fall short, where a slide that turns is beyond its travel.
+
+    Each lever across such a slide is at least as long as that travel.
+    """
+    stretch, turns = ca.SX(1), {-1: False}
+    for k, body in enumerate(chain.bodies):
+        turns[k] = turns[body.parent] or not body.prismatic
+        if body.prismatic and turns[k]:
+            (middle, travel), j = _stroke(chain, body), body.variable
+            out = ca.fabs(body.multiplier * q[j] + body.offset - middle)
+            stretch = ca.fmax(stretch, (out + abs(body.multiplier) * sway[j]) / travel)
+    return stretch
 
 
 def _deflection_slope(chain: Chain) -> float:
@@ -73,6 +94,7 @@ def _frames_network(
             )
         if chain.deflection:
             q, sway = chain.deflection.apply(q=q)["deflected"], sway + slope * ca.sum1(sway)
+        sway *= _stretch(chain, q, sway)
 
         still = ca.SX.zeros(3)
         states, rows = {-1: (Pose.of(np.eye(4)), still, still, ca.SX(0))}, []
