@@ -2,19 +2,9 @@
 
 import numpy as np
 import pytest
-from fixtures.solvers import assert_reaches, case, solver
+from fixtures.solvers import assert_reaches, case
 
 from linkfit import LinkfitWarning
-
-
-@pytest.fixture(scope="module")
-def ur():
-    return solver("ur5e")
-
-
-@pytest.fixture(scope="module")
-def panda():
-    return solver("panda")
 
 
 def test_branch_jump_case():

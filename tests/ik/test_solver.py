@@ -16,16 +16,6 @@ from linkfit import LinkfitError
 from linkfit.files.urdf.reader import parse_urdf
 
 
-@pytest.fixture(scope="module")
-def ur():
-    return solver("ur5e")
-
-
-@pytest.fixture(scope="module")
-def panda():
-    return solver("panda")
-
-
 @settings(max_examples=6)
 @given(st.integers(0, 2**32), st.text("rrrp", min_size=2, max_size=10), st.sampled_from([1.5, 4.0]))
 def test_any_chain_reaches_its_own_poses(seed, kinds, limit):
