@@ -1,19 +1,16 @@
 """The test for self-collision in C, against the exact one."""
 
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from fixtures import c_library
-from scipy.spatial import ConvexHull
+from fixtures.solvers import half_meshed
 
 import linkfit
-from linkfit.collision import shapes
 from linkfit.ik.coarse.cover import coarse_cover
 from linkfit.ik.drivers.c import contact_source
 from linkfit.robot import workspace
-from linkfit.robot.sweeps import hull_points
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="no C compiler")
 
@@ -24,15 +21,6 @@ enum {{ JOINTS = {joints} }};
 {source}
 int collides(const double *q) {{ return touches(q); }}
 """
-
-
-def half_meshed(robot):
-    """Every other link is one mesh: the hull of its shapes' cores."""
-    links = dict(robot.mechanism.links)
-    for link in [link for link in links.values() if link.shapes][::2]:
-        hull = ConvexHull(hull_points(link.shapes))
-        links[link.name] = replace(link, shapes=(shapes.mesh(hull.points, hull.simplices),))
-    return replace(robot, mechanism=replace(robot.mechanism, links=links))
 
 
 @pytest.mark.parametrize(("meshed", "room"), [(False, 1e-3), (True, 0.015)])

@@ -7,16 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from fixtures.judge import meshed_arm
-from fixtures.solvers import assert_reaches, solver
+from fixtures.solvers import assert_reaches, half_meshed, solver
 
 import linkfit
 from linkfit import LinkfitError, LinkfitWarning, Status
 from linkfit.ik import schedule
+from linkfit.ik.guard import Guard
 from linkfit.robot import workspace
 
-DOWN = np.array(
-    [0.4, -1.3, 1.6, -1.9, -1.57, 0.3]
-)  # The UR5e's tool points down, and its elbow up.
+# The UR5e's tool points down, and its elbow up.
+DOWN = np.array([0.4, -1.3, 1.6, -1.9, -1.57, 0.3])
 READY = np.array([0.0, -0.3, 0.0, -2.0, 0.0, 1.7, 0.8])  # The same for the Panda.
 
 
@@ -63,6 +63,20 @@ def test_no_answer_touches_by_the_true_meshes(shared, name):
     ik = linkfit.learn_ik(robot, learn=False)
     one = ik.solve(robot.forward_kinematics(robot.random_configurations(500)))
     assert one.solved.all() and not judge.collides(one.q).any()
+
+
+def test_a_long_batch_on_meshes_is_free_and_loses_nothing_to_the_covers():
+    robot = half_meshed(linkfit.load("ur5e"))
+    ik = linkfit.learn_ik(robot, learn=False)
+    poses = robot.forward_kinematics(workspace.random_configurations(robot.chain, 4000, 0))
+    poses[:2, 0, 3] = 5, np.nan
+    whole, parts = ik.solve(poses), [ik.solve(part) for part in np.split(poses, 8)]
+    np.testing.assert_array_equal(whole.status, np.concatenate([part.status for part in parts]))
+    assert set(whole.status) == {"solved", "in_collision", "out_of_reach", "bad_input"}
+    q = whole.q[whole.solved]
+    assert_reaches(robot, q, poses[whole.solved], 1e-5)
+    assert not robot.collides(q).any()
+    assert Guard(robot, None, None).covers_touch(q).any()
 
 
 def test_all_branches_are_just_the_free_ones_and_near_takes_the_nearest(ur):

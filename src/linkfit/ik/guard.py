@@ -1,6 +1,7 @@
 """What an answer must not touch, in each form in which the search asks."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 from threading import local
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,20 @@ class Guard:
 
     def collides(self, q: np.ndarray) -> np.ndarray:
         return self.checker.collides(q, self._threads)
+
+    @cached_property
+    def gains_by_covers(self) -> bool:
+        """The exact test is slow only on meshes. In a scene, the covers may refuse most answers."""
+        shapes = (shape for part in self.checker.arm.parts for shape in part.shapes)
+        return self.scene is None and any(len(shape.vertices) for shape in shapes)
+
+    def covers_touch(self, q: np.ndarray) -> np.ndarray:
+        """As `collides`, but quicker, and also true of some postures with little room."""
+        return self._by_covers.collides(q, self._threads)
+
+    @cached_property
+    def _by_covers(self) -> "Checker":
+        return replace(self.checker, world=self.checker.world._replace(refined=0.0))
 
     def coarse_cover(self) -> "CoarseCover | None":
         """The test for C and CUDA, which knows no scene."""

@@ -1,6 +1,7 @@
 """The tables of the search: which starts a target gets, and what a polish must achieve."""
 
 from enum import IntEnum
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -112,6 +113,16 @@ def stages_for_one(
     if soft:
         stages = [stage._replace(rule=rule._replace(soft=True)) for stage in stages] + stages
     return stages + _fixed(24, FIXED_STARTS, Risk.UNSOLVED, late)
+
+
+def early_starts(stages: list[Stage]) -> list[Stage]:
+    """A stage for each of the first starts. Those of both nets leave few targets unanswered."""
+    singles = (
+        stage._replace(first=stage.first + k, starts=1)
+        for stage in stages
+        for k in range(stage.starts)
+    )
+    return list(islice(singles, 2 * BEST_HEADS))
 
 
 def stages_in_clutter(tolerance: tuple[float, float]) -> list[Stage]:

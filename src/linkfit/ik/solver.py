@@ -24,9 +24,8 @@ from linkfit.network.backends import cuda
 from linkfit.robot.robot import Robot
 
 NO_SCENE_ON_GPU = "`scene=` is checked only on the CPU. Leave out `device=`."
-_SCENES_KEPT = (
-    4  # A cell has a few, as its tool picks and places. A camera makes one after another.
-)
+#: A cell has a few scenes, as its tool picks and places. A camera makes one after another.
+_SCENES_KEPT = 4
 
 
 def check_scene(robot: Robot, scene: Scene, collisions: bool) -> None:

@@ -153,9 +153,8 @@ def _passing_close(
         gaps = measured(arm, arm.world(arm.self_pairs[k : k + 1]), q[rows], _CLOSE)[0]
         rows = rows[gaps < _CLOSE][:_CLOSE_POSTURES]
         own, other = (np.flatnonzero(np.isin(solid_of, group)) for group in sides[k])
-        for pose in relative(first=T[rows, pair["body"] + 1], second=T[rows, pair["other"] + 1])[
-            "pose"
-        ]:
+        first, second = T[rows, pair["body"] + 1], T[rows, pair["other"] + 1]
+        for pose in relative(first=first, second=second)["pose"]:
             centres = balls[own, :3] @ pose[:9].reshape(3, 3).T + pose[9:]
             meet = cdist(centres, balls[other, :3]) < balls[own, 3, None] + balls[other, 3]
             close[own[meet.any(axis=1)]] = close[other[meet.any(axis=0)]] = True

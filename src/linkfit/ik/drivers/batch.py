@@ -21,6 +21,7 @@ _Arrays = tuple[np.ndarray, ...]
 
 _BLOCK = 8192  # Targets that a thread takes at a time for one answer each.
 _ROWS = 2048  # Targets at a time where each has many candidates, which bounds the memory.
+_LONG_BATCH = 2048  # Enough answers to repay sorting them, so that like ones are tested together.
 _CODE, _COUNT = np.dtype(np.uint8), np.dtype(np.int64)
 _NOT_FOUND = Status.NOT_FOUND.code
 _NO_GUARD = np.zeros(2, np.int64)
@@ -94,8 +95,26 @@ class BatchDriver:
 
     def first(self, targets: np.ndarray) -> Answers:
         """The first answer that the stages find for each target."""
-        (q, errors, codes, _), failures = self._search(self._for_one, targets, self._no_near, 1)
-        return Answers(q[:, 0], errors, codes, failures)
+        if len(targets) >= _LONG_BATCH and self.guard and self.guard.gains_by_covers:
+            return self._first_by_covers(self.guard, targets)
+        return self._one(self._for_one, targets, self._no_near)
+
+    def _first_by_covers(self, guard: Guard, targets: np.ndarray) -> Answers:
+        """Try the early starts one at a time, and test each one's answers together, by the covers.
+
+        The targets that are left get the whole search and the exact test, so that none is lost.
+        """
+        plan, stages, starts = self._for_one
+        early = schedule.early_starts(self.engine.for_one.stages)
+        first, *others = ((plan, np.array([stage], stages.dtype), starts) for stage in early)
+        found = self.unguarded._one(first, targets, self._no_near)
+        rows = np.flatnonzero(guard.covers_touch(found.q))
+        for how in others:
+            again = self.unguarded._one(how, targets[rows], self._no_near)
+            found.update(rows, again)
+            rows = rows[guard.covers_touch(again.q)]
+        found.update(rows, self._one(self._for_one, targets[rows], self._no_near))
+        return found
 
     def every(
         self, targets: np.ndarray, near: np.ndarray | None = None
@@ -163,9 +182,7 @@ class BatchDriver:
         spare_joints = self.arm.joints - engine.problem.rank
         if found.failures and self.guard and self.guard.scene and spare_joints > 1:
             rows = np.flatnonzero(found.codes == _NOT_FOUND)
-            how = self.unguarded._in_clutter
-            (q, errors, codes, _), failures = self._search(how, targets[rows], anchors[rows], 1)
-            found.update(rows, Answers(q[:, 0], errors, codes, failures))
+            found.update(rows, self._one(self.unguarded._in_clutter, targets[rows], anchors[rows]))
 
     def explained(self, targets: np.ndarray, codes: np.ndarray) -> Answers:
         """For targets with no answer: the closest configurations, their errors, and the causes."""
@@ -238,6 +255,10 @@ class BatchDriver:
         outputs = [np.empty((len(inputs[0]), size)) for size in sizes]
         batches.evaluate(network.kernel(), [*inputs, *outputs], network.size, self.engine.threads)
         return outputs
+
+    def _one(self, how: _Arrays, targets: np.ndarray, near: np.ndarray) -> Answers:
+        (q, errors, codes, _), failures = self._search(how, targets, near, 1)
+        return Answers(q[:, 0], errors, codes, failures)
 
     def _search(
         self, how: _Arrays, targets: np.ndarray, near: np.ndarray, wanted: int

@@ -85,10 +85,8 @@ def solve(
     # The few targets that the search misses would hold up their warps, so the CPU retries them.
     left = gpu.xp.flatnonzero(codes == Status.NOT_FOUND.code)
     if len(left):
-        missed, anchors = (
-            gpu.to_host(targets[left]),
-            None if near is None else gpu.to_host(near[left]),
-        )
+        missed = gpu.to_host(targets[left])
+        anchors = None if near is None else gpu.to_host(near[left])
         if driver.guard:  # It searches afresh, since the kernel's cover refuses some free answers.
             again = driver.solve(missed, anchors)
         else:
