@@ -43,7 +43,7 @@ def test_a_plan_passes_and_fails_under_stricter_limits(run):
     assert run(f"plan ur5e --start={HOME} --goal=1,-1,1,-1,-1,1 -o plan.csv").status == 0
     done = run("check ur5e plan.csv")
     assert done.status == 0 and "proved free" in done.out and "least clearance" in done.out
-    assert "cubics" in done.out and "default" not in done.err
+    assert "quintics" in done.out and "default" not in done.err
     entries = [f"  {joint}: {{max_acceleration: 1}}" for joint in JOINTS]
     Path("joint_limits.yaml").write_text("\n".join(["joint_limits:", *entries]))
     done = run("check ur5e plan.csv --limits joint_limits.yaml")

@@ -217,3 +217,85 @@ def test_unknown_shapes_prove_nothing_and_say_so():
 def test_wrong_arrays_are_refused(bar, given, words):
     with pytest.raises(linkfit.LinkfitError, match=words):
         linkfit.check(bar, **{"trajectory": np.zeros((2, 2))} | given)
+
+
+def with_accelerations(path, t, q, v, a):
+    names = ["", "_velocity", "_acceleration"]
+    header = ",".join(["time [s]", *(joint + end for end in names for joint in ("turn", "lift"))])
+    np.savetxt(path, np.column_stack([t, q, v, a]), "%.9f", ",", header=header, comments="")
+    return path
+
+
+def test_a_joint_that_holds_a_round_value_is_not_taken_for_rounded(bar, tmp_path):
+    t, q, _ = swing(angle=0.1)
+    q[:, 1] = -0.02
+    found = linkfit.check(bar, saved(tmp_path / "a.csv", t, q, None, "%.9f"), collisions=False)
+    assert found.peaks["effort"][1] == pytest.approx(9.81 * np.cos(0.02), rel=1e-3)
+    for turning in (q[:, 0], 0 * t):
+        stepped = np.c_[turning, np.where(t < 1, -0.02, -0.01)]
+        found = linkfit.check(bar, saved(tmp_path / "a.csv", t, stepped, None, "%.9f"))
+        fault = next(one for one in found.faults if one.kind == "velocity")
+        assert fault.joint == "lift" and fault.value == pytest.approx(10, rel=1e-3)
+
+
+def test_what_only_rounding_excuses_is_said(bar, tmp_path):
+    t, q, _ = swing()
+    limits = Limits(acceleration=4)
+    found = linkfit.check(bar, saved(tmp_path / "a.csv", t, q, None, "%.3f"), limits=limits)
+    assert found and any("acceleration of turn to" in line for line in found.unchecked)
+    found = linkfit.check(bar, saved(tmp_path / "a.csv", t, q), limits=limits)
+    assert not any("acceleration" in line for line in found.unchecked)
+
+
+def test_accelerations_of_zero_hide_nothing_between_sparse_rows(bar, tmp_path):
+    rest = np.zeros((2, 2))
+    path = with_accelerations(tmp_path / "a.csv", [0, 1], [[0, 0], [0.7, 0]], rest, rest)
+    found = linkfit.check(bar, path, limits=None)
+    peaks = [found.peaks[name][0] for name in ("velocity", "acceleration", "jerk", "effort")]
+    shares = [15 / 8, 10 / 3**0.5, 60, 0.6 * 10 / 3**0.5]
+    assert found.motion == "quintic" and peaks == pytest.approx(0.7 * np.array(shares), rel=2e-3)
+    assert linkfit.check(bar, path, limits=Limits(acceleration=3.5)).fault.kind == "acceleration"
+
+
+def test_sparse_velocities_of_the_wrong_sign_need_an_acceleration(bar, tmp_path):
+    t, q, v = swing(rate=10, angle=0.5)
+    limits = Limits(acceleration=2, jerk=4)
+    honest = with_accelerations(tmp_path / "a.csv", t, q, v, -4 * q)
+    assert linkfit.check(bar, honest, limits=limits)
+    found = linkfit.check(bar, with_accelerations(tmp_path / "b.csv", t, q, -v, -4 * q))
+    assert found.peaks["acceleration"][0] > 8 * 0.99 / 0.1
+
+
+@pytest.mark.parametrize("switch", np.linspace(0.5, 0.6, 11))
+def test_an_acceleration_that_reverses_between_rows_is_no_fault(bar, tmp_path, switch):
+    t = np.arange(11) / 10
+    late = (t - switch).clip(0)
+    state = [np.c_[x, 0 * t] for x in (t**2 - 2 * late**2, 2 * t - 4 * late, 2 - 4 * (late > 0))]
+    limits = Limits(velocity=2 * switch, acceleration=2, effort=[1.2, 50])
+    found = linkfit.check(bar, with_accelerations(tmp_path / "a.csv", t, *state), limits=limits)
+    assert found.ok, found
+
+
+def test_the_quintic_is_proved_where_accelerations_are_given(bar, tmp_path):
+    # The joint bulges by a T² s² (1 - s)² / 2, which the cubic does not.
+    q, rest, a = [[-0.2, 0], [-0.2, 0], [-0.2, 0]], np.zeros((3, 2)), [[2, 0]] * 3
+    path = with_accelerations(tmp_path / "a.csv", [0, 0.5, 2.5], q, rest, a)
+    fault = linkfit.check(bar, path, scene=linkfit.load_scene([POST])).fault
+    phase = (1 - np.sqrt(1 - 4 * np.sqrt((0.2 - TOUCH) / 4))) / 2
+    assert fault.kind == "contact" and fault.time == pytest.approx(0.5 + 2 * phase, abs=5e-3)
+    path = with_accelerations(tmp_path / "a.csv", [0, 0.5, 2.5], np.add(q, [2, 0]), rest, a)
+    fault = linkfit.check(bar, path).fault
+    phase = (1 - np.sqrt(1 - 4 * np.sqrt(0.2 / 4))) / 2
+    assert fault.kind == "position" and fault.time == pytest.approx(0.5 + 2 * phase, abs=1e-3)
+
+
+def test_the_mounting_plane_is_noted_in_a_scene_too(bar):
+    with pytest.warns(linkfit.LinkfitWarning, match="below the mounting plane"):
+        assert linkfit.check(bar, [[1, 0], [1, -1]], scene=linkfit.load_scene([POST]))
+
+
+def test_a_repeated_time_is_named_before_its_unit_is_asked_for(bar, tmp_path):
+    t, q, _ = swing(rate=10)
+    t[5] = t[4]
+    with pytest.raises(linkfit.LinkfitError, match="line 7.*doubled rows"):
+        linkfit.check(bar, saved(tmp_path / "a.csv", t, q))

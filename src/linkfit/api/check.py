@@ -21,7 +21,7 @@ def check(
     trajectory: Any,
     *,
     scene: Scene | None = None,
-    limits: Limits = ROBOT_LIMITS,
+    limits: Limits | None = None,
     margin: float = 0.0,
     collisions: bool = True,
     time: str | ArrayLike | None = None,
@@ -40,8 +40,9 @@ def check(
     come with its `time` (rows,) or `rate`, and its `velocities`. For a file, `time` names a column,
     and the keywords after it are those of `read_log`.
 
-    Between rows the motion is straight, or the cubic that has their velocities. Only limits that
-    the robot or `limits` state are faults: linkfit's defaults are warned of.
+    Between rows the motion is straight, the cubic that has their velocities, or the quintic that
+    has their accelerations too. Only limits that the robot or `limits` state are faults: linkfit's
+    defaults are warned of.
     """
     check_margin(margin)
     if not collisions and (scene is not None or margin):
@@ -66,5 +67,5 @@ def check(
         if scene is not None or margin:
             raise LinkfitError(f"{robot.why_no_shapes} Or give `collisions=False` and no scene.")
         warn(unchecked)
-    found = check_rows(robot, rows, limits, scene, margin, unchecked is None)
+    found = check_rows(robot, rows, limits or ROBOT_LIMITS, scene, margin, unchecked is None)
     return replace(found, unchecked=(unchecked, *found.unchecked)) if unchecked else found

@@ -126,7 +126,7 @@ def _rates(robot: Robot, table: Table, read: JointTable, used: np.ndarray) -> di
             cause = "it has gaps" if np.isnan(values).any() else "there is no velocity"
             warn(f"{table.path}: the {name} is not used, since {cause}.")
         else:  # A rate with no unit of its own follows the positions'.
-            found[name] = Written.of(values, np.where(np.isnan(sizes), read.sizes, sizes))
+            found[name] = Written.of_rates(values, np.where(np.isnan(sizes), read.sizes, sizes))
     return found
 
 
@@ -140,15 +140,16 @@ def _time(
         labels = [f"with {some(map(repr, read.labels))} taken for labels"] if read.labels else []
         return None, [counted(count, "row"), "no times", *labels]
     clock = read_clock(table, layout.rate, layout.time, like, None if used.all() else used)
-    if clock.question and not (is_own_output(table, robot) or _shows_seconds(clock, read.q[used])):
-        raise clock.question
     seconds = clock.seconds[used]
     # A clock evens out times that may be rounded, and a few typed ones can look so.
     if clock.stated.dtype.kind == "f" and (np.diff(clock.stated[used]) > 0).all():
         seconds = clock.stated[used]
     if not (rises := np.diff(seconds) > 0).all():
         row = np.flatnonzero(used)[int(rises.argmin()) + 1]
-        raise table.error("its time is not after that of the row before. Sort the rows.", row)
+        remedy = "Sort the rows, and remove any that repeat."
+        raise table.error(f"its time is not after that of the row before. {remedy}", row)
+    if clock.question and not (is_own_output(table, robot) or _shows_seconds(clock, read.q[used])):
+        raise clock.question
     time = Written.of_times(seconds)
     if seconds[0] > _EPOCH:
         time = replace(time, values=seconds - seconds[0])
@@ -195,11 +196,12 @@ def rows_of(
     rows = Rows(Written.of(q), Written.of_times(seconds))
     if velocity is None:
         return rows
-    rows = replace(rows, velocity=Written.of(_finite("velocities", velocity, names, len(q))))
+    velocity = _finite("velocities", velocity, names, len(q))
+    rows = replace(rows, velocity=Written.of_rates(velocity))
     if acceleration is None:
         return rows
     acceleration = _finite("accelerations", acceleration, names, len(q))
-    return replace(rows, acceleration=Written.of(acceleration))
+    return replace(rows, acceleration=Written.of_rates(acceleration))
 
 
 def _finite(name: str, given: Any, joints: list[str], count: int | None = None) -> np.ndarray:

@@ -15,6 +15,8 @@ from linkfit.report.flags import as_flags
 _BETWEEN = {
     "straight": "Between rows, the joints were taken to move in straight lines.",
     "cubic": "Between rows, the joints were taken to follow the cubics that have their velocities.",
+    "quintic": "Between rows, the joints were taken to follow the quintics that have their "
+    "velocities and accelerations.",
 }
 
 

@@ -49,13 +49,14 @@ class Fault:
 class Check:
     """`faults` has the first fault of each kind, the earliest first. It is true if there is none.
 
-    The `motion` between rows was taken as "straight" or "cubic". `peaks`, `bounds` and `sources`
-    are as in a `Trajectory`, for what could be judged. `clearance` is None after a contact, or if
-    collisions were not checked. `unchecked` has a sentence for each thing that was not judged.
+    The `motion` between rows was taken as "straight", "cubic" or "quintic". `peaks`, `bounds` and
+    `sources` are as in a `Trajectory`, for what could be judged. `clearance` is None after a
+    contact, or if collisions were not checked. `unchecked` has a sentence for each thing that was
+    not judged.
     """
 
     faults: tuple[Fault, ...]
-    motion: Literal["straight", "cubic"]
+    motion: Literal["straight", "cubic", "quintic"]
     rows: int
     duration: float | None
     joint_names: list[str]
@@ -101,7 +102,7 @@ def check_rows(
     time = rows.time
     return Check(
         faults=tuple(fault for _, fault in sorted(judge.faults, key=lambda found: found[0])),
-        motion="cubic" if judge.rows.velocity else "straight",
+        motion=judge.rows.motion,
         rows=len(rows),
         duration=None if time is None else float(np.ptp(time.values)),
         joint_names=robot.joint_names,
@@ -203,17 +204,28 @@ class _Judge:
 
     def _rating(self, name: str, evidence: Iterable[LeastSizes]) -> None:
         bound, breaks = self.constraints.bounds[name], []
-        for sizes, places, basis, slack in evidence:
+        excused = np.zeros_like(bound)  # Shares of the limit, with no allowance.
+        for found in evidence:
+            sizes, allowed = found.sizes, bound * (1 + max(found.slack, _TOLERANCE))
+            written = found.written.max(axis=0)
+            excused = np.maximum(excused, np.where(written > allowed, written / bound, 0.0))
             self.peaks[name] = np.maximum(self.peaks.get(name, 0.0), sizes.max(axis=0))
-            over = sizes > bound * (1 + max(slack, _TOLERANCE))
+            over = sizes > allowed
             if over.any():
                 row = int(over.any(axis=1).argmax())
                 k = int((sizes[row] / bound).argmax())
                 last = row + int(np.append(over[row:, k], False).argmin())
-                breaks.append((float(places[row]), k, float(sizes[row:last, k].max()), basis))
+                value = float(sizes[row:last, k].max())
+                breaks.append((float(found.places[row]), k, value, found.basis))
         if breaks:
             place, k, value, basis = min(breaks, key=lambda found: found[0])
             self._broken(name, place, k, value, bound[k], f" {basis}")
+        elif excused.any():
+            self.unchecked.append(
+                f"Followed exactly, the rows take the {name} of {self._named(excused > 0)} to "
+                f"{excused.max():.3g} times its limit. Their rounding or their spacing may explain "
+                "that, so it is no fault. To settle it, write more digits or more rows."
+            )
 
     def tell_defaults(self) -> None:
         """Nobody said that the machine has the limits that plans assume, so they fault nothing."""
@@ -236,7 +248,7 @@ class _Judge:
         walled = checker = self.robot.checker(scene)
         if np.isfinite(box).any():
             walled = self.robot.checkers.walls(scene).around(_widened(box))
-        elif self.constraints.limits.floor is None and not checker.obstacles:
+        elif self.constraints.limits.floor is None:
             self._tell_mounting_plane(passage, scene)
         if contact := passage.first_contact(free_space(walled)):
             if contact[1][1] in FACES:

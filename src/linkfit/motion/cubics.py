@@ -11,6 +11,13 @@ _SAME_TIME = 1e-5  # Seconds. In a shorter piece, rounding would swamp the jerk.
 Derivatives = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
+def hermite_terms(
+    start: np.ndarray, rise: np.ndarray, first: np.ndarray, last: np.ndarray
+) -> list[np.ndarray]:
+    """Of the cubic in a phase from 0 to 1, whose slopes at its ends are `first` and `last`."""
+    return [start, first, 3 * rise - 2 * first - last, first + last - 2 * rise]
+
+
 @dataclass(frozen=True, eq=False)
 class Cubics:
     """Pieces that meet at `times` (count + 1,), of which the first is 0.
@@ -25,8 +32,7 @@ class Cubics:
     def from_states(cls, times: np.ndarray, q: np.ndarray, v: np.ndarray) -> "Cubics":
         """With these positions and velocities (count + 1, joints) where the pieces meet."""
         widths, rise = np.diff(times)[:, None], np.diff(q, axis=0)
-        first, last = v[:-1] * widths, v[1:] * widths
-        terms = [q[:-1], first, 3 * rise - 2 * first - last, first + last - 2 * rise]
+        terms = hermite_terms(q[:-1], rise, v[:-1] * widths, v[1:] * widths)
         return cls(times - times[0], np.stack(terms, axis=1))
 
     @classmethod

@@ -4,13 +4,14 @@ The k-th divided difference of positions, times k!, is a value that the k-th der
 motion through them takes. So it proves that a limit is broken, whatever the file says of itself.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.polynomial import polyder, polyval
 
-from linkfit.motion.cubics import Cubics
 from linkfit.motion.written import Rows, Written
 from linkfit.robot.robot import Robot
 
@@ -18,14 +19,14 @@ ORDERS = {"velocity": 1, "acceleration": 2, "jerk": 3}
 #: Seconds. Rows that lie closer show the motion itself. Between others, a controller makes it up.
 DENSE = 0.05 + 1e-9
 _NEGLIGIBLE = 1e-4  # Of a peak. Once rounding counts for less, rows further apart tell no more.
-# Of a limit: room for a controller's quintic to differ from the cubic, and for an effort to be
-# estimated from differences.
-_QUINTIC_SLACK, _EFFORT_SLACK = 0.05, 0.01
-#: Of an acceleration times a step. Where that acceleration ends between two rows, the cubic's speed
-#: passes the true one by less.
-_BULGE = 0.15
+_EFFORT_SLACK = 0.01  # Of a limit: room for an effort to be estimated from differences.
+#: Where a stated acceleration changes between two rows, their quintic rings. For each order, this
+#: much of that acceleration is allowed for, times the step to the power of 2 - order.
+_RINGING = {1: 0.15, 2: 1.0, 3: 30.0}
+#: For each order: by how much errors in a piece's rise and slopes can move a cubic or a quintic.
+_GAINS = {"cubic": {1: 1.5, 2: 6, 3: 12}, "quintic": {1: 2, 2: 6, 3: 60}}
 _FINE_ACCELERATION = 0.02  # rad/s² or m/s². Rounding that leaves less hardly moves an effort.
-_SAMPLES = 16  # Of efforts, along a cubic.
+_PHASES = np.linspace(0, 1, 33)  # At which the motion between two rows is judged.
 # A filtered or estimated velocity is this near to the true one: a share of its peak, and rad/s.
 _HONEST_SHARE, _HONEST_SPEED = 0.05, 0.01
 
@@ -33,13 +34,19 @@ _HONEST_SHARE, _HONEST_SPEED = 0.05, 0.01
 class LeastSizes(NamedTuple):
     """`sizes` (count, joints) that a signal reaches at least, at `places` (count,) among the rows.
 
-    `basis` ends the sentence that says so. A limit may be passed by the share `slack`.
+    They are the `written` sizes, less an `allowance` for rounding or for rows far apart. `basis`
+    ends the sentence that says so. A limit may be passed by the share `slack`.
     """
 
-    sizes: np.ndarray
+    written: np.ndarray
+    allowance: np.ndarray | float
     places: np.ndarray
     basis: str
     slack: float = 0.0
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.written - self.allowance
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +62,14 @@ class Differences:
         yield from self._by_differences(self.rows.position, order, "by its positions")
         for own, column in ((1, self.rows.velocity), (2, self.rows.acceleration)):
             if column and own == order:
-                sizes = np.abs(column.values) - column.error
-                yield LeastSizes(sizes, np.arange(len(sizes)), f"by its {name} column")
+                places, basis = np.arange(len(self.rows)), f"by its {name} column"
+                yield LeastSizes(np.abs(column.values), column.error, places, basis)
         if self.rows.velocity and order > 1:
             yield from self._by_differences(self.rows.velocity, order - 1, "by its velocities")
-        if order == 1 or not self.rows.acceleration:
-            yield from self._on_cubics(order)
+        if self.rows.velocity and len(self._long):
+            yield self._between_rows(order)
+        if self.rows.acceleration and len(self._long) and order > 1:
+            yield self._of_any_motion(order)
 
     def _by_differences(self, signal: Written, order: int, basis: str) -> Iterator[LeastSizes]:
         """Of neighbouring rows, and then of rows ever further apart, which rounding hides less."""
@@ -68,7 +77,7 @@ class Differences:
         while order * stride < len(self.rows):
             found = self.derivative(signal, order, stride)
             sizes = np.abs(found.values)
-            yield LeastSizes(sizes - found.error, np.arange(len(sizes)) + order * stride / 2, basis)
+            yield LeastSizes(sizes, found.error, np.arange(len(sizes)) + order * stride / 2, basis)
             if found.error.max() <= _NEGLIGIBLE * sizes.max():
                 return
             stride *= 2
@@ -86,64 +95,77 @@ class Differences:
             error = (error[stride:] + error[:-stride]) / widths
         return Written(values, error)
 
-    def _long_cubics(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The first rows, the widths (count, 1) and the terms (4, count, joints) of long cubics."""
-        widths, q, v = np.diff(self.time.values), self.rows.position.values, self.rows.velocity
-        if v is None or not (widths > DENSE).any():
-            return np.empty(0, int), np.empty((0, 1)), np.empty((4, 0, q.shape[1]))
-        long = np.flatnonzero(widths > DENSE)
-        spans = Cubics.from_states(self.time.values, q, v.values).spans[long]
-        return long, widths[long, None], spans.transpose(1, 0, 2)
+    @cached_property
+    def _long(self) -> np.ndarray:
+        """The rows after which a controller makes the motion up."""
+        return np.flatnonzero(np.diff(self.time.values) > DENSE)
 
-    def _on_cubics(self, order: int) -> Iterator[LeastSizes]:
-        long, widths, (_, c1, c2, c3) = self._long_cubics()
-        if not len(long) or self.rows.velocity is None:
-            return
-        # The terms move by at most these multiples of the errors in a piece's rise and slopes.
-        moved = self.derivative(self.rows.position, 1).error[long] * widths
-        moved += (self.rows.velocity.error[long] + self.rows.velocity.error[long + 1]) * widths
-        if order == 1:
-            turning = np.divide(-c2, 3 * c3, out=np.zeros_like(c2), where=c3 != 0).clip(0, 1)
-            found = [(turning, (3 * c3 * turning + 2 * c2) * turning + c1, 1.5)]
-        elif order == 2:
-            found = [(np.zeros_like(c2), 2 * c2, 6), (np.ones_like(c2), 2 * c2 + 6 * c3, 6)]
-        else:
-            found = [(np.full_like(c3, 0.5), 6 * c3, 12)]
-        slack, bulge = 0.0, np.zeros(1)
+    @cached_property
+    def _widths(self) -> np.ndarray:
+        return np.diff(self.time.values)[self._long, None]
+
+    @cached_property
+    def _moved(self) -> np.ndarray:
+        """(long, joints): the sum of the errors in each long piece's rise and slopes."""
+        long, moved = self._long, self.derivative(self.rows.position, 1).error[self._long]
+        for power, column in enumerate((self.rows.velocity, self.rows.acceleration)):
+            if column:
+                moved = moved + (column.error[long] + column.error[long + 1]) * self._widths**power
+        return moved * self._widths
+
+    def _allowance(self, order: int) -> np.ndarray:
+        """(long, joints): for a derivative on the long pieces."""
+        allowance = _GAINS[self.rows.motion][order] * self._moved / self._widths**order
         if self.rows.acceleration:
-            slack = _QUINTIC_SLACK
-            bulge = _BULGE * np.abs(self.rows.acceleration.values).max(axis=0) * widths
-        for phases, values, gain in found:
-            sizes = (np.abs(values) - gain * moved) / widths**order - bulge
-            places = long + np.take_along_axis(phases, sizes.argmax(axis=1)[:, None], 1)[:, 0]
-            yield LeastSizes(sizes, places, "on the cubic between the rows", slack)
+            stated = np.abs(self.rows.acceleration.values).max(axis=0)
+            allowance += _RINGING[order] * stated * self._widths ** (2 - order)
+        return allowance
+
+    def _between_rows(self, order: int) -> LeastSizes:
+        terms = polyder(self.rows.terms(self._long), order)
+        sizes = np.abs(polyval(_PHASES, terms))  # (long, joints, phases)
+        places = self._long + _PHASES[sizes.max(axis=1).argmax(axis=1)]
+        basis = f"on the {self.rows.motion} between the rows"
+        peaks = sizes.max(axis=2) / self._widths**order
+        return LeastSizes(peaks, self._allowance(order), places, basis)
+
+    def _of_any_motion(self, order: int) -> LeastSizes:
+        """The least acceleration or jerk that joins the rows' positions and velocities."""
+        _, _, c2, c3 = replace(self.rows, acceleration=None).terms(self._long)
+        # The gentlest way accelerates evenly one way and then the other. Every way has, at some
+        # time, the jerk of the cubic.
+        least = np.abs(c3) + np.hypot(c3, 2 * c2 + 3 * c3) if order == 2 else 6 * np.abs(c3)
+        scale, basis = self._widths**order, "on any way between the rows"
+        allowance = _GAINS["cubic"][order] * self._moved / scale
+        return LeastSizes(least / scale, allowance, self._long + 0.5, basis)
 
     def efforts(self, robot: Robot) -> Iterator[LeastSizes]:
-        rows, q, basis = self.rows, self.rows.position.values, "by the robot's model"
+        rows, q = self.rows, self.rows.position.values
+        inertia = np.abs(robot.mass_matrix(q[:: len(q) // 100 + 1])).max(axis=0)
+
+        def needed(state: Iterable, error: np.ndarray, places: np.ndarray) -> LeastSizes:
+            """For positions, velocities and accelerations, of which the last have this `error`."""
+            sizes, basis = np.abs(robot.inverse_dynamics(*state)), "by the robot's model"
+            return LeastSizes(sizes, error @ inertia, places, basis, _EFFORT_SLACK)
+
         step = np.median(np.diff(self.time.values))
-        if rows.velocity and rows.acceleration and step > DENSE:
-            efforts = robot.inverse_dynamics(q, rows.velocity.values, rows.acceleration.values)
-            yield LeastSizes(np.abs(efforts), np.arange(len(q)), basis, _EFFORT_SLACK)
-        elif len(q) < 3:
+        if rows.velocity and rows.acceleration:
+            state = q, rows.velocity.values, rows.acceleration.values
+            yield needed(state, rows.acceleration.error, np.arange(len(q)))
+        if len(q) < 3:
             yield holding(robot, rows)
-        else:
+        elif not rows.acceleration or step <= DENSE:
             stride, a = 1, self.derivative(rows.position, 2)
             while a.error.max() > _FINE_ACCELERATION and 4 * stride < min(len(q), 2 * DENSE / step):
                 stride *= 2
                 a = self.derivative(rows.position, 2, stride)
             v, middle = self.derivative(rows.position, 1, 2 * stride), q[stride:-stride]
-            sizes = np.abs(robot.inverse_dynamics(middle, v.values, a.values))
-            inertia = np.abs(robot.mass_matrix(middle[:: len(middle) // 100 + 1])).max(axis=0)
-            places = np.arange(len(sizes)) + stride
-            yield LeastSizes(sizes - a.error @ inertia, places, basis, _EFFORT_SLACK)
-        long, widths, (c0, c1, c2, c3) = self._long_cubics()
-        for s in np.linspace(0, 1, _SAMPLES) if len(long) and not rows.acceleration else ():
-            efforts = robot.inverse_dynamics(
-                ((c3 * s + c2) * s + c1) * s + c0,
-                ((3 * c3 * s + 2 * c2) * s + c1) / widths,
-                (6 * c3 * s + 2 * c2) / widths**2,
-            )
-            yield LeastSizes(np.abs(efforts), long + s, basis, _EFFORT_SLACK)
+            yield needed((middle, v.values, a.values), a.error, np.arange(len(middle)) + stride)
+        if rows.velocity and len(self._long):
+            terms, error = rows.terms(self._long), self._allowance(2)
+            for phase in _PHASES:
+                along = (polyval(phase, polyder(terms, k)) / self._widths**k for k in range(3))
+                yield needed(along, error, self._long + phase)
 
     def false_velocity(self) -> tuple[int, int, float, float] | None:
         """The first row and joint whose velocity is not the positions' rate, and those two values.
@@ -179,4 +201,4 @@ def holding(robot: Robot, rows: Rows) -> LeastSizes:
     """The efforts that hold the arm still in each row."""
     q = rows.position.values
     efforts = robot.inverse_dynamics(q, np.zeros_like(q), np.zeros_like(q))
-    return LeastSizes(np.abs(efforts), np.arange(len(q)), "just to stand still")
+    return LeastSizes(np.abs(efforts), 0.0, np.arange(len(q)), "just to stand still")

@@ -35,7 +35,7 @@ class Departure(NamedTuple):
 
 def first_departure(rows: Rows, lower: np.ndarray, upper: np.ndarray) -> Departure | None:
     """From the range `lower` to `upper`, both (joints,)."""
-    for first, spans in rows.pieces():
+    for places, spans in rows.pieces():
         if not np.abs(spans).max() < _FARTHEST:
             raise LinkfitError(
                 f"The motion goes beyond {_FARTHEST:,.0f} rad or m. Check the units of its "
@@ -55,7 +55,8 @@ def first_departure(rows: Rows, lower: np.ndarray, upper: np.ndarray) -> Departu
         beyond = _beyond(_until(spans[span], out), lower, upper)[:, 0]
         end, joint = divmod(int(beyond.argmax()), len(lower))
         value = _extremes(spans[span : span + 1])[end, 0, joint]
-        return Departure(first + span + inside, joint, bool(end), float(value))
+        place = places[span] + inside * (places[span + 1] - places[span])
+        return Departure(float(place), joint, bool(end), float(value))
     return None
 
 
@@ -83,13 +84,13 @@ class Passage:
 
     def _pieces(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The places (count + 1,) at which spans meet, and the spans (count, 4, joints)."""
-        for first, spans in self.rows.pieces():
-            places = first + np.arange(len(spans) + 1.0)
+        for places, spans in self.rows.pieces():
             if places[-1] <= self.end:
                 yield places, spans
-            elif first < self.end:
-                last = int(self.end) - first
-                cut = _until(spans[last], self.end % 1)
+            elif places[0] < self.end:
+                last = int(np.searchsorted(places, self.end, side="right")) - 1
+                phase = (self.end - places[last]) / (places[last + 1] - places[last])
+                cut = _until(spans[last], phase)
                 yield np.append(places[: last + 1], self.end), np.concatenate([spans[:last], cut])
 
     def first_contact(self, space: "FreeSpace") -> tuple[float, tuple[str, str]] | None:

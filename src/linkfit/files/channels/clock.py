@@ -200,12 +200,8 @@ def _column_clock(
         repeats = np.count_nonzero(np.diff(values[used]) == 0) / used.sum()
         shared = repeats < _FEW_REPEATS and bool(repeats or not used.all())
     if not shared:
-        try:
-            values = time_stamps.unrounded(
-                values, partial(table.error, column=column), stamps.precision
-            )
-        except LinkfitError as fault:
-            raise question or fault from None
+        error = partial(table.error, column=column)
+        values = time_stamps.unrounded(values, error, stamps.precision)
     stated = stamps.written
     if stated.dtype.kind == "f":
         stated = stated / (1 / size)  # Dividing by 1000 rounds better than multiplying by 0.001.
