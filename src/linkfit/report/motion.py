@@ -10,6 +10,7 @@ from linkfit.collision.scene import Scene
 from linkfit.motion.throw import PlannedThrow
 from linkfit.motion.trajectory import Trajectory
 from linkfit.report.flags import as_flags
+from linkfit.report.outlines import outlines
 from linkfit.report.page import Page, literal, new_figure
 from linkfit.report.robot import BLUE, GREY, MOST_POINTS, ORANGE, robot_facts
 from linkfit.robot.robot import Robot
@@ -32,13 +33,15 @@ def motion_page(
 ) -> Page:
     """`account` is what the command said of the motion, and `scene` what it was planned in."""
     page = Page(f"A {'throw' if thrown else 'motion'} of {robot.name}")
-    page.paragraph(as_flags(" ".join(account)))
+    for line in account:
+        page.paragraph(as_flags(line))
     page.heading("The motion")
-    views = MotionViews(robot, motion, thrown)
+    views = MotionViews(robot, motion, thrown, scene)
     page.figure(
         views.strobe_figure(),
         f"The arm every {views.end / (_FLASHES - 1):.3g} s, from pale to dark, and the path of "
-        f"{'the ball' if thrown else 'the tool'}. Dashes mark a floor or a box.",
+        f"{'the ball' if thrown else 'the tool'}. Dashes mark a floor or a box."
+        + (" Obstacles are grey, with any hollows filled in." if scene else ""),
     )
     speed = views.end / (_FRAMES - 1) * _FRAME_RATE
     page.animation(*views.animation(), _FRAMES, f"The same, at {speed:.2g} times its real speed.")
@@ -90,8 +93,17 @@ def clearance_figure(robot: Robot, motion: Trajectory, scene: Scene | None) -> F
 class MotionViews:
     """Arm and ball, seen from above and from the side, until both have arrived."""
 
-    def __init__(self, robot: Robot, motion: Trajectory, thrown: PlannedThrow | None) -> None:
+    def __init__(
+        self,
+        robot: Robot,
+        motion: Trajectory,
+        thrown: PlannedThrow | None,
+        scene: Scene | None = None,
+    ) -> None:
         self._robot, self._motion, self._thrown = robot, motion, thrown
+        obstacles = robot.checkers.in_base(scene).obstacles if scene else ()
+        self._fixed = [one.shape for one in obstacles if not one.attached]
+        self._held = [one.shape for one in obstacles if one.attached]
         self.end = max(motion.duration, thrown.release_time + thrown.flight_time if thrown else 0)
         self._arms, self._path = self.at(np.linspace(0, self.end, 1500))
         # The side view looks along the horizontal axis on which there is less to see.
@@ -99,15 +111,17 @@ class MotionViews:
 
     def at(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The skeleton (times, points, 3), and the ball or else the tool (times, 3)."""
-        motion, thrown = self._motion, self._thrown
-        q = np.column_stack([np.interp(times, motion.time, joint) for joint in motion.position.T])
-        arms = self._robot.skeleton(q)
+        thrown, arms = self._thrown, self._robot.skeleton(self._postures(times))
         if thrown is None:
             return arms, arms[:, -1]
         t = (times[:, None] - thrown.release_time).clip(max=thrown.flight_time)
         fall = self._robot.gravity * t**2 / 2
         flight = thrown.release_position + thrown.release_velocity * t + fall
         return arms, np.where(t > 0, flight, arms[:, -1])
+
+    def _postures(self, times: np.ndarray) -> np.ndarray:
+        time, position = self._motion.time, self._motion.position
+        return np.column_stack([np.interp(times, time, joint) for joint in position.T])
 
     def _views(self, figure: Figure) -> list[tuple[Any, list[int]]]:
         """Each view's axes with all that stands still, and the two coordinates that it shows."""
@@ -117,6 +131,9 @@ class MotionViews:
             axes.set(title=title, xlabel=f"{'xyz'[across]} (m)", ylabel=f"{'xyz'[up]} (m)")
             axes.update_datalim(self._arms[..., shown].reshape(-1, 2))
             axes.plot(*self._path[:, shown].T, color=ORANGE, linewidth=0.8, alpha=0.7)
+            # A whole room must not shrink the motion, so obstacles do not widen the view.
+            fixed = outlines(self._fixed, shown, GREY)
+            axes.add_collection(fixed, autolim=False)
             axes.plot(0, 0, "s", color="black", zorder=3)
             for face, wall in enumerate(self._motion.bounds["box"]):
                 if np.isfinite(wall) and face % 3 in shown:
@@ -133,8 +150,12 @@ class MotionViews:
 
     def strobe_figure(self) -> Figure:
         figure = new_figure(4.8)
-        arms, balls = self.at(np.linspace(0, self.end, _FLASHES))
+        times = np.linspace(0, self.end, _FLASHES)
+        arms, balls = self.at(times)
+        tools = self._robot.forward_kinematics(self._postures(times))
+        held = [shape.moved(T_base_tool) for T_base_tool in tools for shape in self._held]
         for axes, shown in self._views(figure):
+            axes.add_collection(outlines(held, shown, ORANGE))
             for arm, ball, shade in zip(arms, balls, np.linspace(0.15, 1, _FLASHES), strict=True):
                 axes.plot(*arm[:, shown].T, "o-", color=BLUE, markersize=3, alpha=shade)
                 axes.plot(*ball[shown], "o", color=ORANGE, alpha=shade, zorder=3)
