@@ -202,7 +202,7 @@ def test_the_written_throw_lands_on_its_target(run):
 def test_a_scene_and_its_margin_reach_the_optimiser(run, job):
     roof = {"name": "roof", "shape": "box", "size": [4, 4, 0.1], "position": [0, 0, 1.5]}
     Path("cell.json").write_text(json.dumps({"obstacles": [roof]}))
-    line = f"{job} arm.urdf --link-radius 0.04 --scene cell.json --margin 30mm"
+    line = f"{job} arm.urdf --link-radius 0.04 --scene cell.json --margin 30mm --floor=-inf"
     assert run(f"{line} -o cell.json").status == 2
     summary = json.loads(run(f"{line} -o out.csv --report out.html --json").out)
     assert summary["collisions_checked"] and summary["scene_clearance"]["between"][1] == "roof"
@@ -244,3 +244,10 @@ def test_plan_tells_its_peaks_their_sources_and_its_clearance(run):
 def test_a_goal_pose_out_of_reach_names_its_option(run):
     done = run("plan arm.urdf --start=0,0 --goal-pose=2,0,1,0,0,0 --json")
     assert done.status == 1 and "--goal-pose" in done.out and '"option":"--goal-pose"' in done.out
+
+
+def test_a_lower_limit_from_a_file_is_said_to_be_the_files(tmp_path):
+    path = tmp_path / "slow.yaml"
+    path.write_text("joint_limits:\n  shoulder_pan_joint:\n    max_velocity: 0.5\n")
+    with pytest.warns(linkfit.LinkfitWarning, match=r"velocity limit in .*slow\.yaml is lower"):
+        LimitOptions(limits=path, max_velocity="2").on(UR5E)

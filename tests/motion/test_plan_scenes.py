@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from fixtures.judge import Judge, meshed_arm, problems
+from fixtures.judge import Judge, dense, meshed_arm, problems
 from fixtures.motions import assert_keeps_limits, misses
 
 import linkfit
@@ -126,3 +126,20 @@ def test_the_panda_reaches_into_shelves_and_cages(shared):
         nearest = motion.position[[round(1e3 * least.time)]]
         assert 0 < least.distance < judge.place(problem["obstacles"]).distance(nearest) + 1e-3
         assert not judge.place(problem["obstacles"]).collides(motion.position[::2]).any()
+
+
+def test_rows_too_far_apart_are_refused_with_a_rate_that_is_enough(flat):
+    robot, judge = flat
+    scene = linkfit.load_scene([post(1.0)])
+    with pytest.raises(ImpossibleMotion, match="too far apart.*post.*`rate=`") as refusal:
+        plan(robot, START, GOAL, scene=scene, rate=0.2)
+    enough = float(str(refusal.value).split()[-4])
+    q = plan(robot, START, GOAL, scene=scene, rate=enough).position
+    assert not judge.place([post(1.0)]).collides(dense(q)).any()
+
+
+def test_an_end_with_too_little_room_is_told_how_much_it_has(flat):
+    scene = linkfit.load_scene([post(1.17 + 0.05 + 1.6e-4)])
+    assert not flat[0].collides(np.zeros(3), scene)
+    with pytest.raises(ImpossibleMotion, match=r"hand has only 0\.1\d* mm .* needs 0\.2 mm"):
+        plan(flat[0], np.zeros(3), GOAL, scene=scene)

@@ -51,8 +51,8 @@ class LimitOptions:
         In rad/s³ or m/s³: one number, or one for each joint. If nothing states it, full
         acceleration is reached in 0.05 s. inf lifts it.
     floor:
-        The z in the base frame, in m, that the arm stays above. With no floor, box or scene, it
-        stays above its mounting plane; --floor=-inf lifts that.
+        The z in the base frame, in m, that the arm stays above. With no floor or box, it stays
+        above its mounting plane, unless the scene reaches down to that; --floor=-inf lifts it.
     box:
         XMIN,YMIN,ZMIN,XMAX,YMAX,ZMAX in m, that it stays inside. inf leaves a side open.
     """
@@ -116,15 +116,19 @@ def _rating(
         return given
     if option == "velocity" and (plausible.odd_speeds(bare, own) & ~robot.prismatic).any():
         raise options.question(option, bare[np.isfinite(bare)].max(), "rad/s")
-    above = ", ".join(np.array(robot.joint_names)[np.array(given) > own])
+    exceeded = np.array(robot.joint_names)[np.array(given) > own]
+    in_file = [joint in getattr(stated, option) for joint in exceeded]
+    above, whose = ", ".join(exceeded), f"robot's own {option} limit"
+    if any(in_file):
+        whose = f"{option} limit in {stated.source}" + ("" if all(in_file) else ", or the robot's,")
     lifts = given == [np.inf] and option != "velocity"
     if above and len(given) < len(own) and not lifts:
         warn(
-            f"The robot's own {option} limit is lower than `{option}=`, and holds, for {above}. "
+            f"The {whose} is lower than `{option}=`, and holds, for {above}. "
             "To raise a limit, give one number for each joint."
         )
     elif above:
-        warn(f"`{option}=` is above the robot's own limit for {above}.")
+        warn(f"`{option}=` is above the {whose} for {above}.")
     return given
 
 

@@ -8,7 +8,7 @@ from linkfit.collision.measure import measured
 from linkfit.collision.scene import FACES, FLOOR
 from linkfit.collision.space import FreeSpace
 from linkfit.collision.world import TOUCH
-from linkfit.motion.limits import ImpossibleMotion
+from linkfit.motion.limits import ABOUT_THE_FLOOR, ImpossibleMotion
 
 _VALUES, _FEW_POSTURES, _MANY_POSTURES = 64, 32, 4000
 #: If no more joints than this move a pair, so many postures leave no room for a way through.
@@ -55,6 +55,6 @@ def barrier(space: FreeSpace, ends: np.ndarray, joint_range: np.ndarray) -> Impo
         if linkage.endless[joint] and joint_range[0, joint] <= turned <= joint_range[1, joint]:
             message += f" The value {turned:.6g} gives the same posture, the other way round."
         if other == FACES[FLOOR]:
-            message += " That is the mounting plane, unless `floor=` in `Limits` gives another."
+            message += ABOUT_THE_FLOOR
         errors.append(ImpossibleMotion(message, joint=name))
     return errors[0]

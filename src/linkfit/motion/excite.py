@@ -13,6 +13,8 @@ from linkfit.motion.constraints.constraint import JointState
 from linkfit.motion.layout import MotionLayout
 from linkfit.motion.limits import MARGIN, ROBOT_LIMITS, Limits
 from linkfit.motion.optimise import optimise, sampled
+from linkfit.motion.room import tell_if_unsupported
+from linkfit.motion.rows import check_rows
 from linkfit.motion.splines import SplineBasis
 from linkfit.motion.start import starting_room
 from linkfit.motion.trajectory import Trajectory, check_timing
@@ -37,7 +39,7 @@ _PRIOR = 1e-5  # Information that keeps the variance finite while the motion is 
 
 def excite(
     robot: Robot,
-    limits: Limits = ROBOT_LIMITS,
+    limits: Limits | None = ROBOT_LIMITS,
     *,
     duration: float = 20.0,
     start: ArrayLike | None = None,
@@ -53,6 +55,7 @@ def excite(
     sweeps the room that `limits.box` or the `scene` leaves it, proved `margin` clear.
     """
     check_timing(rate, duration)
+    limits = limits or ROBOT_LIMITS
     if limits.box is None and not (isinstance(scene, Scene) and scene.fixed):
         raise LinkfitError(
             "The motion sweeps all the room that it is given. State that room with `box=` among "
@@ -79,7 +82,10 @@ def excite(
     x = optimise(
         layout, [layout.distance_from(layout.unpack(guess).points[0])], [guess], rate, clearance
     )
-    return sampled(layout, layout.unpack(x), rate, room.checker)
+    found = sampled(layout, layout.unpack(x), rate, room.checker)
+    check_rows(found, room, rate)
+    tell_if_unsupported(room, scene, [first], found.position)
+    return found
 
 
 def _information_network(layout: MotionLayout) -> Network:

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from linkfit.collision.scene import Scene
 from linkfit.motion.constraints import Constraints
+from linkfit.motion.ground import is_above_the_plane, reaches_the_plane
 from linkfit.motion.limits import MARGIN, ROBOT_LIMITS, Limits
 from linkfit.motion.search import TIMEOUT, check_search, first_try, shortest_path
 from linkfit.motion.space import check_margin, free_space
@@ -19,7 +20,7 @@ def find_path(
     *,
     scene: Scene | None = None,
     margin: float = MARGIN,
-    limits: Limits = ROBOT_LIMITS,
+    limits: Limits | None = ROBOT_LIMITS,
     seed: int = 0,
     timeout: float = TIMEOUT,
 ) -> np.ndarray:
@@ -31,11 +32,14 @@ def find_path(
     """
     check_search(seed, timeout)
     check_margin(margin)
+    limits = limits or ROBOT_LIMITS
     names = robot.chain.joint_names
     ends = {"start": as_floats("start", start, names), "goal": as_floats("goal", goal, names)}
     if scene is not None and limits is ROBOT_LIMITS:
         path = _at_once(robot, scene, margin, ends["start"], ends["goal"], seed)
-        if len(path):
+        if len(path) and (
+            reaches_the_plane(robot, scene) or is_above_the_plane(robot, scene, path)
+        ):
             return path
     constraints = Constraints(robot, limits, defaults=False)
     ends = {name: constraints.checked_posture(name, q, at_rest=False) for name, q in ends.items()}

@@ -19,6 +19,8 @@ UNITS = {
     "jerk": ("rad/s³", "m/s³"),
     "effort": ("N·m", "N"),
 }
+#: Ends an error that names the floor.
+ABOUT_THE_FLOOR = " If none was given, the floor is the mounting plane, which `floor=-inf` lifts."
 
 
 class ImpossibleMotion(LinkfitError):

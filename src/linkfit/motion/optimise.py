@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linkfit.collision.checker import Checker
+from linkfit.collision.scene import FACES, FLOOR
 from linkfit.motion.clearance import SLACK, KeepClear
 from linkfit.motion.layout import MotionLayout
-from linkfit.motion.limits import ImpossibleMotion
+from linkfit.motion.limits import ABOUT_THE_FLOOR, ImpossibleMotion
 from linkfit.motion.program import NodeGroup, Optimum, Program
 from linkfit.motion.soft_limits import tell_stops_beyond
 from linkfit.motion.splines import Curve
@@ -176,6 +177,7 @@ class _Search:
             raise ImpossibleMotion(
                 f"No motion was found that keeps the limits and avoids a contact of {contact}. "
                 "Try another `seed=` or a smaller `margin=`, or leave it more room."
+                + (ABOUT_THE_FLOOR if FACES[FLOOR] in str(contact) else "")
             )
         return best
 

@@ -9,7 +9,8 @@ from linkfit.collision.scene import Scene
 from linkfit.errors import LinkfitError, warn
 from linkfit.motion.constraints import Constraints
 from linkfit.motion.limits import MARGIN, ROBOT_LIMITS, ImpossibleMotion, Limits
-from linkfit.motion.room import Room, room_for, tell_if_below_the_plane
+from linkfit.motion.room import Room, room_for, tell_if_below_the_plane, tell_if_unsupported
+from linkfit.motion.rows import check_rows
 from linkfit.motion.soft_limits import tell_stops_beyond
 from linkfit.motion.stops import postures, without_repeats
 from linkfit.motion.timing.legs import NoSlowPath
@@ -33,7 +34,7 @@ def plan(
     scene: Scene | None = None,
     margin: float = MARGIN,
     collisions: bool = True,
-    limits: Limits = ROBOT_LIMITS,
+    limits: Limits | None = ROBOT_LIMITS,
     rate: float = 1000.0,
     seed: int = 0,
     timeout: float = 10.0,
@@ -60,7 +61,7 @@ def plan(
         least_effort = False
     if duration is not None:
         duration = on_a_row(duration, rate)
-    constraints = Constraints(robot, limits)
+    constraints = Constraints(robot, limits or ROBOT_LIMITS)
 
     def room_around(named: Mapping[str, np.ndarray]) -> Room:
         straying = "Least effort" if least_effort else None
@@ -72,6 +73,24 @@ def plan(
     others = {f"goal's branch {k}": q for k, q in enumerate(goals[1:], 2)}
     room = room_around(named | {"goal": goals[0]} | others)
     points = without_repeats(list(named.values()), goals)
+    found = _through(room, points, goals, duration, least_effort, rate, seed, timeout)
+    check_rows(found, room, rate)
+    tell_if_unsupported(room, scene, [*points, found.position[-1]], found.position)
+    return found
+
+
+def _through(
+    room: Room,
+    points: list[np.ndarray],
+    goals: np.ndarray,
+    duration: float | None,
+    least_effort: bool,
+    rate: float,
+    seed: int,
+    timeout: float,
+) -> Trajectory:
+    """The motion through the `points` to one of the `goals` (count, joints)."""
+    robot = room.constraints.robot
     try:
         route = direct_route(room, points, goals, duration, rate, seed, timeout)
     except NoSlowPath as error:
@@ -93,7 +112,7 @@ def plan(
         route.motion, robot, room.constraints, rate, checker=room.checker, goal=route.stops[-1]
     )
     if room.blind:
-        tell_if_below_the_plane(constraints, route.stops, found.position)
+        tell_if_below_the_plane(room.constraints, route.stops, found.position)
     return found
 
 

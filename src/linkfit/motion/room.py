@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from linkfit.collision.scene import Scene
+from linkfit.collision.scene import FACES, FLOOR, Scene
 from linkfit.errors import LinkfitError, warn
 from linkfit.motion.constraints import Constraints
 
@@ -61,6 +61,19 @@ def room_for(
             "`collisions=False`."
         )
     return Room(constraints, blind=True)
+
+
+def tell_if_unsupported(
+    room: Room, scene: Scene | None, given: Sequence[np.ndarray], q: np.ndarray
+) -> None:
+    """A note if rows `q` with no floor go under the mounting plane, and the `given` postures."""
+    robot, limits = room.constraints.robot, room.constraints.limits
+    if scene is None or room.space is None or limits.floor is not None:
+        return
+    if FACES[FLOOR] not in room.space.checker.obstacles:
+        from linkfit.motion.ground import tell_if_under_the_plane
+
+        tell_if_under_the_plane(robot, scene, np.array(given), q)
 
 
 def tell_if_below_the_plane(

@@ -5,11 +5,12 @@ import time
 import numpy as np
 
 from linkfit.collision import proof
+from linkfit.collision.scene import FACES, FLOOR
 from linkfit.collision.space import FreeSpace
 from linkfit.collision.world import Work, World
 from linkfit.errors import LinkfitError, warn
 from linkfit.motion.barriers import barrier
-from linkfit.motion.limits import ImpossibleMotion
+from linkfit.motion.limits import ABOUT_THE_FLOOR, ImpossibleMotion
 from linkfit.motion.trees import one_try
 
 TIMEOUT = 10.0  # Seconds.
@@ -51,11 +52,22 @@ def shortest_path(
         if tried == _TRIES_BEFORE_DOUBT and (error := barrier(space, ends, joint_range)):
             raise error
         if tried == tries or time.monotonic() > deadline:
-            raise ImpossibleMotion(
-                f"The search ran out of time after {timeout:g} s. Both ends are free, but there "
-                "may be no way between them. Give a longer `timeout=`, a smaller `margin=`, or a "
-                "waypoint."
-            )
+            raise _out_of_time(space, timeout)
+
+
+def _out_of_time(space: FreeSpace, timeout: float) -> ImpossibleMotion:
+    message = (
+        f"The search ran out of time after {timeout:g} s. Both ends are free, but there may be no "
+        "way between them. Give a longer `timeout=`, a smaller `margin=`, or a waypoint."
+    )
+    if space.world.margin and (space.world.ends[:, -2] < 1).any():
+        message += (
+            f" An end has less room than the margin of {1e3 * space.world.margin:g} mm, and its "
+            "way out may be as narrow, so try `margin=` first, down to 0."
+        )
+    if FACES[FLOOR] in space.checker.obstacles:
+        message += f" It kept above the floor.{ABOUT_THE_FLOOR}"
+    return ImpossibleMotion(message)
 
 
 def first_try(

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from linkfit.collision import space
+from linkfit.collision import proof, space
 from linkfit.collision.checker import Checker
 from linkfit.collision.scene import FACES, FLOOR, Scene
 from linkfit.errors import LinkfitError
 from linkfit.motion.constraints.workspace import WorkspaceLimit
+from linkfit.motion.ground import reaches_the_plane
 from linkfit.motion.limits import ImpossibleMotion, Limits
 from linkfit.robot.robot import Robot
 from linkfit.robot.shapes import swept_links
@@ -30,12 +31,18 @@ def free_space(
     check_margin(margin)
     q = np.array(list(postures.values()), float).reshape(-1, len(robot.chain.joint_names))
     checker = robot.checker(scene)
-    if limits.floor is not None or limits.box is not None or not checker.obstacles:
+    if limits.floor is not None or limits.box is not None or not reaches_the_plane(robot, scene):
         checker = _walled(robot, scene, limits, list(postures), q)
     touching = ~space.free_space(checker).allows(q)
     if touching.any():
         row = int(touching.argmax())
-        name, (one, other) = list(postures)[row], checker.clearance(q[row]).between
+        name, gap = list(postures)[row], checker.clearance(q[row])
+        one, other = gap.between
+        if not checker.collides(q[row], 1):
+            raise ImpossibleMotion(
+                f"At the {name}, {one} has only {1e3 * gap.distance:.3g} mm of room from {other}, "
+                f"and a motion needs {1e3 * proof.LEAST_ROOM:g} mm there. Move it a little away."
+            )
         remedy = "Choose another, or if they are meant to touch, `allow` that pair in the scene."
         swept = swept_links(robot.mechanism, robot.setup)
         if joints := swept.get(one) or swept.get(other):

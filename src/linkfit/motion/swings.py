@@ -7,8 +7,9 @@ from itertools import islice
 import numpy as np
 from scipy import interpolate
 
+from linkfit.collision.scene import FACES, FLOOR
 from linkfit.motion.layout import MotionLayout
-from linkfit.motion.limits import ImpossibleMotion
+from linkfit.motion.limits import ABOUT_THE_FLOOR, ImpossibleMotion
 from linkfit.motion.splines import Curve, on_path, quintic_time, smooth_step
 from linkfit.motion.throw_clearance import ThrowClearance
 from linkfit.robot import workspace
@@ -57,6 +58,7 @@ def first_guesses(
         raise _too_far(layout, needed) or ImpossibleMotion(
             f"No clear throw was found. The easiest end in a contact of {in_the_way}. Try another "
             "`target=`, or a smaller `radius=` or `margin=`."
+            + (ABOUT_THE_FLOOR if FACES[FLOOR] in str(in_the_way) else "")
         )
     too_far = _too_far(layout, needed) or _too_far(layout, needed[roomy], "with a clear flight ")
     releases = [release(k) for k in roomy]

@@ -23,7 +23,8 @@ from linkfit.motion.limits import (
 )
 from linkfit.motion.optimise import optimise, sampled
 from linkfit.motion.program import NodeGroup
-from linkfit.motion.room import room_for
+from linkfit.motion.room import room_for, tell_if_unsupported
+from linkfit.motion.rows import check_rows
 from linkfit.motion.splines import Curve, SplineBasis
 from linkfit.motion.start import starting_room
 from linkfit.motion.swings import first_guesses
@@ -73,7 +74,7 @@ def throw(
     scene: Scene | None = None,
     margin: float = MARGIN,
     collisions: bool = True,
-    limits: Limits = ROBOT_LIMITS,
+    limits: Limits | None = ROBOT_LIMITS,
     rate: float = 1000.0,
     seed: int = 0,
 ) -> PlannedThrow:
@@ -85,6 +86,7 @@ def throw(
     throws gently, within its limits of speed, acceleration and jerk.
     """
     check_timing(rate, None)
+    limits = limits or ROBOT_LIMITS
     if not 0 <= mass < np.inf:
         raise LinkfitError(f"`mass=` must be a number of kilograms, 0 or more, not {mass}.")
     if not 0 <= radius <= LARGEST_RADIUS:
@@ -139,8 +141,12 @@ def throw(
     late, _ = _closest_pass(robot, q + _NUDGE * v, v + _NUDGE * a, point, flight)
     early, _ = _closest_pass(robot, q - _NUDGE * v, v - _NUDGE * a, point, flight)
     position, velocity = _tool_motion(robot, q, v)
+    found = sampled(layout, curve, rate, emptied.checker)
+    check_rows(found, held, rate, slice(round(curve.durations[0] * rate) + 1))
+    check_rows(found, emptied, rate)
+    tell_if_unsupported(emptied, scene, [first], found.position)
     return PlannedThrow(
-        trajectory=sampled(layout, curve, rate, emptied.checker),
+        trajectory=found,
         target=point,
         release_time=float(curve.durations[0]),
         release_position=position,

@@ -5,7 +5,7 @@ import numpy as np
 from linkfit.motion.constraints import Constraints
 from linkfit.motion.constraints.constraint import JointState, LimitName
 from linkfit.motion.cubics import Motion, subdivided
-from linkfit.motion.limits import ImpossibleMotion
+from linkfit.motion.limits import ABOUT_THE_FLOOR, ImpossibleMotion
 from linkfit.robot.robot import Robot
 
 #: Of each limit. The rest is room for rounding, and for a peak between two checks.
@@ -50,4 +50,7 @@ def impossible(
     named = [worst, *(limit for limit in others if peaks[limit] > level)]
     limits = " and ".join(f"the {limit.text}" for limit in named)
     option = f"`{worst.option}=` in `Limits` if the machine allows it"
-    return ImpossibleMotion(message.format(limits=limits, option=option), joint=worst.joint)
+    message = message.format(limits=limits, option=option)
+    if any(limit.option == "floor" for limit in named):
+        message += ABOUT_THE_FLOOR
+    return ImpossibleMotion(message, joint=worst.joint)

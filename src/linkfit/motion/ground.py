@@ -1,0 +1,85 @@
+"""Whether a scene says what the arm stands on. If it does not, the mounting plane holds."""
+
+from functools import lru_cache
+from math import hypot
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from linkfit.collision import proof
+from linkfit.collision.scene import FLOOR, Scene
+from linkfit.collision.shapes import Shape
+from linkfit.collision.walls import Walls
+from linkfit.collision.world import World
+from linkfit.errors import warn
+from linkfit.robot.robot import Robot
+
+if TYPE_CHECKING:
+    from linkfit.robot.checkers import Checkers
+
+_ROUNDING = 1e-9  # Metres.
+_PLANE = (-np.inf, -np.inf, 0.0, np.inf, np.inf, np.inf)
+_UNDER = 1e-3  # Metres below the mounting plane that are worth a note.
+_MOST_POSTURES = 1000  # Of a motion's rows, that are measured for that note.
+
+
+def reaches_the_plane(robot: Robot, scene: Scene | None) -> bool:
+    """Whether a fixed obstacle reaches down to z = 0 of the base, or below."""
+    if scene is None:
+        return False
+    return any(_lowest(one.shape) <= _ROUNDING for one in robot.checkers.in_base(scene).fixed)
+
+
+def is_above_the_plane(robot: Robot, scene: Scene, path: np.ndarray) -> bool:
+    """Whether the straight edges of a path (points, joints) are quickly proved to be."""
+    walls = _walls(robot, scene)
+    world = _plane_alone(walls)
+    spans = np.zeros((len(path) - 1, 4, path.shape[1]), np.float32)
+    spans[:, 0], spans[:, 1] = path[:-1], path[1:] - path[:-1]
+    work = walls.around(_PLANE, walls.sunk).arm.work(world)
+    return proof.contact(world, work, spans, proof.QUICK) == proof.FREE
+
+
+def tell_if_under_the_plane(robot: Robot, scene: Scene, given: np.ndarray, q: np.ndarray) -> None:
+    """For a motion (rows, joints) that only its scene holds up, through the `given` postures."""
+    walls, q = _walls(robot, scene), q[:: len(q) // _MOST_POSTURES + 1]
+    under = q[walls.around(_PLANE, walls.sunk).collides(q, 1)]
+    if not len(under):
+        return
+    lowest, _, part = walls.extreme(FLOOR, under, walls.sunk)
+    if lowest < min(walls.extreme(FLOOR, given, walls.sunk)[0], 0) - _UNDER:
+        warn(
+            f"The motion takes {part} {-lowest:.3g} m below the mounting plane, where the scene "
+            "has nothing in its way. If the arm stands on a table or a floor, give `floor=0`."
+        )
+
+
+def _walls(robot: Robot, scene: Scene) -> Walls:
+    """For the arm and what it holds. Those of an empty hand serve every scene."""
+    if len(scene.fixed) < len(scene.obstacles):
+        return robot.checkers.walls(scene)
+    return _bare_walls(robot.checkers)
+
+
+@lru_cache(maxsize=4)
+def _bare_walls(checkers: "Checkers") -> Walls:
+    return checkers.walls(None)
+
+
+@lru_cache(maxsize=4)
+def _plane_alone(walls: Walls) -> World:
+    world = walls.around(_PLANE, walls.sunk).world
+    return world._replace(pairs=world.pairs[world.pairs["in_scene"]])
+
+
+def _lowest(shape: Shape) -> float:
+    # In plain floats, since NumPy's calls would take as long as a search does.
+    x, y, z, height = shape.pose[2].tolist()
+    length, width, depth = shape.size.tolist()
+    if shape.kind == "box":
+        height -= (abs(x) * length + abs(y) * width + abs(z) * depth) / 2
+    elif shape.kind == "cylinder":
+        height -= (hypot(x, y) * length + abs(z) * depth) / 2
+    else:
+        height += (shape.vertices @ (x, y, z)).min(initial=float("inf"))
+    return height - shape.padding
