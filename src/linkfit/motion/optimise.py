@@ -137,7 +137,10 @@ class _Search:
         Unless it is to `improve`, it stops at the first that is clear.
         """
         if end.cost == np.inf:
-            raise impossible(survey(self._layout, self._layout.unpack(end.x))[0])
+            raise impossible(
+                survey(self._layout, self._layout.unpack(end.x))[0],
+                "No motion was found that keeps {limits}. Relax {option}, or try another `seed=`.",
+            )
         contact = self._contact(end.x)
         if contact is None:
             return end
