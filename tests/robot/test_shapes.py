@@ -206,8 +206,8 @@ def test_neighbours_are_joined_through_short_links_without_shapes():
     shell = joint("fore", "shell", "fixed", xyz=(0.5, 0, 0))
     mechanism = arm(*wrist, shell, bare=["gimbal", "fore"])
     found = neighbours(mechanism, placed_parts(mechanism, Setup("base", "tip")))
-    pairs = ["base upper", "upper shell", "shell hand", "hand tip"]
-    assert found == {frozenset(pair.split()) for pair in pairs}
+    pairs = {"base upper": 1, "upper shell": 1, "shell hand": 1, "hand tip": 2}
+    assert found == {frozenset(pair.split()): joints for pair, joints in pairs.items()}
 
 
 def test_a_wall_on_the_same_ground_is_no_neighbour():

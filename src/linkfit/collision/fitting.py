@@ -3,7 +3,7 @@
 import hashlib
 import io
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from linkfit.collision.arm import CoveredArm
+from linkfit.collision.arm import CoveredArm, PairRules
 from linkfit.collision.linkage import Linkage
 from linkfit.collision.shapes import Part, Shape
 from linkfit.collision.solids import NODE, SOLID, Solids, make_solids
@@ -70,13 +70,7 @@ def covers_of(
     return [covers[shape.digest].moved(shape.pose) for shape in shapes]
 
 
-def covered_arm(
-    name: str,
-    linkage: Linkage,
-    parts: Sequence[Part],
-    unchecked: Mapping[frozenset[str], str],
-    vouched: Collection[str],
-) -> CoveredArm:
+def covered_arm(name: str, linkage: Linkage, parts: Sequence[Part], rules: PairRules) -> CoveredArm:
     """See `pairs.paired`. `name` is shown with the progress."""
     shapes = [shape for part in parts for shape in part.shapes]
 
@@ -87,7 +81,7 @@ def covered_arm(
         with progress_bar(f"Fitting covers to {name}'s shapes", "a few seconds", steps) as advance:
             covers = dict(enumerate(covers_of(shapes, advance)))
             bare = CoveredArm(linkage, tuple(parts), make_solids(shapes, filled=True))
-            arm = paired(bare, covers, unchecked, vouched)
+            arm = paired(bare, covers, rules)
         left_out = json.dumps([[*names, reason] for names, reason in arm.left_out.items()])
         arrays = {key: getattr(arm, key) for key in _ARRAYS}
         return arrays | arm.solids._asdict() | {"left_out": np.array(left_out)}
@@ -99,8 +93,7 @@ def covered_arm(
             (part.name, part.body, [(s.digest, s.pose.tolist()) for s in part.shapes])
             for part in parts
         ],
-        sorted((sorted(names), reason) for names, reason in unchecked.items()),
-        sorted(vouched),
+        rules.described(),
     )
     arrays = _kept("arm", repr(described).encode(), _CACHED_ARMS, make)
     # Numba tells types by the very dtype, which a file does not keep.

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from linkfit.collision.arm import CoveredArm
+from linkfit.collision.arm import BY_DESIGN, CoveredArm, PairRules
 from linkfit.collision.ball_tree import ball_tree, probes
 from linkfit.collision.cover import Cover
 from linkfit.collision.measure import measured
@@ -92,16 +92,8 @@ class PairMaker:
         )
 
 
-def paired(
-    arm: CoveredArm,
-    covers: Mapping[int, Cover],
-    unchecked: Mapping[frozenset[str], str],
-    vouched: Collection[str],
-) -> CoveredArm:
-    """With each body against the scene, and each part against all that are not `unchecked`.
-
-    `unchecked` gives each pair's reason. It is taken to be complete for the parts `vouched` for.
-    """
+def paired(arm: CoveredArm, covers: Mapping[int, Cover], rules: PairRules) -> CoveredArm:
+    """With each body against the scene, and each part against all that the `rules` leave."""
     parts, linkage, maker = arm.parts, arm.linkage, PairMaker(arm, covers)
     left_out, candidates = {}, []
     for couple in combinations(range(len(parts)), 2):
@@ -109,7 +101,7 @@ def paired(
         names = parts[inner].name, parts[outer].name
         if parts[inner].body == parts[outer].body:
             continue
-        if reason := unchecked.get(frozenset(names)):
+        if reason := rules.unchecked.get(frozenset(names)):
             left_out[names] = reason
         else:
             candidates.append((inner, outer))
@@ -120,9 +112,11 @@ def paired(
         names = parts[inner].name, parts[outer].name
         at_rest, *gaps = _sampled_gaps(singles, k)
         adjacent = linkage.mounts[parts[outer].body].parent == parts[inner].body
-        rubs = adjacent and at_rest < _RESTING_GAP and not set(names) <= set(vouched)
-        if rubs or np.quantile(gaps, _ALWAYS) == 0:
-            left_out[names] = "they overlap by design"
+        jointed = adjacent or frozenset(names) in rules.jointed
+        rubs = jointed and at_rest < _RESTING_GAP and not set(names) <= set(rules.vouched)
+        may_overlap = rules.may_overlap is None or frozenset(names) in rules.may_overlap
+        if may_overlap and (rubs or np.quantile(gaps, _ALWAYS) == 0):
+            left_out[names] = BY_DESIGN
         else:
             groups[inner, parts[outer].body].append(outer)
             margins[inner, parts[outer].body].append(_most_margin(np.array(gaps)))

@@ -24,7 +24,10 @@ _EFFORT_SLACK = 0.01  # Of a limit: room for an effort to be estimated from diff
 #: much of that acceleration is allowed for, times the step to the power of 2 - order.
 _RINGING = {1: 0.15, 2: 1.0, 3: 30.0}
 #: For each order: by how much errors in a piece's rise and slopes can move a cubic or a quintic.
-_GAINS = {"cubic": {1: 1.5, 2: 6, 3: 12}, "quintic": {1: 2, 2: 6, 3: 60}}
+_GAINS: dict[str, dict[int, float]] = {
+    "cubic": {1: 1.5, 2: 6, 3: 12},
+    "quintic": {1: 2, 2: 6, 3: 60},
+}
 _FINE_ACCELERATION = 0.02  # rad/s² or m/s². Rounding that leaves less hardly moves an effort.
 _PHASES = np.linspace(0, 1, 33)  # At which the motion between two rows is judged.
 # A filtered or estimated velocity is this near to the true one: a share of its peak, and rad/s.

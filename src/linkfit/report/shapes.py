@@ -72,7 +72,7 @@ def shape_facts(robot: Robot) -> ShapeFacts:
     return ShapeFacts(
         None,
         faults,
-        shaped_links=[part.name for part in arm.parts],
+        shaped_links=list(dict.fromkeys(part.name for part in arm.parts)),
         visual_links=[link.name for link in links if link.shapes_are_visual and link.shapes],
         swept=swept_links(robot.mechanism, robot.setup),
         left_out=[{"links": pair, "reason": reason} for pair, reason in arm.left_out.items()],

@@ -1,6 +1,7 @@
 """A robot's covered arm, and its checker for each scene."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,17 +9,17 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from linkfit.collision.arm import CoveredArm
+from linkfit.collision.arm import BY_DESIGN, CoveredArm, PairRules
 from linkfit.collision.checker import Checker
 from linkfit.collision.fitting import covered_arm, covers_of
 from linkfit.collision.scene import Scene
 from linkfit.collision.shapes import Part, sphere
 from linkfit.errors import LinkfitError, unknown_name, warn
 from linkfit.robot import workspace
-from linkfit.robot.chain import link_frames
+from linkfit.robot.chain import link_frames, make_chain
 from linkfit.robot.description import Chain, Mechanism, Setup
 from linkfit.robot.linkage import make_linkage
-from linkfit.robot.shapes import neighbours, placed_parts, shape_notes
+from linkfit.robot.shapes import neighbours, placed_parts, shape_notes, unconfined
 
 if TYPE_CHECKING:
     from linkfit.collision.walls import Walls
@@ -27,27 +28,40 @@ _LEAST_DRAW = 256
 _HOPELESS = 10_000  # If so many random postures all touch, the shapes are at fault.
 
 
+def _covered(
+    mechanism: Mechanism,
+    setup: Setup,
+    chain: Chain,
+    may_overlap: Collection[frozenset[str]] | None = None,
+) -> CoveredArm:
+    parts = placed_parts(mechanism, setup)
+    vouched, unchecked = set(), {}
+    if mechanism.unchecked is not None:
+        links = mechanism.links.values()
+        vouched = {link.name for link in links if link.shapes and not link.shapes_are_visual}
+        unchecked = dict.fromkeys(mechanism.unchecked, "the SRDF says so")
+    joined = neighbours(mechanism, parts)
+    for names, joints in joined.items():
+        if joints <= 1 and not names <= vouched:
+            unchecked.setdefault(names, "they are neighbours")
+    unchecked |= dict.fromkeys(mechanism.excluded, "the MJCF file excludes them")
+    rules = PairRules(unchecked, vouched, joined.keys(), may_overlap)
+    return covered_arm(mechanism.name, make_linkage(chain), parts, rules)
+
+
 class Checkers:
     def __init__(self, mechanism: Mechanism, setup: Setup, chain: Chain) -> None:
         self._mechanism, self._setup, self._chain = mechanism, setup, chain
         self._by_scene: WeakKeyDictionary[Scene, Checker] = WeakKeyDictionary()
         self._walls: dict[Checker, Walls] = {}
-        parts = placed_parts(mechanism, setup)
-        vouched, unchecked = set(), {}
-        if mechanism.unchecked is not None:
-            vouched = {
-                name
-                for name, link in mechanism.links.items()
-                if link.shapes and not link.shapes_are_visual
-            }
-            unchecked = dict.fromkeys(mechanism.unchecked, "the SRDF says so")
-        for names in neighbours(mechanism, parts):
-            if not names <= vouched:
-                unchecked.setdefault(names, "they are neighbours")
-        unchecked |= dict.fromkeys(mechanism.excluded, "the MJCF file excludes them")
         for note in shape_notes(mechanism, setup):
             warn(note)
-        self.arm = covered_arm(mechanism.name, make_linkage(chain), parts, unchecked, vouched)
+        may_overlap = None
+        if (whole := unconfined(mechanism, setup)) is not setup:
+            # In a narrow range, a true collision may come in every posture.
+            left_out = _covered(mechanism, whole, make_chain(mechanism, whole)).left_out
+            may_overlap = {frozenset(names) for names, why in left_out.items() if why == BY_DESIGN}
+        self.arm = _covered(mechanism, setup, chain, may_overlap)
         self._alone = Checker(self.arm, self.arm.world(self.arm.self_pairs), (), chain.joint_names)
 
     def of(self, scene: Scene | None) -> Checker:

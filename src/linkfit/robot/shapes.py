@@ -1,23 +1,24 @@
 """The links' shapes, on the bodies that carry them, and whether they are known."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from linkfit.collision.shapes import Part, Shape, capsule
-from linkfit.errors import some
+from linkfit.errors import LinkfitError, some
 from linkfit.robot import frames
 from linkfit.robot.chain import LinkFrame, link_frames, make_chain
 from linkfit.robot.description import Chain, Mechanism, Setup
 from linkfit.robot.sweeps import Branch, hull_points, side_branches
-from linkfit.robot.tree import MOVING, steps_from, steps_leaving
+from linkfit.robot.tree import MOVING, drivers, path_to, steps_from, steps_leaving
 
 #: A stretch of the skeleton that has no shape is part of a compound joint if it is shorter, in m.
 _SHORT = 0.1
 _BARE_TOOL = 0.05  # m. A tool point further from every shape is on a tool that has none.
 _SAME_POINT = 1e-3  # m. Calibration moves joints that coincide apart by less.
+_HUB = 3  # Radii. So much of a capsule may overlap those before its joint by design.
 _LIMB_JOINTS = 3  # A head or a wheel has fewer.
 _CAPSULES = "`link_radius=` for capsules along the skeleton"
 
@@ -83,7 +84,10 @@ class _Arm:
         """Each link's shapes in its own frame, with capsules for those that are not known."""
         found = {name: list(self.mechanism.links[name].shapes) for name in self.frames}
         if radius := self.setup.link_radius:
-            for name, start, end in [*self._skeleton_bones(), *self._faulty_bones()]:
+            # A locked elbow is still a corner of the skeleton.
+            bent = replace(self.setup, lock=unconfined(self.mechanism, self.setup).lock)
+            skeleton = _Arm(self.mechanism, bent)._skeleton_bones()
+            for name, start, end in [*skeleton, *self._faulty_bones()]:
                 found[name].append(capsule_between(radius, start, end))
         return {name: own for name, own in found.items() if own}
 
@@ -131,7 +135,7 @@ class _Arm:
 
 
 def placed_parts(mechanism: Mechanism, setup: Setup) -> list[Part]:
-    """A part for each link that has shapes. Call it only if `why_unknown` finds no reason.
+    """The parts of each link that has shapes. Call it only if `why_unknown` finds no reason.
 
     A link beyond a side joint that is not locked has shapes that hold its whole sweep.
     """
@@ -140,8 +144,46 @@ def placed_parts(mechanism: Mechanism, setup: Setup) -> list[Part]:
         branch = arm.branches.get(name)
         body, T_body_link = arm.frames[branch.anchor if branch else name]
         held = branch.swept(own) if branch else own
-        parts.append(Part(name, body, tuple(shape.moved(T_body_link) for shape in held)))
+        is_bone = len(own) == 1 and body >= 0 and not (branch or mechanism.links[name].shapes)
+        for shapes in _hub_and_shaft(own[0]) if is_bone else [held]:
+            parts.append(Part(name, body, tuple(shape.moved(T_body_link) for shape in shapes)))
     return parts
+
+
+def _hub_and_shaft(bone: Shape) -> list[Sequence[Shape]]:
+    """A long capsule in two, so that its shaft is checked against what its hub always touches."""
+    radius, length = bone.padding, bone.size[2]
+    if length <= (_HUB + 1) * radius:
+        return [[bone]]
+    along = np.array([0, _HUB * radius, length]) - length / 2
+    start, cut, end = bone.pose[:3, 3] + np.outer(along, bone.pose[:3, 2])
+    return [[capsule_between(radius, start, cut)], [capsule_between(radius, cut, end)]]
+
+
+def unconfined(mechanism: Mechanism, setup: Setup) -> Setup:
+    """Without the user's locks and limits on the way to the tip; or `setup` itself if it has none.
+
+    A slide that has no ends of its own keeps them.
+    """
+    rules, path = drivers(mechanism), path_to(steps_from(mechanism, setup.base), setup.tip)
+    joints = [mechanism.joints[rules[step.joint.name].joint] for step in path]
+    freed = {
+        joint.name
+        for joint in joints
+        if joint.kind != "prismatic" or np.isfinite([joint.lower, joint.upper]).all()
+    }
+    if freed.isdisjoint([*setup.lock, *setup.limit]):
+        return setup
+    whole = replace(
+        setup,
+        lock={name: value for name, value in setup.lock.items() if name not in freed},
+        limit={name: ends for name, ends in setup.limit.items() if name not in freed},
+    )
+    try:
+        make_chain(mechanism, whole)
+    except LinkfitError:  # They mend the file, as where its own limits are in degrees.
+        return setup
+    return whole
 
 
 def why_unknown(mechanism: Mechanism, setup: Setup) -> str | None:
@@ -233,39 +275,40 @@ def swept_links(mechanism: Mechanism, setup: Setup) -> dict[str, list[str]]:
     }
 
 
-def neighbours(mechanism: Mechanism, parts: Collection[Part]) -> set[frozenset[str]]:
-    """The pairs of parts that a joint joins, also by way of links that have no shapes.
+def neighbours(mechanism: Mechanism, parts: Collection[Part]) -> dict[frozenset[str], int]:
+    """The pairs of parts with only bare links between them, and how many joints move there.
 
     Parts on either side of a long link are no neighbours, whether or not that has a shape. Nor
     are those that only stand on the same ground, as a wall and an arm do.
     """
     names = {part.name for part in parts} & mechanism.links.keys()
-    leaving, pairs = steps_leaving(mechanism), set()
+    leaving = steps_leaving(mechanism)
+    pairs: dict[frozenset[str], int] = {}
     ground = {mechanism.root}
     for link, step in steps_from(mechanism, mechanism.root).items():
         if step.start in ground and step.joint.kind not in MOVING:
             ground.add(link)
     for name in names:
         # Each step comes with the distance since the first joint that moves, or None before it.
-        waiting: list = [(step, None) for step in leaving[name]]
+        waiting: list = [(step, None, 0) for step in leaving[name]]
         while waiting:
-            step, distance = waiting.pop()
+            step, distance, joints = waiting.pop()
             length = float(np.linalg.norm(step.joint.T_parent_child[:3, 3]))
             if distance is not None and not step.climbs:
                 distance += length
             if step.joint.kind in MOVING:
-                distance = distance or 0.0
+                distance, joints = distance or 0.0, joints + 1
                 if distance > _SHORT:
                     continue
             if distance is not None and step.climbs:
                 distance += length
             if step.end in names:
-                pairs.add(frozenset((name, step.end)))
+                pairs[frozenset((name, step.end))] = joints
                 continue
             onward = [on for on in leaving[step.end] if on.end != step.start]
             if step.climbs and step.end in ground:
                 onward = [on for on in onward if on.climbs]
-            waiting += [(on, distance) for on in onward]
+            waiting += [(on, distance, joints) for on in onward]
     return pairs
 
 
