@@ -1,9 +1,12 @@
+import time
+
 import numpy as np
 import pytest
 from fixtures.judge import SHARED, dense, meshed_arm, problems
 from fixtures.shaped import clutter, shaped_arm
 
 import linkfit
+from linkfit.motion import search
 
 LEFT, RIGHT = np.array([1.0, 0, 0, 0, 0]), np.array([-1.0, 0, 0, 0, 0])
 POST = {
@@ -131,3 +134,17 @@ def test_real_problems_with_the_usual_margin():
         scene = linkfit.load_scene(problem)
         path = linkfit.find_path(robot, problem["start"], problem["goal"], scene=scene)
         assert not judge.place(problem["obstacles"]).collides(dense(path, 0.01)).any()
+
+
+def test_compiling_the_first_try_does_not_use_up_the_timeout(shaped, monkeypatch):
+    tried = search.one_try
+
+    def slow_at_first(world, work, ends, joint_range, seed, count, *more):
+        if count:
+            return tried(world, work, ends, joint_range, seed, count, *more)
+        time.sleep(0.2)
+        return ends[:0]
+
+    monkeypatch.setattr(search, "one_try", slow_at_first)
+    path = linkfit.find_path(shaped[0], LEFT, RIGHT, scene=linkfit.load_scene([POST]), timeout=0.1)
+    assert (path[[0, -1]] == [LEFT, RIGHT]).all()

@@ -24,5 +24,5 @@ def load_scene(source: PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]
     else:
         scene = parse_scene(source)
     spare_inputs(scene.files)
-    scene.trees  # noqa: B018  Built now, so that the first plan does not pay for it.
+    scene.trees, scene.lowest  # noqa: B018  Now, so that the first plan does not pay for them.
     return scene

@@ -16,6 +16,7 @@ from linkfit.collision.world import (
     CULPRIT,
     FRAMES,
     HUGE,
+    LABOUR,
     NEAR_COUNT,
     PHASE,
     POSITION,
@@ -49,6 +50,7 @@ _PROVED, LEAST_ROOM = 1.3 * TOUCH, 2 * TOUCH
 _FINEST_COVER = 1e-3
 _FINEST_PHASE = 1e-7  # Single precision cannot split an interval further.
 _SPLIT = 4
+_EXACT_LABOUR = 1000  # The true distance of two meshes takes about as long as so many steps.
 _ORDER = np.arange(LANES, dtype=np.float32)
 #: What `contact` returns if nothing touches.
 FREE = np.inf
@@ -204,6 +206,7 @@ def _settle(
             asked &= asked - 1
             wanted, least = np.float64(lane(sought, k)), np.float64(lane(touching, k))
             found, _ = true_gap(world, work, row, k, wanted, least)
+            work.counters[LABOUR] += _EXACT_LABOUR
             if found >= wanted:
                 close &= ~(1 << k)
             elif found < least:

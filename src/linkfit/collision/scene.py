@@ -57,6 +57,11 @@ class Scene:
         return tuple(obstacle.name for obstacle in self.fixed)
 
     @cached_property
+    def lowest(self) -> float:
+        """The least z of the fixed obstacles."""
+        return min((obstacle.shape.lowest for obstacle in self.fixed), default=float("inf"))
+
+    @cached_property
     def trees(self) -> Solids:
         """The fixed obstacles. A mesh is only its surface, so that one may be a whole room."""
         return make_solids([obstacle.shape for obstacle in self.fixed], filled=False)

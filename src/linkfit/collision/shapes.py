@@ -29,6 +29,18 @@ class Shape:
         """The same solid, described in another frame."""
         return replace(self, pose=T_new_old @ self.pose)
 
+    @property
+    def lowest(self) -> float:
+        """The least z that it reaches."""
+        up, height = self.pose[2, :3], self.pose[2, 3] - self.padding
+        if self.kind == "box":
+            return float(height - np.abs(up) @ self.size / 2)
+        if self.kind == "cylinder":
+            return float(
+                height - (np.hypot(*up[:2]) * self.size[0] + abs(up[2]) * self.size[2]) / 2
+            )
+        return float(height + (self.vertices @ up).min(initial=np.inf))
+
     @cached_property
     def digest(self) -> str:
         """Equal for shapes that differ only in their pose."""

@@ -14,7 +14,7 @@ from linkfit.collision.geometry import (
     turned,
 )
 from linkfit.collision.solids import BOX, BRANCH
-from linkfit.collision.world import GAP_ROWS, LEAF, OWN, Work, World
+from linkfit.collision.world import GAP_ROWS, LABOUR, LEAF, OWN, Work, World
 from linkfit.network.backends.simd.lanes import (
     Lanes,
     load,
@@ -81,6 +81,7 @@ def cover_gap(
     top = 1
     while top:
         top -= 1
+        work.counters[LABOUR] += 1
         i, j = np.uint32(stack[top, 0]), np.uint32(stack[top, 1])
         mask = stack[top, 2] & active & ~blocked
         if not mask:

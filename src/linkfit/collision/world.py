@@ -119,8 +119,9 @@ class Work(NamedTuple):
 
 
 GAP, OWN, LEAF, GAP_ROWS = range(4)
-#: In `Work.counters`: the length of `near`, and the pair that last blocked a motion.
-NEAR_COUNT, CULPRIT = 0, 1
+#: In `Work.counters`: the length of `near`, the pair that last blocked a motion, and a measure of
+#: the time taken that is the same in every run: the steps of walks.
+NEAR_COUNT, CULPRIT, LABOUR = range(3)
 
 
 def make_work(bodies: int, joints: int, meetings: int) -> Work:
@@ -138,5 +139,5 @@ def make_work(bodies: int, joints: int, meetings: int) -> Work:
         gaps=aligned(GAP_ROWS * meetings),
         intervals=np.empty((_INTERVALS + LANES, 3)),
         suspects=np.empty(_INTERVALS + LANES, np.int64),
-        counters=np.zeros(2, np.int64),
+        counters=np.zeros(3, np.int64),
     )

@@ -1,14 +1,12 @@
 """Whether a scene says what the arm stands on. If it does not, the mounting plane holds."""
 
 from functools import lru_cache
-from math import hypot
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from linkfit.collision import proof
 from linkfit.collision.scene import FLOOR, Scene
-from linkfit.collision.shapes import Shape
 from linkfit.collision.walls import Walls
 from linkfit.collision.world import World
 from linkfit.errors import warn
@@ -25,9 +23,7 @@ _MOST_POSTURES = 1000  # Of a motion's rows, that are measured for that note.
 
 def reaches_the_plane(robot: Robot, scene: Scene | None) -> bool:
     """Whether a fixed obstacle reaches down to z = 0 of the base, or below."""
-    if scene is None:
-        return False
-    return any(_lowest(one.shape) <= _ROUNDING for one in robot.checkers.in_base(scene).fixed)
+    return scene is not None and robot.checkers.in_base(scene).lowest <= _ROUNDING
 
 
 def is_above_the_plane(robot: Robot, scene: Scene, path: np.ndarray) -> bool:
@@ -70,16 +66,3 @@ def _bare_walls(checkers: "Checkers") -> Walls:
 def _plane_alone(walls: Walls) -> World:
     world = walls.around(_PLANE, walls.sunk).world
     return world._replace(pairs=world.pairs[world.pairs["in_scene"]])
-
-
-def _lowest(shape: Shape) -> float:
-    # In plain floats, since NumPy's calls would take as long as a search does.
-    x, y, z, height = shape.pose[2].tolist()
-    length, width, depth = shape.size.tolist()
-    if shape.kind == "box":
-        height -= (abs(x) * length + abs(y) * width + abs(z) * depth) / 2
-    elif shape.kind == "cylinder":
-        height -= (hypot(x, y) * length + abs(z) * depth) / 2
-    else:
-        height += (shape.vertices @ (x, y, z)).min(initial=float("inf"))
-    return height - shape.padding

@@ -36,7 +36,7 @@ def shortest_path(
     """
     ends = np.concatenate([start[None], goals])
     work, samples, tried = space.work(), _FIRST_SAMPLES, 0
-    deadline, widened = time.monotonic() + timeout, False
+    deadline, widened = np.inf, False
     while True:
         mode = proof.EXACT if tried >= _QUICK_TRIES and tried % 2 == 0 else proof.QUICK
         path = one_try(space.world, work, ends, joint_range, int(seed), tried, samples, mode, True)
@@ -46,6 +46,8 @@ def shortest_path(
                     "An end lies in a narrow place, so the margin is smaller for some way from it."
                 )
             return path
+        if not tried:  # The first try may have had to compile, which is no searching.
+            deadline = time.monotonic() + timeout
         samples, tried = min(int(samples * _MORE_SAMPLES), _MOST_SAMPLES), tried + 1
         if tries is None:  # A search that may fail is not worth any of the margin.
             widened |= space.widen_ends(ends)

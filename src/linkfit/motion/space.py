@@ -44,6 +44,8 @@ def free_space(
                 f"and a motion needs {1e3 * proof.LEAST_ROOM:g} mm there. Move it a little away."
             )
         remedy = "Choose another, or if they are meant to touch, `allow` that pair in the scene."
+        if other in robot.mechanism.links:
+            remedy = "Choose another, or if they are meant to touch, say so with `srdf=`."
         swept = swept_links(robot.mechanism, robot.setup)
         if joints := swept.get(one) or swept.get(other):
             remedy = f"{', '.join(joints)} may be anywhere in its travel, unless `lock=` holds it."

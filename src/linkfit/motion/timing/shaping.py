@@ -12,13 +12,15 @@ import numpy as np
 
 from linkfit.collision.proof import proved
 from linkfit.collision.space import FreeSpace
-from linkfit.collision.world import Work, World
+from linkfit.collision.world import LABOUR, Work, World
 from linkfit.motion.timing.blends import PIECES, fill_spans, pace
 from linkfit.motion.trees import uniform
 from linkfit.network.backends.simd.loops import helper, inner
 
 _SPARE_VERTICES = 4
 _TRIALS_A_PROOF = 20  # At most. Near the best, hardly any change is worth proving.
+#: A proof near a cramped end can take thousands of times the usual labour. So much counts as one.
+_LABOUR_A_PROOF = 20_000
 _LENGTH_WEIGHT = 0.04  # Of the length in seconds at full speed, so that no joint wanders for free.
 _VERTEX_COST = 0.002  # Of the duration that cannot be beaten.
 _WARMTH = 0.004  # The share of the cost by which a change may lose, at first.
@@ -177,13 +179,14 @@ def _search(
             last -= 1
         if first == last:
             continue
+        work.counters[LABOUR] = 0
         if proved(world, work, new[first:last], False):
             _copy(trial, 0, size, now, 0)
             count, cost, pieces, side = size, trial_cost, new_pieces, 1 - side
             if cost < best_cost:
                 _copy(now, 0, count, best, 0)
                 best_count, best_cost = count, cost
-        left -= 1
-        if not left:
+        left -= 1 + work.counters[LABOUR] // _LABOUR_A_PROOF
+        if left <= 0:
             break
     return best_count, best_cost, pace(best[:best_count], limits, times)
