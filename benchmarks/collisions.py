@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -97,24 +98,28 @@ def as_cloud(obstacles):
 
 def clouds(table):
     robot, _ = meshed_arm("panda")
-    loads, times = [], []
+    loads, times = [], {linkfit.find_path: [], linkfit.plan: []}
     for problem in problems("panda")[::10]:
         listed = as_cloud(problem["obstacles"])
         loads.append(seconds(lambda listed=listed: linkfit.load_scene(listed)))
         scenes = {"cloud": linkfit.load_scene(listed), "primitives": linkfit.load_scene(problem)}
         ends = np.array(problem["start"]), np.array(problem["goal"])
-        calls = {
-            name: lambda scene=scene, ends=ends: [
-                linkfit.find_path(robot, *ends, scene=scene, seed=seed) for seed in range(3)
-            ]
-            for name, scene in scenes.items()
-        }
-        times.append(list(best_times(calls, 3).values()))
-    table.heading(f"The Panda's scenes as clouds of {CLOUD:,} points, {len(times)} problems")
+        for planner, own in times.items():
+            calls = {
+                name: partial(with_three_seeds, planner, robot, ends, scene)
+                for name, scene in scenes.items()
+            }
+            own.append(list(best_times(calls, 3).values()))
+    table.heading(f"The Panda's scenes as clouds of {CLOUD:,} points, {len(loads)} problems")
     table.at_most("loading, median", np.median(loads), 0.1, " s", 3)
-    table.at_most(
-        "find_path against primitives, medians", np.divide(*np.median(times, axis=0)), 5, "×"
-    )
+    for planner, own in times.items():
+        ratio = np.divide(*np.median(own, axis=0))
+        table.at_most(f"{planner.__name__} against primitives, medians", ratio, 5, "×")
+
+
+def with_three_seeds(planner, robot, ends, scene):
+    for seed in range(3):
+        planner(robot, *ends, scene=scene, seed=seed)
 
 
 def main():

@@ -5,6 +5,7 @@ joint needs by itself. Pinocchio and coal judge every motion on the true meshes.
 """
 
 import time
+import warnings
 
 import numpy as np
 from common import Table, options, shared, use_one_thread
@@ -96,6 +97,7 @@ def in_open_space(table: Table, size: int) -> None:
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", linkfit.LinkfitWarning)
     parser = options(__doc__, 350)
     parser.add_argument("--margin", type=float, default=0.005, help="m (default: %(default)s)")
     args, table = parser.parse_args(), Table()

@@ -202,7 +202,7 @@ def test_the_written_throw_lands_on_its_target(run):
 def test_a_scene_and_its_margin_reach_the_optimiser(run, job):
     roof = {"name": "roof", "shape": "box", "size": [4, 4, 0.1], "position": [0, 0, 1.5]}
     Path("cell.json").write_text(json.dumps({"obstacles": [roof]}))
-    line = f"{job} arm.urdf --link-radius 0.04 --scene cell.json --margin 30mm --floor=-inf"
+    line = f"{job} arm.urdf --link-radius 0.04 --scene cell.json --margin 30mm"
     assert run(f"{line} -o cell.json").status == 2
     summary = json.loads(run(f"{line} -o out.csv --report out.html --json").out)
     assert summary["collisions_checked"] and summary["scene_clearance"]["between"][1] == "roof"

@@ -1,6 +1,7 @@
 """The faces of a box that an arm must stay inside: xmin, ymin, zmin, xmax, ymax, zmax."""
 
 from collections.abc import Collection
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
@@ -37,6 +38,13 @@ class Walls:
         #: No part gets further than this from the base.
         self._reach = float(sum(links) + beyond.max())
         self.around = lru_cache(maxsize=4)(self._around)
+
+    def beside(self, checker: Checker) -> "Walls":
+        """For another checker of the same arm. What depends on the arm alone is found only once."""
+        other = copy(self)
+        other._checker, other.sunk, other._level = checker, self.sunk, self._level
+        other.around = lru_cache(maxsize=4)(other._around)
+        return other
 
     @cached_property
     def _postures(self) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Whether a scene says what the arm stands on. If it does not, the mounting plane holds."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,13 +11,10 @@ from linkfit.collision.world import World
 from linkfit.errors import warn
 from linkfit.robot.robot import Robot
 
-if TYPE_CHECKING:
-    from linkfit.robot.checkers import Checkers
-
 _ROUNDING = 1e-9  # Metres.
 _PLANE = (-np.inf, -np.inf, 0.0, np.inf, np.inf, np.inf)
 _UNDER = 1e-3  # Metres below the mounting plane that are worth a note.
-_MOST_POSTURES = 1000  # Of a motion's rows, that are measured for that note.
+_MOST_POSTURES = 200  # Of a motion's rows, that are measured for that note.
 
 
 def reaches_the_plane(robot: Robot, scene: Scene | None) -> bool:
@@ -42,8 +38,8 @@ def tell_if_under_the_plane(robot: Robot, scene: Scene, given: np.ndarray, q: np
     under = q[walls.around(_PLANE, walls.sunk).collides(q, 1)]
     if not len(under):
         return
-    lowest, _, part = walls.extreme(FLOOR, under, walls.sunk)
-    if lowest < min(walls.extreme(FLOOR, given, walls.sunk)[0], 0) - _UNDER:
+    lowest, row, part = walls.extreme(FLOOR, np.vstack([given, under]), walls.sunk)
+    if row >= len(given) and lowest < min(walls.extreme(FLOOR, given, walls.sunk)[0], 0) - _UNDER:
         warn(
             f"The motion takes {part} {-lowest:.3g} m below the mounting plane, where the scene "
             "has nothing in its way. If the arm stands on a table or a floor, give `floor=0`."
@@ -52,14 +48,8 @@ def tell_if_under_the_plane(robot: Robot, scene: Scene, given: np.ndarray, q: np
 
 def _walls(robot: Robot, scene: Scene) -> Walls:
     """For the arm and what it holds. Those of an empty hand serve every scene."""
-    if len(scene.fixed) < len(scene.obstacles):
-        return robot.checkers.walls(scene)
-    return _bare_walls(robot.checkers)
-
-
-@lru_cache(maxsize=4)
-def _bare_walls(checkers: "Checkers") -> Walls:
-    return checkers.walls(None)
+    holds = len(scene.fixed) < len(scene.obstacles)
+    return robot.checkers.walls(scene if holds else None)
 
 
 @lru_cache(maxsize=4)

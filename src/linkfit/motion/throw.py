@@ -38,6 +38,7 @@ _FARTHEST = 100.0  # m. No arm throws so far, so the target is in another unit.
 MAX_MISS = 1e-3  # Metres, in the replay.
 _SERVO = 20.0  # rad/s, critically damped: far softer than a real one.
 _PIECES, _PIECES_IN_A_SCENE = 10, 14  # Of the spline of the swing, and of the braking.
+_DRAWS = 3  # Of first guesses. The first mostly does, and a refusal has to wait for all.
 _NUDGE = 1e-5  # Seconds: the step of the difference that gives `miss_per_millisecond`.
 # Effort counts as 1 for a second of typical holding torques, with this share of the least limit's
 # square added. That and the other two weights keep an arm that holds no weight from dawdling.
@@ -124,11 +125,7 @@ def throw(
             floor=held.constraints.bounds["box"][2],
         )
         clearance = ThrowClearance(layout, held.space, emptied.space, path)
-    guesses, too_far = first_guesses(layout, point, clearance, seed)
-    try:
-        x = optimise(layout, [_release(layout, point)], guesses, rate, clearance, whole_rows=True)
-    except ImpossibleMotion as error:
-        raise too_far or error from None
+    x = _best_swing(layout, point, clearance, rate, seed)
     curve = layout.unpack(x)
     (q,), (v,), (a,), _ = curve.on_leg(0, np.ones(1))
     q_true, v_true = _replayed(loaded, curve) if robot.has_inertias else (q, v)
@@ -155,6 +152,26 @@ def throw(
         miss=float(np.linalg.norm(miss)),
         miss_per_millisecond=float(1e-3 * np.linalg.norm(late - early) / (2 * _NUDGE)),
     )
+
+
+def _best_swing(
+    layout: MotionLayout,
+    target: np.ndarray,
+    clearance: ThrowClearance | None,
+    rate: float,
+    seed: int,
+) -> np.ndarray:
+    """The optimiser's variables. If all guesses lead nowhere, others are drawn."""
+    release = [_release(layout, target)]
+    for draw in range(_DRAWS):
+        guesses, too_far = first_guesses(layout, target, clearance, (seed + draw) % 2**32)
+        try:
+            return optimise(layout, release, guesses, rate, clearance, whole_rows=True)
+        except ImpossibleMotion as error:
+            failure = too_far or error
+        if too_far:
+            break
+    raise failure
 
 
 def _layout(robot: Robot, constraints: Constraints, first: np.ndarray, pieces: int) -> MotionLayout:

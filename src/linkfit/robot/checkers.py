@@ -75,14 +75,24 @@ class Checkers:
         return checker
 
     def walls(self, scene: Scene | None) -> "Walls":
+        checker = self.of(scene)
+        if scene is None:
+            return self._bare_walls
+        if checker not in self._walls:
+            is_bare = checker.arm is self.arm
+            walls = self._bare_walls.beside(checker) if is_bare else self._new_walls(checker)
+            self._walls = {checker: walls}
+        return self._walls[checker]
+
+    @cached_property
+    def _bare_walls(self) -> "Walls":
+        return self._new_walls(self._alone)
+
+    def _new_walls(self, checker: Checker) -> "Walls":
         from linkfit.collision.walls import Walls
 
-        checker = self.of(scene)
-        if checker not in self._walls:
-            last, T_last_tool = self._chain.depth - 1, self._chain.T_last_tool
-            tool = Part("the tool point", last, (sphere(0).moved(T_last_tool),))
-            self._walls = {checker: Walls(checker, tool)}
-        return self._walls[checker]
+        last, T_last_tool = self._chain.depth - 1, self._chain.T_last_tool
+        return Walls(checker, Part("the tool point", last, (sphere(0).moved(T_last_tool),)))
 
     def free_configurations(self, count: int, seed: int) -> np.ndarray:
         rng = np.random.default_rng(seed)
