@@ -299,3 +299,29 @@ def test_a_repeated_time_is_named_before_its_unit_is_asked_for(bar, tmp_path):
     t[5] = t[4]
     with pytest.raises(linkfit.LinkfitError, match="line 7.*doubled rows"):
         linkfit.check(bar, saved(tmp_path / "a.csv", t, q))
+
+
+@pytest.mark.parametrize("time", [None, [0, 5]])
+def test_an_overload_between_two_rows_is_found(bar, time):
+    fault = linkfit.check(bar, [[0, 1], [0, -0.5]], time=time, limits=Limits(effort=9.3)).fault
+    assert (fault.kind, fault.joint) == ("effort", "lift")
+
+
+def test_an_acceleration_elsewhere_excuses_no_speed(bar, tmp_path):
+    q, a = [[0, 0], [1.2, 0], [1.2, 0]], [[0, 0], [0, 0], [6, 0]]
+    path = with_accelerations(tmp_path / "a.csv", [0, 1, 1.5], q, np.zeros((3, 2)), a)
+    fault = linkfit.check(bar, path).fault
+    assert fault.kind == "velocity" and fault.value == pytest.approx(1.2 * 15 / 8, rel=1e-3)
+
+
+def test_close_rows_do_not_hide_what_their_velocities_need(bar):
+    found = linkfit.check(bar, [[0, 0], [0.06, 0]], rate=25, velocities=np.zeros((2, 2)))
+    assert not found and found.peaks["velocity"][0] == pytest.approx(2.25, rel=1e-3)
+    t, q, v = swing(rate=500, angle=0.5)
+    found = linkfit.check(bar, q, time=t, velocities=0.96 * v, limits=Limits(acceleration=2))
+    assert found and any("Followed exactly" in line for line in found.unchecked)
+
+
+def test_a_plan_says_when_its_rows_may_miss_a_waypoint(bar):
+    with pytest.warns(linkfit.LinkfitWarning, match="may miss the waypoints"):
+        linkfit.plan(bar, [0, 0], [0.3, 0], waypoints=[[1, 0.3]], rate=0.5)

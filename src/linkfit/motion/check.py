@@ -12,7 +12,7 @@ from linkfit.motion.constraints import TO_FULL_ACCELERATION, TO_FULL_SPEED, Cons
 from linkfit.motion.constraints.constraint import JointState
 from linkfit.motion.constraints.position import HAIR
 from linkfit.motion.constraints.rates import NOWHERE
-from linkfit.motion.differences import ORDERS, Differences, LeastSizes, holding
+from linkfit.motion.differences import ORDERS, Differences, LeastSizes, holding_all_the_way
 from linkfit.motion.limits import UNITS, Limits
 from linkfit.motion.passage import Passage, first_departure
 from linkfit.motion.trajectory import LeastClearance
@@ -200,7 +200,7 @@ class _Judge:
         elif differences:
             self._rating("effort", differences.efforts(self.robot))
         else:
-            self._rating("effort", [holding(self.robot, self.rows)])
+            self._rating("effort", holding_all_the_way(self.robot, self.rows))
 
     def _rating(self, name: str, evidence: Iterable[LeastSizes]) -> None:
         bound, breaks = self.constraints.bounds[name], []
@@ -223,8 +223,9 @@ class _Judge:
         elif excused.any():
             self.unchecked.append(
                 f"Followed exactly, the rows take the {name} of {self._named(excused > 0)} to "
-                f"{excused.max():.3g} times its limit. Their rounding or their spacing may explain "
-                "that, so it is no fault. To settle it, write more digits or more rows."
+                f"{excused.max():.3g} times its limit. Rounding, wide spacing or estimated "
+                "velocities may explain that, so it is no fault. To settle it, write more digits, "
+                "more rows or exact velocities."
             )
 
     def tell_defaults(self) -> None:

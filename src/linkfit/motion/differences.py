@@ -21,8 +21,10 @@ DENSE = 0.05 + 1e-9
 _NEGLIGIBLE = 1e-4  # Of a peak. Once rounding counts for less, rows further apart tell no more.
 _EFFORT_SLACK = 0.01  # Of a limit: room for an effort to be estimated from differences.
 #: Where a stated acceleration changes between two rows, their quintic rings. For each order, this
-#: much of that acceleration is allowed for, times the step to the power of 2 - order.
+#: much of the larger of the two is allowed for, times the step to the power of 2 - order.
 _RINGING = {1: 0.15, 2: 1.0, 3: 30.0}
+_MOST_OVERSPEED = 0.1  # Of a quintic's peak speed. More is no ringing, but its own motion.
+_SHORT_STEP = 0.02  # rad or m. Over less, gravity's load hardly changes.
 #: For each order: by how much errors in a piece's rise and slopes can move a cubic or a quintic.
 _GAINS: dict[str, dict[int, float]] = {
     "cubic": {1: 1.5, 2: 6, 3: 12},
@@ -73,6 +75,10 @@ class Differences:
             yield self._between_rows(order)
         if self.rows.acceleration and len(self._long) and order > 1:
             yield self._of_any_motion(order)
+        if self.rows.velocity and order == 2:
+            # Close rows may have estimated velocities, so this can only be told of.
+            rows, widths = np.arange(len(self.rows) - 1), np.diff(self.time.values)[:, None]
+            yield LeastSizes(self._least(order, rows) / widths**2, np.inf, rows + 0.5, "")
 
     def _by_differences(self, signal: Written, order: int, basis: str) -> Iterator[LeastSizes]:
         """Of neighbouring rows, and then of rows ever further apart, which rounding hides less."""
@@ -101,7 +107,7 @@ class Differences:
     @cached_property
     def _long(self) -> np.ndarray:
         """The rows after which a controller makes the motion up."""
-        return np.flatnonzero(np.diff(self.time.values) > DENSE)
+        return np.flatnonzero((np.diff(self.time.values) > DENSE) | (len(self.rows) == 2))
 
     @cached_property
     def _widths(self) -> np.ndarray:
@@ -116,12 +122,13 @@ class Differences:
                 moved = moved + (column.error[long] + column.error[long + 1]) * self._widths**power
         return moved * self._widths
 
-    def _allowance(self, order: int) -> np.ndarray:
+    def _allowance(self, order: int, most_ringing: np.ndarray | float = np.inf) -> np.ndarray:
         """(long, joints): for a derivative on the long pieces."""
         allowance = _GAINS[self.rows.motion][order] * self._moved / self._widths**order
         if self.rows.acceleration:
-            stated = np.abs(self.rows.acceleration.values).max(axis=0)
-            allowance += _RINGING[order] * stated * self._widths ** (2 - order)
+            stated = np.abs(self.rows.acceleration.values[[self._long, self._long + 1]]).max(axis=0)
+            ringing = _RINGING[order] * stated * self._widths ** (2 - order)
+            allowance += np.minimum(ringing, most_ringing)
         return allowance
 
     def _between_rows(self, order: int) -> LeastSizes:
@@ -130,17 +137,22 @@ class Differences:
         places = self._long + _PHASES[sizes.max(axis=1).argmax(axis=1)]
         basis = f"on the {self.rows.motion} between the rows"
         peaks = sizes.max(axis=2) / self._widths**order
-        return LeastSizes(peaks, self._allowance(order), places, basis)
+        allowance = self._allowance(order, _MOST_OVERSPEED * peaks if order == 1 else np.inf)
+        return LeastSizes(peaks, allowance, places, basis)
 
-    def _of_any_motion(self, order: int) -> LeastSizes:
-        """The least acceleration or jerk that joins the rows' positions and velocities."""
-        _, _, c2, c3 = replace(self.rows, acceleration=None).terms(self._long)
+    def _least(self, order: int, rows: np.ndarray) -> np.ndarray:
+        """The least acceleration or jerk, by the phase, that joins positions and velocities."""
+        _, _, c2, c3 = replace(self.rows, acceleration=None).terms(rows)
         # The gentlest way accelerates evenly one way and then the other. Every way has, at some
         # time, the jerk of the cubic.
-        least = np.abs(c3) + np.hypot(c3, 2 * c2 + 3 * c3) if order == 2 else 6 * np.abs(c3)
+        return np.abs(c3) + np.hypot(c3, 2 * c2 + 3 * c3) if order == 2 else 6 * np.abs(c3)
+
+    def _of_any_motion(self, order: int) -> LeastSizes:
         scale, basis = self._widths**order, "on any way between the rows"
         allowance = _GAINS["cubic"][order] * self._moved / scale
-        return LeastSizes(least / scale, allowance, self._long + 0.5, basis)
+        return LeastSizes(
+            self._least(order, self._long) / scale, allowance, self._long + 0.5, basis
+        )
 
     def efforts(self, robot: Robot) -> Iterator[LeastSizes]:
         rows, q = self.rows, self.rows.position.values
@@ -156,7 +168,7 @@ class Differences:
             state = q, rows.velocity.values, rows.acceleration.values
             yield needed(state, rows.acceleration.error, np.arange(len(q)))
         if len(q) < 3:
-            yield holding(robot, rows)
+            yield holding(robot, q, np.arange(len(q)))
         elif not rows.acceleration or step <= DENSE:
             stride, a = 1, self.derivative(rows.position, 2)
             while a.error.max() > _FINE_ACCELERATION and 4 * stride < min(len(q), 2 * DENSE / step):
@@ -164,8 +176,9 @@ class Differences:
                 a = self.derivative(rows.position, 2, stride)
             v, middle = self.derivative(rows.position, 1, 2 * stride), q[stride:-stride]
             yield needed((middle, v.values, a.values), a.error, np.arange(len(middle)) + stride)
-        if rows.velocity and len(self._long):
-            terms, error = rows.terms(self._long), self._allowance(2)
+        if len(self._long):
+            terms = rows.terms(self._long)
+            error = self._allowance(2) if rows.velocity else np.zeros_like(terms[0])
             for phase in _PHASES:
                 along = (polyval(phase, polyder(terms, k)) / self._widths**k for k in range(3))
                 yield needed(along, error, self._long + phase)
@@ -200,8 +213,16 @@ class Differences:
         return None
 
 
-def holding(robot: Robot, rows: Rows) -> LeastSizes:
-    """The efforts that hold the arm still in each row."""
-    q = rows.position.values
+def holding(robot: Robot, q: np.ndarray, places: np.ndarray) -> LeastSizes:
+    """The efforts that hold the arm still in postures (count, joints)."""
     efforts = robot.inverse_dynamics(q, np.zeros_like(q), np.zeros_like(q))
-    return LeastSizes(np.abs(efforts), 0.0, np.arange(len(q)), "just to stand still")
+    return LeastSizes(np.abs(efforts), 0.0, places, "just to stand still")
+
+
+def holding_all_the_way(robot: Robot, rows: Rows) -> Iterator[LeastSizes]:
+    """In rows that have no times, and on the lines between them."""
+    q = rows.position.values
+    yield holding(robot, q, np.arange(len(q)))
+    far = np.flatnonzero(np.abs(np.diff(q, axis=0)).max(axis=1) > _SHORT_STEP)
+    for phase in _PHASES[1:-1] if len(far) else ():
+        yield holding(robot, q[far] + phase * (q[far + 1] - q[far]), far + phase)

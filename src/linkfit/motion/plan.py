@@ -10,7 +10,7 @@ from linkfit.errors import LinkfitError, warn
 from linkfit.motion.constraints import Constraints
 from linkfit.motion.limits import MARGIN, ROBOT_LIMITS, ImpossibleMotion, Limits
 from linkfit.motion.room import Room, room_for, tell_if_below_the_plane, tell_if_unsupported
-from linkfit.motion.rows import check_rows
+from linkfit.motion.rows import check_rows, tell_if_corners_are_cut
 from linkfit.motion.soft_limits import tell_stops_beyond
 from linkfit.motion.stops import postures, without_repeats
 from linkfit.motion.timing.legs import NoSlowPath
@@ -75,6 +75,8 @@ def plan(
     points = without_repeats(list(named.values()), goals)
     found = _through(room, points, goals, duration, least_effort, rate, seed, timeout)
     check_rows(found, room, rate)
+    if len(points) > 1:
+        tell_if_corners_are_cut(found, rate)
     tell_if_unsupported(room, scene, [*points, found.position[-1]], found.position)
     return found
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from linkfit.collision.scene import FACES
+from linkfit.errors import warn
 from linkfit.motion.limits import ImpossibleMotion
 from linkfit.motion.passage import Passage
 from linkfit.motion.room import Room
@@ -15,6 +16,7 @@ from linkfit.motion.trajectory import Trajectory
 from linkfit.motion.written import Rows, Written
 
 _HARMLESS = 3e-5  # Metres: what a proof has to spare, beyond touching.
+_CUT = 0.01  # rad or m, by which rows may miss a waypoint without a note.
 _KEPT = 0.5  # Of the margin, between the rows.
 
 
@@ -50,3 +52,13 @@ def check_rows(motion: Trajectory, room: Room, rate: float, some: slice = slice(
                 f"near {other} at {rows.time_at(place):.3g} s. Give a higher `rate=`: "
                 f"{enough:.0f} Hz is enough."
             )
+
+
+def tell_if_corners_are_cut(motion: Trajectory, rate: float) -> None:
+    """Waypoints are passed between rows, so lines that join the rows miss them a little."""
+    most = motion.peaks["acceleration"].max()
+    if most / (8 * rate**2) > _CUT:
+        warn(
+            f"At {rate:g} Hz the rows are so far apart that a controller may miss the waypoints. "
+            f"Give a `rate=` of {np.ceil(np.sqrt(most / (8 * _CUT))):.0f} Hz or more."
+        )
