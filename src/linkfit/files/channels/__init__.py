@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linkfit.files.channels.clock import Clock, read_clock
+from linkfit.files.channels.wording import lines_of
 from linkfit.files.table import Column, Table, name_key
 from linkfit.files.table.cells import is_comment
 from linkfit.files.table.formats import read_table
@@ -18,6 +19,7 @@ _NAMES: dict[Quantity, str] = {
     "angle": r"(angle|theta|phi)\d*",
 }
 _CELL = re.compile(r"\{(\d+)\}")
+_OVERLOAD = 1e20  # Beyond any measurement. Instruments write 9.9e37, or the largest float.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +47,17 @@ class Channels:
         return self.table.column(name, option)
 
     def values(self, name: str) -> np.ndarray:
-        """(rows,) in the file's own unit. An empty cell is NaN."""
-        return self.matrix([name])[:, 0]
+        """(rows,) in the file's own unit. An empty cell is NaN, and an overload is refused."""
+        values = self.matrix([name])[:, 0]
+        if len(over := np.flatnonzero(np.isfinite(values) & (np.abs(values) >= _OVERLOAD))):
+            raise self.table.error(
+                f"{values[over[0]]:.3g} is an instrument's mark for an overload, and no "
+                "measurement. Record again with a wider range, or remove "
+                f"{lines_of(self.table, over)}.",
+                int(over[0]),
+                self.column(name),
+            )
+        return values
 
     def matrix(self, names: Sequence[str]) -> np.ndarray:
         """(rows, names): several channels of one length."""

@@ -1,6 +1,7 @@
 """When a table's rows were taken. The time's unit is stated, or proved, or else asked for."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -83,8 +84,8 @@ def read_clock(
 ) -> Clock:
     """The time of the column `like`, from the column `name`, the evident one, or the `rate` in Hz.
 
-    In a log, `used` (rows,) marks the rows that hold a joint. Others may share their stamps, which
-    are then neither refused nor evened out.
+    In a log, `used` (rows,) marks the rows that hold a joint. Other rows, and copies of them, may
+    share their stamps, which are then neither refused nor evened out.
     """
     if rate is not None and not 0 < rate <= _ANY_RATE[1]:
         raise LinkfitError(f"`rate=` is in samples a second, so it cannot be {rate:g}.")
@@ -173,9 +174,8 @@ def _header_clock(
         seconds = ros.between_messages(seconds, arrived - arrived[first], rows)
     stated = np.where(stamps > 0, stamps, stamps[first] + seconds)
     if used is None:
-        error = partial(table.error, column=column)
-        time_stamps.check_order(seconds, error)
-        seconds = time_stamps.unrounded(seconds, error, 2 * np.spacing(stated.max()))
+        time_stamps.check_order(seconds, partial(table.error, column=column))
+        seconds = _unrounded(table, column, seconds, 2 * np.spacing(stated.max()))
     return Clock(seconds - np.nanmin(seconds[rows]), stated, "header stamps", certain=True)
 
 
@@ -199,9 +199,9 @@ def _column_clock(
     if used is not None:
         repeats = np.count_nonzero(np.diff(values[used]) == 0) / used.sum()
         shared = repeats < _FEW_REPEATS and bool(repeats or not used.all())
+        shared = shared or len(_copied_rows(table, column, values)) > 0
     if not shared:
-        error = partial(table.error, column=column)
-        values = time_stamps.unrounded(values, error, stamps.precision)
+        values = _unrounded(table, column, values, stamps.precision)
     stated = stamps.written
     if stated.dtype.kind == "f":
         stated = stated / (1 / size)  # Dividing by 1000 rounds better than multiplying by 0.001.
@@ -210,6 +210,34 @@ def _column_clock(
     by_option = bool(column.unit) and not own.without_suffix().unit
     certain = bool(unit) and (size == 1 or not by_option)
     return Clock(values * size, stated, source, column.name, certain, question, seconds_or_ms)
+
+
+def _unrounded(table: Table, column: Column, stamps: np.ndarray, precision: float) -> np.ndarray:
+    """Rising times for all rows. Copies are refused, as they would pass for faster sampling."""
+    error = partial(table.error, column=column)
+    if len(copies := _copied_rows(table, column, stamps)):
+        raise error(
+            f"the row repeats the time and the values of the row before, as {len(copies):,} rows "
+            "do. A logger writes such rows when it polls faster than its source. Keep one row for "
+            "each time.",
+            int(copies[0]),
+        )
+    return time_stamps.unrounded(stamps, error, precision)
+
+
+def _copied_rows(table: Table, time: Column, stamps: np.ndarray) -> np.ndarray:
+    """`copied_rows`, by all the numbers beside the column `time`."""
+    if np.diff(stamps).all():
+        return np.empty(0, int)
+    part = fraction_of(table, time)
+    clock = (time.index, part[0].index) if part else (time.index,)
+    values = [np.zeros(len(stamps))]
+    for column in table.columns:
+        is_beside = column.index not in clock
+        if is_beside and table.length(column) == len(stamps) and table.is_numeric(column):
+            with suppress(LinkfitError):  # A bad cell is reported where its column is used.
+                values.append(table.numbers([column])[:, 0])
+    return time_stamps.copied_rows(stamps, np.column_stack(values))
 
 
 def _agreeing(

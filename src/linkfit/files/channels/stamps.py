@@ -15,6 +15,7 @@ RowError = Callable[[str, int], LinkfitError]
 _DAY = 86_400
 _FEW_ROWS = 3  # Up to so many odd or repeated stamps are accidents. More are a pattern.
 _TICKS_OFF = 1.2  # Rounding spreads stamps over one tick, and the fitted line adds a little.
+_COPIES_PER_CHANGE = 4  # Under a coarse clock, more rows of one stamp differ than are alike.
 _COUNTER_BITS = (16, 24, 31, 32)
 _WRAP_STEPS = 10  # A counter that came round goes on within so many usual steps.
 _STAMP = re.compile(
@@ -109,6 +110,24 @@ def check_order(stamps: np.ndarray, error: RowError) -> None:
             "Sort the rows, or split the file there.",
             row,
         )
+
+
+def copied_rows(stamps: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The rows that repeat the row before, if that, and no coarse clock, is why `stamps` repeat.
+
+    It is so if `values` (rows, columns) change from stamp to stamp, but hardly ever within one.
+    """
+    before, after = values[:-1], values[1:]
+    counts_rows = (after > before).all(axis=0)  # A row's number, or its time of arrival.
+    differs = (after != before) & ~(np.isnan(after) & np.isnan(before))
+    moves, ticks = differs[:, ~counts_rows].any(axis=1), np.diff(stamps) != 0
+    copies = np.flatnonzero(~ticks & ~moves)
+    # Rows at rest are alike under any clock, so only stamps between two moves are evidence.
+    moves_at_ticks = np.r_[False, moves[ticks], False]
+    stamp = np.unique(np.cumsum(ticks)[copies])
+    held = np.count_nonzero(moves_at_ticks[stamp] & moves_at_ticks[stamp + 1])
+    are_copies = held > _FEW_ROWS + _COPIES_PER_CHANGE * np.count_nonzero(~ticks & moves)
+    return copies + 1 if are_copies else copies[:0]
 
 
 def unrounded(stamps: np.ndarray, error: RowError, precision: float = 0.0) -> np.ndarray:
