@@ -315,7 +315,7 @@ def test_a_pause_and_a_logger_that_outruns_its_source_lose_no_rows(written):
         assert np.isfinite(read_log(ARM, written(q=Q[rows])).position).all()
 
 
-@pytest.mark.parametrize("marker", [-9999, 999.9, 65535])
+@pytest.mark.parametrize("marker", [-9999, 999.9, 65535, 9.9e37])
 def test_a_marker_is_a_lost_sample(written, marker):
     q = Q.copy()
     q[200:203, 1] = marker

@@ -20,6 +20,7 @@ _FULL_TURN = tau + 0.02  # Also when it is rounded up, to 6.3.
 _PAST_LIMIT = 0.75  # rad. Real arms pass the limits in their files, but not by 43°.
 _PAST_TRAVEL = 5  # Times a slide's largest limit; centimetres would give a hundred.
 LONGEST_RAIL = 100.0  # m. Few factories are longer.
+OVERLOAD = 1e20  # Beyond any measurement. Instruments write 9.9e37, or the largest float.
 _TELLING_ANGLE = 0.1  # rad. A joint that stays nearer to zero says nothing about the unit.
 _TELLING_MOTION = 0.5  # rad. Were it degrees, a joint that is held still would not stray so far.
 _FEW_TURNS = 4 * tau  # Past this, 30 or 45 is likelier a number of degrees.

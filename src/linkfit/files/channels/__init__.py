@@ -12,6 +12,7 @@ from linkfit.files.table import Column, Table, name_key
 from linkfit.files.table.cells import is_comment
 from linkfit.files.table.formats import read_table
 from linkfit.files.units import Quantity
+from linkfit.robot.plausible import OVERLOAD
 from linkfit.storage import PathLike
 
 _NAMES: dict[Quantity, str] = {
@@ -19,7 +20,6 @@ _NAMES: dict[Quantity, str] = {
     "angle": r"(angle|theta|phi)\d*",
 }
 _CELL = re.compile(r"\{(\d+)\}")
-_OVERLOAD = 1e20  # Beyond any measurement. Instruments write 9.9e37, or the largest float.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Channels:
     def values(self, name: str) -> np.ndarray:
         """(rows,) in the file's own unit. An empty cell is NaN, and an overload is refused."""
         values = self.matrix([name])[:, 0]
-        if len(over := np.flatnonzero(np.isfinite(values) & (np.abs(values) >= _OVERLOAD))):
+        if len(over := np.flatnonzero(np.isfinite(values) & (np.abs(values) >= OVERLOAD))):
             raise self.table.error(
                 f"{values[over[0]]:.3g} is an instrument's mark for an overload, and no "
                 "measurement. Record again with a wider range, or remove "

@@ -11,7 +11,7 @@ from linkfit.files import units
 from linkfit.files.columns.joint_headers import Group, check_alone, find_groups, why_not_found
 from linkfit.files.columns.joints import no_positions
 from linkfit.files.table import Column, Table
-from linkfit.robot.plausible import Joints
+from linkfit.robot.plausible import OVERLOAD, Joints
 
 # For a joint that turns, and for one that slides.
 _SI_UNITS = {
@@ -71,7 +71,7 @@ def _numbers(table: Table, group: Group) -> np.ndarray:
     sizes = np.abs(np.nan_to_num(numbers))
     if (marked := np.isin(sizes, _MARKERS)).any():
         marked &= sizes > 2 * np.where(marked, 0, sizes).max(axis=0)
-    if marked.any():
+    if (marked := marked | (sizes >= OVERLOAD)).any():
         warn(
             f"{table.path}: {numbers[marked][0]:g} in {group.span} is taken to mark a lost sample."
         )
