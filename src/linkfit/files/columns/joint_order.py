@@ -5,7 +5,7 @@ that name them out of order get a question.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from linkfit.files import units
 from linkfit.files.columns.labels import first_text
@@ -17,6 +17,18 @@ _ITEM = re.compile(r"\w[\w./-]*")
 _NUMBER_BEFORE = re.compile(r"(?<![\d.])(\d{1,3})[^\w,;]*$")  # As in 'q1 = elbow'.
 _NUMBER_AFTER = re.compile(r"^[^\w,;]*[^\W\d]*(\d{1,3})(?!\.?\d)")  # As in 'elbow: 1'.
 _LONGEST_TEXT = 20_000  # Room for the names of several hundred joints.
+_NUMBERED = re.compile(r"(?<![a-z])(?:joint|axis|theta|[jqa])[ _]?(\d{1,3})\b")
+_BARE_NUMBERS = re.compile(
+    r"(?:(?:joint|ax[ie]|column)s?(?:[ _]?(?:order|sequence|numbers))?|^\W*order)"
+    r"\W+((?:\d{1,3}\b[\s,;>-]*)+)"
+)
+_TIP = r"(?:tip|tool|wrist|flange|tcp|end[ -]?effector|distal|last)"
+_BACKWARDS = re.compile(
+    rf"\b(?:order(?:ed)?|columns?|listed|numbered|joints)\b(?:\W+(?:are|is|run|go|from|the))*\W+"
+    rf"{_TIP}\W+(?:to\W+(?:the )?)?(?:base|proximal|shoulder)"
+    r"|\b(?:joints?|columns?|axes)\W+(?:(?:are|is|listed|in)\W+)*(?:reversed?|descending) order"
+    r"|\breversed? (?:joint|column|axis) order|\b(?:joint|column|axis) order\W+(?:is )?reverse"
+)
 _REMEDY = "Name the columns in the header or with `columns=`, or give a log's order with `joints=`."
 
 
@@ -63,7 +75,33 @@ def stated_order(
     for name, texts in table.labels.items():
         if found is None and not texts and re.search("name|joint", name, re.I):
             raise table.error(f"{name} may list the joints, but is not plain text. {_REMEDY}")
+    if found is None:
+        check_base_to_tip(table, names, table.remarks)
     return found
+
+
+def check_base_to_tip(table: Table, names: Sequence[str], texts: Mapping[str, str]) -> None:
+    """Ask about a text that orders the joints in another way, by their numbers or in words.
+
+    `texts` are by their place. Headers whose numbers run in the stated order agree with it.
+    """
+    headers = [re.sub(r"\D", "", column.name) for column in table.columns if table.named]
+    in_header = list(dict.fromkeys(int(number) for number in headers if number.isdecimal()))
+    for place, text in texts.items():
+        text = text[:_LONGEST_TEXT].lower()
+        lists = [_NUMBERED.findall(text)]
+        lists += [re.findall(r"\d+", run) for run in _BARE_NUMBERS.findall(text)]
+        orders = [list(map(int, numbers)) for numbers in lists]
+        orders = [order for order in orders if sorted(order) in numberings(len(names))]
+        if _BACKWARDS.search(text):
+            orders.append((sorted(in_header) or numberings(len(names))[1])[::-1])
+        for order in orders:
+            if order != sorted(order) and (order != in_header or place not in table.remarks):
+                raise table.error(
+                    f"{place} gives the joints the order {', '.join(map(str, order))}, which may "
+                    "or may not be that of the columns. Give each column its joint's name, in the "
+                    f"header or with `columns=`. From base to tip they are {', '.join(names)}."
+                )
 
 
 def _parts(name: str) -> list[str]:

@@ -9,7 +9,7 @@ from linkfit.errors import LinkfitError
 from linkfit.files import units
 from linkfit.files.columns import makers
 from linkfit.files.columns.joint_headers import check_alone, find_groups, why_not_found
-from linkfit.files.columns.joint_order import stated_order
+from linkfit.files.columns.joint_order import check_base_to_tip, stated_order
 from linkfit.files.columns.labels import read_labels
 from linkfit.files.table import Column, Table
 from linkfit.robot import plausible
@@ -153,6 +153,9 @@ def joint_columns(table: Table, names: Sequence[str]) -> tuple[list[Column], lis
         return list(table.columns), [note]
     groups = find_groups(table, names, quantities=["position"])
     if not groups or None in groups[0].columns:
+        header = ",".join(column.header for column in table.columns)
+        if "order" in header.lower():  # A title with a cell for each column passes for a header.
+            check_base_to_tip(table, names, {"the first row": header})
         raise no_positions(table, names, groups[0].columns.index(None) if groups else 0)
     check_alone(table, groups)
     note = f"{table.path}: columns {groups[0].span} were read as {','.join(names)}."

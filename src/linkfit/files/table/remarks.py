@@ -23,6 +23,7 @@ class Statement:
     It is not `certain` where the words may be about something else, as in 'tolerance in mm'.
     `subject` is the last word before the unit. Line 0 is the name of a sheet, and among arrays a
     variable's name stands for the line. `part` is the one part of an arm that it speaks of, if any.
+    `odd` is what a unit measures that is scaled or unknown, such as '0.1 mm'.
     """
 
     unit: str
@@ -31,6 +32,11 @@ class Statement:
     certain: bool = True
     subject: str = ""
     part: Part | None = None
+    odd: units.Quantity | None = None
+
+    @property
+    def quantity(self) -> units.Quantity | None:
+        return self.odd or _quantity(self.unit)
 
     @property
     def place(self) -> str:
@@ -100,11 +106,32 @@ _LINKS = ("for", "at", "on", "as")
 _OWN = re.compile("euler|axis|link|tcp|tool|elapsed|with|for")
 _SI = ("m", "rad", "s")
 _MOST_WORDS = 30  # Before a unit. What lies further back is not about it.
+_NUMBER = r"\d+(?:\.\d+|(?<=\b0),\d+)?(?:(?:e|\^|\*\*|/|(?<=10)(?=[-−]))[-−+]?\d+)?"
+_PI = r"(?:2 ?\*? ?)?(?:pi|π)\b"
+_ANY_UNIT = r"(?:[^\W\d_]+|°)(?:/s(?:ec)?(?:\^?2)?)?"
+# What may be a unit with a factor, or a unit of angle that `units` does not have.
+_ODD_UNIT = re.compile(
+    rf"(?<![\w.])(?=(?P<odd>(?:{_PI}(?:[ *·]*rad(?:ian)?s?)?|semi-?circles?|half[- ]?turns?"
+    r"|(?:deci|centi|milli|micro|[cm])-?deg(?:ree)?s?|brads)"
+    rf"|(?:(?P<factor>{_NUMBER})[ *·]*|(?:ten|hundred|thousand)ths? of (?:an? )?)"
+    rf"(?P<unit>{_ANY_UNIT})|(?P<first>{_ANY_UNIT}) ?(?:[/*×]|x ) ?(?:{_PI}|10+|0\.0*1))"
+    rf"(?![\w/]|\.\d| +(?!(?:{'|'.join(_AFTER_UNIT)})\b)\w))",
+    re.I,
+)
+_UNKNOWN_UNIT = re.compile(
+    r"\b(?:(?P<angle>angles?|angular)|lengths?)[ _]?units?\s*[:=,;\t][\s\"']*"
+    r"(?P<unit>[^\W\d_]{2,})[\s\"']*(?:$|[,;])",
+    re.I,
+)
+_SCALE = re.compile(r"0[.,]0*1|1/10+|(?:1e|10\D*)[-−]\d+", re.I)
+_LEADS_TO_UNIT = ("in", "en", "multiples", "fractions")
 
 
 def statements(remark: str, line: int | str, names: Collection[str] = ()) -> Iterator[Statement]:
     """What `remark` says of units. `names` are those of the table's columns, in lower case."""
     text = _NO_UNITS.sub(" _ ", normalize("NFKC", remark.replace("º", "°")))
+    odd, text = _odd_statements(text, line, names)
+    yield from odd
     tokens = [part for token in _TOKEN.findall(text) for part in _parts(token, names)]
     tokens.append("")  # Each token has one after it.
     listed = _listed(tokens)
@@ -140,6 +167,73 @@ def statements(remark: str, line: int | str, names: Collection[str] = ()) -> Ite
             found = _statement(unit, line, clause, names, k in listed, valued)
             if found:
                 yield found
+
+
+def _quantity(unit: str) -> units.Quantity | None:
+    return units.quantity_of(unit) or units.UNCONVERTIBLE.get(unit.lower())
+
+
+def _odd_statements(
+    text: str, line: int | str, names: Collection[str]
+) -> tuple[list[Statement], str]:
+    """Units with a factor and unknown ones, as in 'x in 0.1 mm', and `text` without them."""
+    found, end = [], 0
+    for match in _ODD_UNIT.finditer(text):
+        unit = match["unit"] or match["first"] or "rad"
+        if match.start() < end or match["factor"] == "1" or not units.is_unit(unit):
+            continue
+        start, end = match.span("odd")
+        if said := _odd_statement(match, unit, text[max(start - 200, 0) : start], line, names):
+            found.append(said)
+            text = text[:start] + "_".center(end - start) + text[end:]
+    for match in _UNKNOWN_UNIT.finditer(text):
+        if not _is_unit(match["unit"]):
+            quantity: units.Quantity = "angle" if match["angle"] else "length"
+            found.append(Statement(match["unit"], line, odd=quantity))
+    return found, text
+
+
+def _odd_statement(
+    match: re.Match[str], unit: str, before: str, line: int | str, names: Collection[str]
+) -> Statement | None:
+    """What a multiple of `unit` states after the text `before`. None if it is just an amount."""
+    if before.rstrip().endswith(("-", "−", "+", "±", "<", ">", "..")):  # The end of a range.
+        return None
+    words: list[str] = []
+    for word in re.findall(r"\w+", before.lower()):
+        words += [word] if word in names else filter(None, re.split("_|(?=units?$)", word))
+    quantity, factor = _quantity(unit), match["factor"]
+    is_scale = not factor or _SCALE.fullmatch(factor)
+    # A list may go on with a scale, as 'Units: mm, 0.01 deg' does, but not 'time in ms, 100 Hz'.
+    while words and words[-1] not in (*names, "in") and _is_unit(words[-1]):
+        if not is_scale or _quantity(words.pop()) == quantity:
+            return None
+        names = ()
+    named: list[str] = []
+    is_led = has_subject = False
+    while words:
+        word = words[-1]
+        if word in names:
+            named.append(word)
+        elif word in _LEADS_TO_UNIT or _UNIT_WORD.fullmatch(word):
+            is_led = True
+            has_subject |= word not in _LEADS_TO_UNIT
+        elif _is_subject(word, quantity):
+            has_subject = True
+        elif not _FILLER.fullmatch(word):
+            break
+        words.pop()
+    if not (named or has_subject) or (words and _ASIDE.fullmatch(words[-1])):
+        return None
+    if is_led:
+        return Statement(match["odd"], line, tuple(named), certain=not words, odd=quantity)
+    # Of 'x: 1/100 mm', 'x: 0.01 mm' and 'x: 25 mm', only the last is surely an amount.
+    if words or "=" in before[-3:] or not is_scale or re.fullmatch(_PI, match["odd"], re.I):
+        return None
+    is_fraction = "/" in (factor or "")
+    if factor and not is_fraction and (not named or units.is_si(unit)):  # As in 'Length: 0.1 m'.
+        return None
+    return Statement(match["odd"], line, tuple(named), is_fraction, odd=quantity)
 
 
 def _parts(token: str, names: Collection[str]) -> list[str]:
@@ -232,7 +326,7 @@ def _statement(
     if named and not aside and not valued:
         return Statement(unit, line, tuple(named))
 
-    quantity = units.quantity_of(unit) or units.UNCONVERTIBLE.get(unit.lower())
+    quantity = _quantity(unit)
     words = [part for word in clause for part in re.split("_|(?=units?$)", word) if part]
     # 'Table height' and 'point spacing' are not about the table's points.
     about = [

@@ -65,13 +65,15 @@ def with_stated_units(table: Table, sheet: str = "") -> Table:
         *_in_columns(table, columns),
         *_in_labels(table, columns, by_name),
     ]:
-        quantity = units.quantity_of(said.unit) or units.UNCONVERTIBLE.get(said.unit.lower())
         indices = [k for name in said.names for k in by_name[name]]
-        if not said.names and quantity:
-            stated.setdefault(quantity, []).append(said)
+        if said.quantity and not (said.names and said.certain):
+            stated.setdefault(said.quantity, []).append(said)
         certain = said.certain
         if not said.names:
             indices = _columns_meant(said, columns)
+        if not indices and _is_odd_signal(said):
+            certain = False
+            indices = [c.index for c in columns if not re.search("time|zeit|^t$", name_key(c.name))]
         if not indices and certain and _may_be_of_efforts(said):
             for k in _efforts(columns):
                 doubts.setdefault(k, said)
@@ -82,9 +84,18 @@ def with_stated_units(table: Table, sheet: str = "") -> Table:
         for k in indices:
             if certain:
                 columns[k] = with_unit(columns[k], said.unit, table.path, said.line)
-            elif not units.is_si(said.unit):
+            elif _is_scaled(said.unit) or not units.is_si(said.unit):
                 doubts.setdefault(k, said)
     return replace(table, columns=tuple(columns), stated=stated, doubts=doubts, notes=tuple(notes))
+
+
+def _is_scaled(unit: str) -> bool:
+    return bool(re.match(r"\d|\w+ths? of |.*(?:10+|\.0*1)$", unit))
+
+
+def _is_odd_signal(said: Statement) -> bool:
+    """Whether `said` is like 'Units: 0.1 N', which may be about any channel."""
+    return not said.quantity and _is_scaled(said.unit)
 
 
 def _columns_meant(said: Statement, columns: list[Column]) -> list[int]:
