@@ -1,7 +1,7 @@
 """Which columns hold which joint's position, velocity, acceleration and effort, in any table.
 
 A header is a joint, by name or by number, and other words. Columns with the same other words form a
-group, and those words say what the group holds.
+group, and those words say what the group holds. A heading above the header may add to them.
 """
 
 import re
@@ -46,6 +46,7 @@ _NO_UNIT = re.compile(
 )
 _ODD_UNITS = ("grad", "gon", "arcmin", "arcsec", "pi", "π", "rot", "rots", "rotations", "cycles")
 _INDEX = re.compile(r"(.*?)(?<!\d)(?<!/s)(?<!_s)(\d{1,4})(\D*(?:[_/]s2)?)")
+_SYMBOLS = str.maketrans({"θ": "theta", "ϑ": "theta", "\u0307": " dot ", "\u0308": " ddot "})
 _LONGEST_HEADER = 300  # The patterns take more than linear time.
 
 #: Columns by their other words, and then by their joint's place or their own number.
@@ -56,7 +57,8 @@ Sorted = dict[tuple[str, ...], dict[int, Column]]
 class Group:
     """One column a joint, or None where it has none. `numbered` ones were taken in order.
 
-    Of several groups, the likeliest has the fewest `flaws`, and then the earliest `word`.
+    Of several groups, the likeliest has no `flaws`, as it is marked as measured. Names then come
+    before numbers, fewer flaws before more, and an earlier `word` before a later.
     """
 
     quantity: str
@@ -70,8 +72,8 @@ class Group:
         return [column for column in self.columns if column]
 
     @property
-    def standing(self) -> tuple[int, bool, int, int]:
-        return -len(self.present), self.numbered, self.flaws, self.word
+    def standing(self) -> tuple[int, bool, bool, int, int]:
+        return -len(self.present), self.flaws > 0, self.numbered, self.flaws, self.word
 
     @property
     def span(self) -> str:
@@ -129,7 +131,10 @@ def check_alone(table: Table, groups: Sequence[Group]) -> None:
     rival = others[0]
     # No word makes pos1 likelier than q1. Beside those, theta1 is Franka's motor side.
     both_runs = best.numbered and best.quantity == "position" and rival.word != _THETA
-    if rival.standing == best.standing or (both_runs and rival.standing[:-1] == best.standing[:-1]):
+    is_level = both_runs and rival.standing[:-1] == best.standing[:-1]
+    # Headings that are not understood may be all that tells the two apart.
+    is_headed = best.flaws and best.present[-1].headings != rival.present[-1].headings
+    if rival.standing == best.standing or is_level or (is_headed and all(rival.columns)):
         raise table.error(
             f"{best.span} and {rival.span} could both be the {best.quantity}. Remove one set, "
             "or ignore it with `columns=`."
@@ -139,15 +144,20 @@ def check_alone(table: Table, groups: Sequence[Group]) -> None:
 def why_not_found(table: Table, names: Sequence[str], quantity: str) -> str:
     """A sentence on the columns that came nearest to being the joints' `quantity`, or ''."""
     _, named, numbered = _sorted_columns(table, names, ())
+    if len(names) == len(UR_PENDANT):
+        named = _sorted_columns(table, UR_PENDANT, ())[1] | named
     runs = [(words, run) for words, run in numbered.items() if words and len(run) > 1]
     runs += [(words, run) for words, run in named.items() if len(run) == len(names)]
     reasons = []
     for words, run in runs:
         numbers, group = sorted(run), _meaning(words)
         span = f"{run[numbers[0]].header!r} to {run[numbers[-1]].header!r}"
+        headed = next(filter(_heading_words, run.values()), None)
         if (group.quantity if group else "position") != quantity:
-            continue
-        if marks := list(filter(_NOT_MEASURED.fullmatch, words)):
+            if quantity != "position" or not headed:
+                continue
+            reason = f"stand under {' '.join(headed.headings)!r}, so they are no positions"
+        elif marks := list(filter(_NOT_MEASURED.fullmatch, words)):
             reason = f"are marked {marks[0]!r}, so they were not taken as the arm's own positions"
         elif not group:
             reason = "have no word, such as q or position, that says what they hold"
@@ -203,6 +213,7 @@ def _sorted_columns(
             key = literal[column.header]
         words: tuple[str, ...] = ()
         rest = ""
+        sets = named
         if key is not None:
             columns, after = bare, ""
         elif found := next(((k, m) for k, p in patterns if (m := p.search(text))), None):
@@ -212,9 +223,12 @@ def _sorted_columns(
         elif index := _INDEX.fullmatch(text):
             key, after = int(index[2]), index[3]
             words = _words(rest := f"{index[1]} {after}")
-            columns = numbered.setdefault(words, {})
+            sets, columns = numbered, numbered.setdefault(words, {})
         else:
             continue
+        if above := _heading_words(column, words):
+            words = (*above, *words)
+            columns = sets.setdefault(words, {})
         group = _meaning(words)
         if key in columns and group and group.quantity in quantities:
             raise table.twice(columns[key], column, "the same value")
@@ -236,6 +250,8 @@ def _named_groups(
             # linkfit's own form comes before the bare name, which may be anything of a gantry's x.
             own = all(column.name.endswith("/position") for column in columns.values())
             word = -1 if own else group.word
+            if words and _MEASURED.issuperset(words):  # As in elbow_actual.
+                group = replace(group, flaws=0)
             groups.append(replace(group, word=word, columns=tuple(map(columns.get, places))))
     return groups + _mixed_styles(groups)
 
@@ -248,6 +264,8 @@ def _mixed_styles(groups: list[Group]) -> list[Group]:
         parts.sort(key=lambda group: (group.flaws, group.word))
         offers = zip(*(group.columns for group in parts), strict=True)
         columns = tuple(next(filter(None, offer), None) for offer in offers)
+        if len({_heading_words(column) for column in columns if column}) > 1:
+            continue
         if parts and columns.count(None) < min(group.columns.count(None) for group in parts):
             mixed.append(replace(parts[0], columns=columns))
     return mixed
@@ -283,12 +301,26 @@ def _listed(table: Table, words: tuple[str, ...], numbered: Sorted) -> list[str]
 
 def _words(text: str) -> tuple[str, ...]:
     """Without units, so that a sliding joint's '_mm' does not part it from the others' '_deg'."""
-    words = WORD.findall(re.sub(r"(?<=[_/]s)2$", "", text.strip()).casefold())
+    words = WORD.findall(re.sub(r"(?<=[_/]s)2$", "", text.strip()).casefold().translate(_SYMBOLS))
     return tuple(
         word
         for word in words
         if word not in ("n", "nm", "s") and units.quantity_of(word) not in ("length", "angle")
     )
+
+
+def _heading_words(column: Column, own: Collection[str] = ()) -> tuple[str, ...]:
+    """What the headings of `column` add to its `own` words. One with other words is a title."""
+    known = _MEASURED | _QUANTITY_WORDS
+    has_quantity = bool(_QUANTITY_WORDS.intersection(own) - {"q", "theta"})
+    telling = _MEASURED if has_quantity else known
+    found: list[str] = []
+    for heading in column.headings:
+        words = _words(Column.from_header(0, heading[:_LONGEST_HEADER]).name)
+        others = set(words) - known - _PLAIN
+        if all(_NOT_MEASURED.fullmatch(word) or _NO_UNIT.fullmatch(word) for word in others):
+            found += [word for word in words if word in telling or _NOT_MEASURED.fullmatch(word)]
+    return tuple(found)
 
 
 def _unit_among(text: str) -> str:

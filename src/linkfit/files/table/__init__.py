@@ -80,7 +80,8 @@ class Column:
     """`header` as the file has it, and the `name` and `unit` ('' if none) read from it.
 
     Some formats also state the `abscissa`, a column of times or frequencies, and a response's
-    `motion_level`: 0, 1 or 2 for a displacement, velocity or acceleration.
+    `motion_level`: 0, 1 or 2 for a displacement, velocity or acceleration. `headings` are the
+    labels, such as 'Actual', that rows above the header give to this column and its neighbours.
     """
 
     index: int
@@ -89,6 +90,7 @@ class Column:
     unit: str = ""
     abscissa: "Column | None" = None
     motion_level: int | None = None
+    headings: tuple[str, ...] = field(default=(), kw_only=True)
 
     @classmethod
     def from_header(cls, index: int, header: str, unit: str = "") -> "Column":

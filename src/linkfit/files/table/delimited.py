@@ -142,12 +142,13 @@ def _tidied_body(head: Sequence[str], rest: Iterable[str], path: str, layout: Ta
 def _table(body: _Body, path: str, layout: TableLayout) -> Table:
     names = layout.names or [str(k + 1) for k in range(layout.width)]
     headers = zip_longest(names, layout.units[: layout.width], fillvalue="")
+    headings = layout.headings(body.skipped)
     columns = []
     for k, (name, unit) in enumerate(headers):
         column = Column.from_header(k, name, unit)
         if units.quantity_of(unit):  # The header's own unit must agree with the row of units.
             column = with_unit(column, unit.strip(" []()"), path, layout.start)
-        columns.append(column)
+        columns.append(replace(column, headings=headings[k]))
     return Table(
         path,
         tuple(columns),

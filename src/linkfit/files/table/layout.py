@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from statistics import median_high
@@ -22,6 +23,7 @@ from linkfit.files.table.cells import (
 _SEPARATORS = ("\t", ";", "|", ",", None)
 
 _FEWEST_IN_ROW = 3  # Numbers. A line with fewer is more likely a setting, such as 'Rate,1000'.
+_UPPER_ROWS = 2  # Of a header, as with 'Actual' above 'Position' above the joints.
 
 #: Cells by their line's index.
 Rows = dict[int, list[str]]
@@ -68,6 +70,23 @@ class TableLayout:
         count = len([cell for cell in cells if _is_value(cell) or means_a_number(cell)])
         fewest = 2 if count == len(cells) else _FEWEST_IN_ROW
         return count >= min(fewest, len(self.numeric) or 1) and 2 * count >= len(cells)
+
+    def headings(self, titles: dict[int, str]) -> list[tuple[str, ...]]:
+        """Each column's labels among the `titles`, by their line, that stand just above the header.
+
+        A label reaches to the next one, as a merged cell does. One over a single column is none.
+        """
+        rows: list[list[str]] = []
+        for line in range(self.titles, self.titles - _UPPER_ROWS, -1) if self.names else ():
+            cells = [] if is_comment(text := titles.get(line, "")) else _split(text, self.separator)
+            if not any(cells) or (all(cells) and len(cells) < self.width):
+                break
+            labels = cells + [""] * (self.width - len(cells))
+            for k in range(1, len(labels)):
+                labels[k] = labels[k] or labels[k - 1]
+            spans = Counter(labels)
+            rows.insert(0, [label if spans[label] > 1 else "" for label in labels])
+        return [tuple(row[k] for row in rows if row[k]) for k in range(self.width)]
 
     def repeats_names(self, title: str) -> bool:
         """Whether a `title` starts with the header's first names."""
