@@ -17,7 +17,7 @@ from numba.core.runtime import rtsys
 
 from linkfit.storage.cache import cache_folder, ensure_private
 
-_IMPORTED = re.compile(rb"^from (linkfit[\w.]*) import", re.MULTILINE)
+_IMPORTED = re.compile(rb"^from (linkfit\S*) import", re.MULTILINE)
 
 
 def _sources(name: str, found: dict[str, ModuleType]) -> dict[str, ModuleType]:
