@@ -119,3 +119,8 @@ def some(names: Iterable[str]) -> str:
     if len(listed) > _MOST_NAMES:
         listed[_MOST_NAMES:] = ["..."]
     return ", ".join(listed)
+
+
+def needs_collisions(option: str) -> LinkfitError:
+    """For an option that was given together with `collisions=False`."""
+    return LinkfitError(f"`collisions=False` would ignore `{option}=`. Give only one of them.")

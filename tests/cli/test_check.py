@@ -2,13 +2,11 @@
 
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import linkfit
-from linkfit.cli import main
 
 JOINTS = linkfit.load("ur5e").joint_names
 HOME = "0,-1.57,1.57,-1.57,-1.57,0"
@@ -16,16 +14,8 @@ WALL = "obstacles: [{name: wall, shape: box, size: [0.01, 1, 2], position: [0, 0
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run(command):
     Path("cell.yaml").write_text(WALL)
-
-    def command(line):
-        status = main(line.split())
-        out, err = capsys.readouterr()
-        assert "Traceback" not in err and "Unexpected" not in err
-        return SimpleNamespace(status=status, out=out, err=err)
-
     return command
 
 

@@ -1,13 +1,11 @@
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import linkfit
 from linkfit.api.motion import read_waypoints
-from linkfit.cli import main
 from linkfit.cli.motion_options import LimitOptions
 from linkfit.files.columns.poses import pose_columns
 from linkfit.files.table.writing import write_table
@@ -28,17 +26,9 @@ ARM = f"""<robot name="two"><link name="base"/><link name="tool0"/>
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(command):
     """Run a command in a folder that holds a two-link arm.urdf."""
-    monkeypatch.chdir(tmp_path)
     Path("arm.urdf").write_text(ARM)
-
-    def command(line):
-        status = main(line.split())
-        out, err = capsys.readouterr()
-        assert "Traceback" not in err and "Unexpected" not in err
-        return SimpleNamespace(status=status, out=out, err=err)
-
     return command
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from linkfit.api.trajectories import Layout, read_rows, rows_of
 from linkfit.collision.scene import Scene
-from linkfit.errors import LinkfitError, warn
+from linkfit.errors import LinkfitError, needs_collisions, warn
 from linkfit.motion.check import Check, check_rows
 from linkfit.motion.limits import ROBOT_LIMITS, Limits
 from linkfit.motion.space import check_margin
@@ -46,8 +46,7 @@ def check(
     """
     check_margin(margin)
     if not collisions and (scene is not None or margin):
-        ignored = "`margin=`" if scene is None else "`scene=`"
-        raise LinkfitError(f"`collisions=False` would ignore {ignored}. Give only one of them.")
+        raise needs_collisions("margin" if scene is None else "scene")
     column = time if isinstance(time, str) else None
     layout = Layout(column, rate, columns, joints, topic, angle_unit, length_unit, maker)
     if isinstance(trajectory, str | os.PathLike):

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from linkfit.cli.options import Numbers, values
 from linkfit.collision.scene import Scene
-from linkfit.errors import LinkfitError
+from linkfit.errors import LinkfitError, needs_collisions
 from linkfit.files import options
 
 _WIDEST_MARGIN = 0.5  # m. A bare 1 or 5 is in millimetres.
@@ -38,7 +38,7 @@ class SceneOptions:
         if self.scene is None:
             return None
         if not self.collisions:
-            raise LinkfitError("`collisions=False` would ignore `scene=`. Give only one of them.")
+            raise needs_collisions("scene")
         from linkfit.api.scenes import load_scene
 
         return load_scene(self.scene)
@@ -63,7 +63,7 @@ class MarginOptions(SceneOptions):
         if given is None:
             return default
         if not self.collisions:
-            raise LinkfitError("`collisions=False` would ignore `margin=`. Give only one of them.")
+            raise needs_collisions("margin")
         margin = options.bounded(given, "m", _WIDEST_MARGIN, "margin")
         if len(margin) != 1 or not 0 <= margin[0] < float("inf"):
             raise LinkfitError(f"`margin=` takes one length of 0 or more, not {self.margin!r}.")

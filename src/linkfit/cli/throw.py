@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from linkfit.cli import motion_options as motion, options, scene_options
 from linkfit.cli.outcome import Outcome, aligned
 from linkfit.cli.outputs import check_outputs
-from linkfit.errors import LinkfitError, warn
+from linkfit.errors import LinkfitError, needs_collisions, warn
 from linkfit.files import options as quantities
 from linkfit.motion.limits import BALL_RADIUS, LARGEST_RADIUS, MARGIN
 from linkfit.report.flags import flag
@@ -146,7 +146,7 @@ def _radius(text: str | None, collisions: bool) -> float:
     if given is None:
         return BALL_RADIUS
     if not collisions:
-        raise LinkfitError("`collisions=False` would ignore `radius=`. Give only one of them.")
+        raise needs_collisions("radius")
     if len(given) != 1:
         raise LinkfitError(f"`radius=` takes one length, not {text!r}.")
     return float(quantities.bounded(given, "m", LARGEST_RADIUS, "radius")[0])

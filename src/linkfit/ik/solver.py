@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linkfit.collision.scene import Scene
-from linkfit.errors import LinkfitError, warn
+from linkfit.errors import LinkfitError, needs_collisions, warn
 from linkfit.ik import path
 from linkfit.ik.drivers.batch import BatchDriver
 from linkfit.ik.engine import Engine
@@ -31,7 +31,7 @@ _SCENES_KEPT = 4
 def check_scene(robot: Robot, scene: Scene, collisions: bool) -> None:
     """Refuse a scene that could not be kept clear of."""
     if not collisions:
-        raise LinkfitError("`collisions=False` would ignore `scene=`. Give only one of them.")
+        raise needs_collisions("scene")
     if not robot.has_shapes:
         raise LinkfitError(
             f"The scene cannot be checked. {robot.why_no_shapes} "

@@ -13,7 +13,7 @@ from linkfit.motion.constraints.constraint import JointState
 from linkfit.motion.constraints.position import HAIR
 from linkfit.motion.constraints.rates import NOWHERE
 from linkfit.motion.differences import ORDERS, Differences, LeastSizes, holding_all_the_way
-from linkfit.motion.limits import UNITS, Limits
+from linkfit.motion.limits import ABOVE_THE_PLANE, UNITS, Limits
 from linkfit.motion.passage import Passage, first_departure
 from linkfit.motion.trajectory import LeastClearance
 from linkfit.motion.written import Rows
@@ -23,7 +23,6 @@ from linkfit.robot.shapes import shape_notes, swept_links
 _TOLERANCE = 2e-4  # Of a rating. Planners keep theirs to about half of this.
 _PAST_LIMIT = 1e-5  # rad or m. A cubic through rows that rest on a limit may bulge so far.
 _PAST_WALL = 6e-4  # m. A plan that starts on a wall may go nearly so far beyond it.
-_ABOVE_THE_BASE = np.array([-np.inf, -np.inf, 0.0, np.inf, np.inf, np.inf])
 
 
 @dataclass(frozen=True)
@@ -271,7 +270,7 @@ class _Judge:
 
     def _tell_mounting_plane(self, passage: Passage, scene: Scene | None) -> None:
         walls = self.robot.checkers.walls(scene)
-        above = walls.around(_widened(_ABOVE_THE_BASE), walls.sunk)
+        above = walls.around(_widened(np.array(ABOVE_THE_PLANE)), walls.sunk)
         for places, q in passage.postures():
             touching = np.flatnonzero(above.collides(q) & ~self.robot.collides(q, scene))
             if len(touching):

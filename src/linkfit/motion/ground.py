@@ -9,11 +9,10 @@ from linkfit.collision.scene import FLOOR, Scene
 from linkfit.collision.walls import Walls
 from linkfit.collision.world import World
 from linkfit.errors import warn
+from linkfit.motion.limits import ABOVE_THE_PLANE, NOTABLE_DEPTH
 from linkfit.robot.robot import Robot
 
 _ROUNDING = 1e-9  # Metres.
-_PLANE = (-np.inf, -np.inf, 0.0, np.inf, np.inf, np.inf)
-_UNDER = 1e-3  # Metres below the mounting plane that are worth a note.
 _MOST_POSTURES = 200  # Of a motion's rows, that are measured for that note.
 
 
@@ -28,18 +27,21 @@ def is_above_the_plane(robot: Robot, scene: Scene, path: np.ndarray) -> bool:
     world = _plane_alone(walls)
     spans = np.zeros((len(path) - 1, 4, path.shape[1]), np.float32)
     spans[:, 0], spans[:, 1] = path[:-1], path[1:] - path[:-1]
-    work = walls.around(_PLANE, walls.sunk).arm.work(world)
+    work = walls.around(ABOVE_THE_PLANE, walls.sunk).arm.work(world)
     return proof.contact(world, work, spans, proof.QUICK) == proof.FREE
 
 
 def tell_if_under_the_plane(robot: Robot, scene: Scene, given: np.ndarray, q: np.ndarray) -> None:
     """For a motion (rows, joints) that only its scene holds up, through the `given` postures."""
     walls, q = _walls(robot, scene), q[:: len(q) // _MOST_POSTURES + 1]
-    under = q[walls.around(_PLANE, walls.sunk).collides(q, 1)]
+    under = q[walls.around(ABOVE_THE_PLANE, walls.sunk).collides(q, 1)]
     if not len(under):
         return
     lowest, row, part = walls.extreme(FLOOR, np.vstack([given, under]), walls.sunk)
-    if row >= len(given) and lowest < min(walls.extreme(FLOOR, given, walls.sunk)[0], 0) - _UNDER:
+    if (
+        row >= len(given)
+        and lowest < min(walls.extreme(FLOOR, given, walls.sunk)[0], 0) - NOTABLE_DEPTH
+    ):
         warn(
             f"The motion takes {part} {-lowest:.3g} m below the mounting plane, where the scene "
             "has nothing in its way. If the arm stands on a table or a floor, give `floor=0`."
@@ -54,5 +56,5 @@ def _walls(robot: Robot, scene: Scene) -> Walls:
 
 @lru_cache(maxsize=4)
 def _plane_alone(walls: Walls) -> World:
-    world = walls.around(_PLANE, walls.sunk).world
+    world = walls.around(ABOVE_THE_PLANE, walls.sunk).world
     return world._replace(pairs=world.pairs[world.pairs["in_scene"]])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import inf
 
 from numpy.typing import ArrayLike
 
@@ -9,6 +10,8 @@ from linkfit.errors import LinkfitError
 
 #: Metres that a motion keeps clear, unless told otherwise.
 MARGIN = 0.005
+ABOVE_THE_PLANE = (-inf, -inf, 0.0, inf, inf, inf)  # As a box.
+NOTABLE_DEPTH = 1e-3  # Metres below the mounting plane that are worth a note.
 #: Metres. A thrown object is about a tennis ball, unless told. Over the largest, the unit is wrong.
 BALL_RADIUS, LARGEST_RADIUS = 0.035, 0.5
 #: Of each kind of limit: for a joint that turns, and for one that slides.

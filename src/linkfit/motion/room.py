@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from linkfit.collision.scene import FACES, FLOOR, Scene
-from linkfit.errors import LinkfitError, warn
+from linkfit.errors import LinkfitError, needs_collisions, warn
 from linkfit.motion.constraints import Constraints
+from linkfit.motion.limits import NOTABLE_DEPTH
 
 if TYPE_CHECKING:
     from linkfit.collision.checker import Checker
     from linkfit.collision.space import FreeSpace
-
-
-_UNDER = 1e-3  # Metres below the mounting plane that are worth a note.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,7 @@ def room_for(
     robot = constraints.robot
     if not collisions:
         if scene is not None:
-            raise LinkfitError("`collisions=False` would ignore `scene=`. Give only one of them.")
+            raise needs_collisions("scene")
         return Room(above_the_mounting_plane(constraints, list(postures.values())))
     if robot.has_shapes:
         from linkfit.motion.space import free_space
@@ -81,7 +79,7 @@ def tell_if_below_the_plane(
 ) -> None:
     """For a motion (rows, joints) that was not allowed to bend for the mounting plane."""
     above = above_the_mounting_plane(constraints, stops)
-    if above is not constraints and (depth := above.distance_outside(q).max()) > _UNDER:
+    if above is not constraints and (depth := above.distance_outside(q).max()) > NOTABLE_DEPTH:
         warn(
             f"The straight path dips {depth:.3g} m below the mounting plane, or below its own "
             "ends. To bend it clear, give `floor=` in `Limits`."
