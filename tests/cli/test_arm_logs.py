@@ -3,14 +3,12 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pinocchio
 import pytest
 
 import linkfit
-from linkfit.cli import main
 from linkfit.files.table.writing import write_table
 from linkfit.robot.drive import Drive
 
@@ -55,16 +53,9 @@ def write(path, q, tau=None):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run(command):
     Path("arm.urdf").write_bytes(URDF.replace("MASS", "1").encode())
-
-    def run(command):
-        status = main(command.split())
-        out, err = capsys.readouterr()
-        return SimpleNamespace(status=status, out=out, err=err)
-
-    return run
+    return command
 
 
 def test_fit_predict_and_export_from_the_motor_side(run):
@@ -170,7 +161,7 @@ def test_export_touches_only_the_friction(run):
 
 
 @pytest.mark.parametrize(
-    ("command", "words"),
+    ("line", "words"),
     [
         ("export arm.urdf -o arm.urdf", "also an input"),
         ("export arm.urdf -o arm.urdf.xacro", "another ending"),
@@ -184,7 +175,7 @@ def test_export_touches_only_the_friction(run):
         ("fit dynamics arm.urdf log.csv --test log.csv", "both fitted and held out"),
     ],
 )
-def test_bad_input(run, command, words):
+def test_bad_input(run, line, words):
     write("log.csv", np.c_[np.sin(T), np.cos(T)])
-    result = run(command)
+    result = run(line)
     assert result.status == 2 and words in result.err

@@ -3,14 +3,12 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from fixtures.arms import CASES
 
 import linkfit
-from linkfit.cli import main
 
 UR5E = linkfit.load("ur5e")
 Q = np.array([0.4, -1.3, 1.6, -1.9, -1.2, 0.3]) + np.linspace(0, 0.5, 6)[:, None]
@@ -18,16 +16,8 @@ POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(command):
     """Run a command in a folder that holds joints.csv, and the poses.csv that goes with it."""
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, *more):
-        status = main([*line.split(), *map(str, more)])
-        out, err = capsys.readouterr()
-        assert "Traceback" not in err and "Unexpected" not in err
-        return SimpleNamespace(status=status, out=out, err=err)
-
     header = ",".join(["time", *UR5E.joint_names])
     np.savetxt("joints.csv", np.c_[np.arange(6), Q], "%.17g", ",", header=header, comments="")
     assert command("fk ur5e joints.csv -o poses.csv").status == 0

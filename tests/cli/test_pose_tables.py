@@ -11,7 +11,6 @@ from scipy.spatial.transform import Rotation
 
 import linkfit
 from linkfit.api.motion import read_waypoints
-from linkfit.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
 
@@ -35,15 +34,14 @@ def row(*parts):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(command):
     """Run a command on t.csv, which holds `lines`. `numbers` gives columns of the output."""
-    monkeypatch.chdir(tmp_path)
 
-    def command(line, *lines):
+    def on_table(line, *lines):
         if lines:
             Path("t.csv").write_text("\n".join(lines) + "\n", encoding="utf-8")
-        status = main(line.split())
-        out, err = capsys.readouterr()
+        result = command(line)
+        status, out, err = result.status, result.out, result.err
         assert status in (0, 1, 2), err
 
         def numbers(names):
@@ -53,7 +51,7 @@ def run(tmp_path, monkeypatch, capsys):
 
         return SimpleNamespace(status=status, out=out, err=" ".join(err.split()), numbers=numbers)
 
-    return command
+    return on_table
 
 
 def asks(result, *words):

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +12,6 @@ from scipy.io import savemat
 from scipy.signal import lsim
 
 import linkfit
-from linkfit.cli import main
 
 T = np.arange(600) / 100
 MASS, DAMPING, STIFFNESS = 2.0, 3.0, 800.0
@@ -39,17 +37,9 @@ def start_of(values):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run(command):
     write("log.csv", "time,u [N],x [m]", T, U, NOISY)
     linkfit.save(RIG, "rig.linkfit")
-
-    def command(line):
-        status = main(line.split())
-        out, err = capsys.readouterr()
-        assert "Traceback" not in err and "Unexpected" not in err
-        return SimpleNamespace(status=status, out=out, err=err)
-
     return command
 
 
