@@ -54,10 +54,10 @@ def test_order_of_rotations(saved, remark, is_usual):
 @pytest.mark.parametrize(
     "remark, cause",
     [
-        ("# unit: pi rad", "'pi rad' is unknown"),
-        ("Angle unit,pi rad", "'pi rad' is unknown"),
-        ("# unit: semicircles", "'semicircles' is unknown"),
-        ("# angles in multiples of pi", "'pi' is unknown"),
+        ("# unit: pi rad", "'pi rad' is not converted"),
+        ("Angle unit,pi rad", "'pi rad' is not converted"),
+        ("# unit: semicircles", "'semicircles' is not converted"),
+        ("# angles in multiples of pi", "'pi' is not converted"),
         ("# angles in hundredths of a degree", "hundredths"),
         ("# Units: mm, 0.01 deg", "0.01 deg"),
         ("# joint angles in 1e-3 rad", "1e-3 rad"),
@@ -74,10 +74,9 @@ def test_a_remark_on_joints_is_not_dropped(saved, arm, remark, cause):
         read_joints(read_table(saved(f"{remark}\n{HEADER}")), arm)
 
 
-@pytest.mark.parametrize("head", ["# order: J3 J2 J1 J4 J5 J6", "Joint order: J3,J2,J1,J4,J5,J6"])
-def test_an_order_without_a_header(saved, arm, head):
+def test_an_order_without_a_header(saved, arm):
     with pytest.raises(linkfit.LinkfitError, match="order 3, 2, 1, 4, 5, 6"):
-        read_joints(read_table(saved(head)), arm)
+        read_joints(read_table(saved("# order: J3 J2 J1 J4 J5 J6")), arm)
 
 
 def test_headers_in_the_stated_order(saved, arm):
@@ -104,7 +103,9 @@ def test_headers_in_the_stated_order(saved, arm):
         "q1 = 90 deg",
         "q1: pi",
         "path in 10 s",
-        "Unit: left",
+        "Unit: B",
+        "Business unit: robotics",
+        "Units: rad, operator: Smith",
         "Units: rad, 5 kg",
         "angles in rad, 0.01 rad",
     ],

@@ -15,7 +15,8 @@ from linkfit.api import log_checks, log_memory, log_motion, log_rows, log_turns
 from linkfit.errors import LinkfitError, say_read, warn
 from linkfit.files import units
 from linkfit.files.channels import bags, ros
-from linkfit.files.channels.clock import Clock, read_clock
+from linkfit.files.channels.clock import Clock, check_same_times, read_clock
+from linkfit.files.channels.time_column import paired_time
 from linkfit.files.columns import makers
 from linkfit.files.columns.joint_headers import with_columns
 from linkfit.files.columns.joints import check_units, is_own_output, unit_names, unit_sizes
@@ -99,7 +100,10 @@ def read_log_rows(robot: Robot, path: PathLike, options: Mapping[str, Any]) -> L
     like, used = positions.group.present[0], np.isfinite(positions.values).any(axis=1)
     if not ros.stamp_column(table, like):
         used = np.isfinite(positions.values[:, 0])
-    clock = read_clock(table, given.layout["rate"], given.layout["time"], like, used)
+    rate, time = given.layout["rate"], given.layout["time"]
+    if time is None and paired_time(table, like):
+        check_same_times(table, [c for one in logged.values() for c in one.group.present])
+    clock = read_clock(table, rate, time, like, used, positions.group.present)
 
     own_zero = given.zero is not None
     given = log_memory.described(given, robot, logged, headers)

@@ -181,6 +181,8 @@ def _without_gaps(records: Sequence[Signals]) -> list[Signals]:
 def _measured(name: str, level: int | None, order: int | None) -> Measured | None:
     """What the output's unit says by its `level`, or else its name."""
     # A motor's speed is the state of its first-order system, and not that state's derivative.
+    if order == 1 and level == 1:
+        return "displacement"
     if level is None and order != 1:
         words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
         named = [k for k, known in enumerate(_MEASURED_WORDS) if set(known.split()) & words]

@@ -11,6 +11,8 @@ from linkfit.files import units
 from linkfit.files.channels import Channels, read_channels
 from linkfit.files.channels.clock import Clock, check_same_times
 from linkfit.files.channels.wording import lines_of
+from linkfit.files.columns.headings import is_intended, motion_level_above, not_meant
+from linkfit.files.table import name_key
 from linkfit.identify.signals import Signals
 from linkfit.storage import PathLike
 from linkfit.vibration.oscillator import MEASURED
@@ -53,7 +55,7 @@ def read_records(
     wanted = [(name, option) for name in outputs]
     if input is not None:
         wanted.append((input, "input"))
-    stated = {first.column(name, keyword).header: first.unit(name) for name, keyword in wanted}
+    stated = {first.own_name(name, keyword): first.unit(name) for name, keyword in wanted}
     if len(stated) < len(wanted):
         remedy = "Name each once, and another as `input=`."
         raise LinkfitError(f"a column is named twice. {remedy}", file=first.path)
@@ -82,13 +84,17 @@ def read_records(
 
 
 def _motion_level(record: Channels, name: str) -> int | None:
-    level = units.motion_level(record.unit(name))
-    return record.column(name).motion_level if level is None else level
+    level, column = units.motion_level(record.unit(name)), record.column(name)
+    if level is None and column.motion_level is None:
+        return motion_level_above(column)
+    return column.motion_level if level is None else level
 
 
 def check_measured(record: Channels, name: str, level: int | None, wanted_by: str) -> None:
-    """Refuse a channel that its file's format calls another motion than that of this `level`."""
+    """Refuse a channel that its file calls a set value, or another motion than this `level`."""
     column = record.column(name)
+    if is_intended(column) and name_key(name) != name_key(column.full_name):
+        raise not_meant(record.table, [column], "marks set values, and no measurements")
     if level is not None and column.motion_level is not None and column.motion_level != level:
         raise record.table.error(
             f"its data type is {MEASURED[column.motion_level]}, but {wanted_by} "
@@ -145,7 +151,7 @@ def values_in(channels: Channels, name: str, unit: str, gaps: bool = False) -> n
     if factor is None:
         raise LinkfitError(
             f"it is in {stated}, but the model has it in {unit}. Convert the column, or correct "
-            "its header.",
+            "the unit that the file gives it.",
             file=channels.path,
             column=name,
         )

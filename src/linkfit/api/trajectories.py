@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from linkfit.errors import LinkfitError, say_read, some, warn
 from linkfit.files.channels import bags, ros
-from linkfit.files.channels.clock import Clock, read_clock
-from linkfit.files.channels.time_column import find_time
+from linkfit.files.channels.clock import Clock, check_same_times, read_clock
+from linkfit.files.channels.time_column import find_time, paired_time
 from linkfit.files.columns import makers
+from linkfit.files.columns.headings import as_motion
 from linkfit.files.columns.joint_headers import check_alone, find_groups, with_columns
 from linkfit.files.columns.joints import JointTable, is_own_output, read_joints
 from linkfit.files.columns.labels import counted
@@ -88,7 +89,7 @@ def _table(robot: Robot, path: PathLike, layout: Layout) -> Table:
     names = robot.joint_names
     if bags.is_bag(path):
         return bags.read_bag(path, names, layout.topic, "/joint_states")[0]
-    table = read_table(path, names)
+    table = as_motion(read_table(path, names))
     if layout.topic is not None:
         raise table.error("it is no ROS bag, so it has no topics. Leave `topic=` out.")
     if layout.columns is not None:
@@ -139,7 +140,10 @@ def _time(
     if count == 1 or not (stated or (table.named and find_time(table, like))):
         labels = [f"with {some(map(repr, read.labels))} taken for labels"] if read.labels else []
         return None, [counted(count, "row"), "no times", *labels]
-    clock = read_clock(table, layout.rate, layout.time, like, None if used.all() else used)
+    if layout.time is None and paired_time(table, like):
+        check_same_times(table, read.columns)
+    rows = None if used.all() else used
+    clock = read_clock(table, layout.rate, layout.time, like, rows, read.columns)
     seconds = clock.seconds[used]
     # A clock evens out times that may be rounded, and a few typed ones can look so.
     if clock.stated.dtype.kind == "f" and (np.diff(clock.stated[used]) > 0).all():

@@ -53,6 +53,8 @@ UNCONVERTIBLE: dict[str, Quantity] = {
     **dict.fromkeys(("grad", "gon", "arcmin", "arcsec", "counts", "ticks", "pulses"), "angle"),
     **dict.fromkeys(("km", "dm", "mil", "mils", "thou", "px", "pixels"), "length"),
 }
+#: Units of angle that are known by their names, and are not converted either.
+PART_TURNS = r"semi-?circles?|half[- ]?turns?|(?:deci|centi|milli|micro|[cm])-?deg(?:ree)?s?|brads"
 _SYMBOLS = {word: symbol for symbol, words in _SPELLINGS.items() for word in words.split()}
 
 
@@ -94,6 +96,9 @@ TORQUE = (
 _PREFIXED = re.compile(r"([μumk]?)(V|A|N[ ·*.-]?m|N|Pa)")
 _PREFIXES = {"": 1.0, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "k": 1e3}
 _PER_SECOND = re.compile(r"(.+?)\s*(?:/\s*s(?:ec)?(\^?2|/s)?|[ ·*]s\^?[-−]([12]))", re.I)
+_SCALED = re.compile(
+    rf"^\d|ths? of |(?:10+|\.0*1)$|(?<![a-z])(?:pi|π)(?![a-qs-z])|^(?:{PART_TURNS})$"
+)
 # These too mark a row of units, or a name's ending as a unit, in any letter case.
 _OTHERS = frozenset(
     ["n", "nm", "kn", "v", "mv", "volts", "a", "ma", "g", "kg", "%", "lbf", "kgf", "pa", "kpa"]
@@ -128,11 +133,17 @@ def is_unit(text: str) -> bool:
 
 def is_understood(unit: str) -> bool:
     """If not, an option may say what `unit` means. Grad is a degree in German, and else a gon."""
-    return is_unit(unit) or symbol(unit) in UNCONVERTIBLE.keys() - {"grad"}
+    return is_unit(unit) or is_scaled(unit) or symbol(unit) in UNCONVERTIBLE.keys() - {"grad"}
+
+
+def is_scaled(unit: str) -> bool:
+    """Whether `unit` is a multiple of another, as 0.1 mm and pi rad are."""
+    return bool(_SCALED.search(symbol(unit)))
 
 
 def is_si(unit: str) -> bool:
-    return _measure(unit).size == 1 and symbol(unit) not in ("%", "pi", "π", *UNCONVERTIBLE)
+    is_odd = is_scaled(unit) or symbol(unit) in ("%", *UNCONVERTIBLE)
+    return _measure(unit).size == 1 and not is_odd
 
 
 def size(unit: str, quantity: Quantity, file: PathLike | None = None) -> float:
@@ -143,6 +154,12 @@ def size(unit: str, quantity: Quantity, file: PathLike | None = None) -> float:
         raise LinkfitError(
             f"the {quantity} unit {unit!r} is unknown or has several meanings. Say which of "
             f"{', '.join(sizes)} it is with `{keyword or f'{quantity}_unit='}`.",
+            file=file,
+        )
+    if file and (is_scaled(unit) or symbol(unit) in UNCONVERTIBLE):
+        raise LinkfitError(
+            f"the {quantity} unit {unit!r} is not converted. Convert the values to one of "
+            f"{', '.join(sizes)}, and have the file state that unit in its place.",
             file=file,
         )
     if symbol(unit) not in sizes:

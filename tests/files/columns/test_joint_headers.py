@@ -24,6 +24,7 @@ def chosen(tmp_path, header, columns=None):
     [
         "pan,lift,elbow,actual_q_0,actual_q_1,actual_q_2",
         "pan,lift,elbow,pan_actual,lift_actual,elbow_actual",
+        "Soll,,,Ist,,\npan,lift,elbow,q1,q2,q3",
         "Velocity,,,Position,,\npan,lift,elbow,q1,q2,q3",
         "Commanded,,,Actual\npan,lift,elbow,q1,q2,q3",
         "Commanded,,,Actual,,\npan,lift,elbow,pan,lift,elbow",
@@ -41,9 +42,8 @@ def test_the_measured_positions_are_chosen(tmp_path, header):
 @pytest.mark.parametrize(
     ("header", "message"),
     [
-        ("Commanded,,\npan,lift,elbow", "marked 'commanded'"),
         ("Velocity,,\nq1,q2,q3", "stand under 'Velocity'"),
-        ("Soll,,,Ist,,\npan,lift,elbow,q1,q2,q3", "could both be the position"),
+        ("Left,,,Right,,\npan,lift,elbow,q1,q2,q3", "could both be the position"),
         (",Commanded,,,Actual,\npan,lift,elbow,pan,lift,elbow", "`columns=`"),
     ],
 )
@@ -53,4 +53,4 @@ def test_a_heading_is_not_passed_over(tmp_path, header, message):
 
 
 def test_names_that_are_given_replace_a_heading(tmp_path):
-    assert chosen(tmp_path, "Commanded,,\nq1,q2,q3", JOINTS) == [0, 1, 2]
+    assert chosen(tmp_path, "Velocity,,\nq1,q2,q3", JOINTS) == [0, 1, 2]

@@ -41,7 +41,7 @@ def test_numbers_left_out_are_told_by_line(table):
         ("x,y\n1,2\n3,4\n\na,b,c\n5,6,7\n", "line 5: .* second table"),
         ("x,y\n1,2\n\nx,y,u,v,w\n1,2,3,4,5\n4,5,6,7,8\n", "line 4: .* second table"),
         ("x [mm],y [mm]\n1,2\nx [m],y [m]\n3,4\n", "line 3: .* second table"),
-        ("name,x,y\nB,1,2\nAll lengths in mm,,\n", "line 3: this remark"),
+        ("name,x,y\nAll lengths in mm,,\nB,1,2\n", "line 2: this remark"),
         ('x,orientation\n1,"{x: 0, y: 1, z: 0, w: 0}"\n', "several numbers"),
         ('x,rpy\n1,"[180°, 0°, 90°]"\n', "several numbers"),
         (FIXED + "0.1250,0.2", "line 14: .* cut off"),

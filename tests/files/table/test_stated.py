@@ -148,7 +148,7 @@ def test_units_of_other_kinds_go_to_their_columns(table):
         ("x,y\n1,2\n1 mm,2\n", None, "line 3, column 'x': '1 mm' has a unit"),
         ("x,y,unit\n1,2,mm\n1,2,m\n", None, "line 3, column 'unit': the unit changes"),
         ("x,y\n1,2\n# lengths in mm\n1,2\n", None, "line 3: mm may be the unit of all rows"),
-        ("# units: thou\nx,y\n1,2\n", None, "no length unit 'thou'"),
+        ("# units: thou\nx,y\n1,2\n", None, "'thou' is not converted"),
     ],
 )
 def test_contradictions_are_asked_about(table, text, option, cause):

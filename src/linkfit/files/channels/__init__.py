@@ -46,6 +46,12 @@ class Channels:
             raise self.table.error(f"{name} is a matrix. Name a column, as in {example}.")
         return self.table.column(name, option)
 
+    def own_name(self, name: str, option: str) -> str:
+        """The header of the channel `name`, after its labels if they were asked for."""
+        column = self.column(name, option)
+        by_labels = column.full_name != column.name and name_key(name) == name_key(column.full_name)
+        return column.full_name if by_labels else column.header
+
     def values(self, name: str) -> np.ndarray:
         """(rows,) in the file's own unit. An empty cell is NaN, and an overload is refused."""
         values = self.matrix([name])[:, 0]

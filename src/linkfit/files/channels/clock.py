@@ -81,24 +81,27 @@ def read_clock(
     name: str | None = None,
     like: Column | None = None,
     used: np.ndarray | None = None,
+    signals: Sequence[Column] = (),
 ) -> Clock:
     """The time of the column `like`, from the column `name`, the evident one, or the `rate` in Hz.
 
     In a log, `used` (rows,) marks the rows that hold a joint. Other rows, and copies of them, may
-    share their stamps, which are then neither refused nor evened out.
+    share their stamps, which are then neither refused nor evened out. A row is a copy if it repeats
+    the `signals`, which are by default `like`, or else all columns.
     """
+    signals = signals or ([like] if like else table.columns)
     if rate is not None and not 0 < rate <= _ANY_RATE[1]:
         raise LinkfitError(f"`rate=` is in samples a second, so it cannot be {rate:g}.")
     header = None if name else ros.stamp_column(table, like)
-    if header and (clock := _header_clock(table, header, like, used)):
+    if header and (clock := _header_clock(table, header, like, used, signals)):
         return _agreeing(clock, table, header, rate, used)
     column = find_time(table, like) if name is None else named_time(table, name, like)
     if column is None:
         seconds = _from_rate(table, _settled_rate(table, rate, like), like)
         return Clock(seconds, seconds, f"by the {'given' if rate else 'stated'} rate")
-    clock = _column_clock(table, column, rate, used)
+    clock = _column_clock(table, column, rate, used, signals)
     if clock.question and not header and (own := _rate_of_bare(table, clock, like)):
-        clock = _column_clock(table, column, own, used)
+        clock = _column_clock(table, column, own, used, signals)
     elif rate is not None and not clock.certain and not header:
         _settled_rate(table, rate, like)
     if header and rate is not None:
@@ -143,12 +146,16 @@ def _times(table: Table, column: Column, source: Column | float) -> np.ndarray:
     """Seconds from the file's own zero, by a time column or a rate."""
     if not isinstance(source, Column):
         return np.arange(table.length(column)) / source
-    clock = _column_clock(table, source, None, None)
+    clock = _column_clock(table, source, None, None, [column])
     return clock.stated if clock.stated.dtype.kind == "f" else clock.seconds
 
 
 def _header_clock(
-    table: Table, column: Column, like: Column | None, used: np.ndarray | None
+    table: Table,
+    column: Column,
+    like: Column | None,
+    used: np.ndarray | None,
+    signals: Sequence[Column],
 ) -> Clock | None:
     """None if the publisher left its stamps zero or fixed."""
     whole, fraction = table.numbers([column])[:, 0], np.zeros(table.length(column))
@@ -175,12 +182,16 @@ def _header_clock(
     stated = np.where(stamps > 0, stamps, stamps[first] + seconds)
     if used is None:
         time_stamps.check_order(seconds, partial(table.error, column=column))
-        seconds = _unrounded(table, column, seconds, 2 * np.spacing(stated.max()))
+        seconds = _unrounded(table, column, seconds, 2 * np.spacing(stated.max()), signals)
     return Clock(seconds - np.nanmin(seconds[rows]), stated, "header stamps", certain=True)
 
 
 def _column_clock(
-    table: Table, column: Column, rate: float | None, used: np.ndarray | None
+    table: Table,
+    column: Column,
+    rate: float | None,
+    used: np.ndarray | None,
+    signals: Sequence[Column],
 ) -> Clock:
     stamps = _read_stamps(table, column)
     values, unit, question = stamps.values, stamps.unit, None
@@ -199,9 +210,9 @@ def _column_clock(
     if used is not None:
         repeats = np.count_nonzero(np.diff(values[used]) == 0) / used.sum()
         shared = repeats < _FEW_REPEATS and bool(repeats or not used.all())
-        shared = shared or len(_copied_rows(table, column, values)) > 0
+        shared = shared or len(_copied_rows(table, column, values, signals)) > 0
     if not shared:
-        values = _unrounded(table, column, values, stamps.precision)
+        values = _unrounded(table, column, values, stamps.precision, signals)
     stated = stamps.written
     if stated.dtype.kind == "f":
         stated = stated / (1 / size)  # Dividing by 1000 rounds better than multiplying by 0.001.
@@ -212,10 +223,12 @@ def _column_clock(
     return Clock(values * size, stated, source, column.name, certain, question, seconds_or_ms)
 
 
-def _unrounded(table: Table, column: Column, stamps: np.ndarray, precision: float) -> np.ndarray:
+def _unrounded(
+    table: Table, column: Column, stamps: np.ndarray, precision: float, signals: Sequence[Column]
+) -> np.ndarray:
     """Rising times for all rows. Copies are refused, as they would pass for faster sampling."""
     error = partial(table.error, column=column)
-    if len(copies := _copied_rows(table, column, stamps)):
+    if len(copies := _copied_rows(table, column, stamps, signals)):
         raise error(
             f"the row repeats the time and the values of the row before, as {len(copies):,} rows "
             "do. A logger writes such rows when it polls faster than its source. Keep one row for "
@@ -225,14 +238,16 @@ def _unrounded(table: Table, column: Column, stamps: np.ndarray, precision: floa
     return time_stamps.unrounded(stamps, error, precision)
 
 
-def _copied_rows(table: Table, time: Column, stamps: np.ndarray) -> np.ndarray:
-    """`copied_rows`, by all the numbers beside the column `time`."""
+def _copied_rows(
+    table: Table, time: Column, stamps: np.ndarray, signals: Sequence[Column]
+) -> np.ndarray:
+    """`copied_rows`, by the numbers of those `signals` that stand beside the column `time`."""
     if np.diff(stamps).all():
         return np.empty(0, int)
     part = fraction_of(table, time)
     clock = (time.index, part[0].index) if part else (time.index,)
     values = [np.zeros(len(stamps))]
-    for column in table.columns:
+    for column in signals:
         is_beside = column.index not in clock
         if is_beside and table.length(column) == len(stamps) and table.is_numeric(column):
             with suppress(LinkfitError):  # A bad cell is reported where its column is used.
@@ -346,7 +361,7 @@ def _from_rate(table: Table, rate: float | None, like: Column | None) -> np.ndar
 
 def _read_stamps(table: Table, column: Column) -> _Stamps:
     error = partial(table.error, column=column)
-    if not table.is_numeric(column):
+    if not table.is_numeric(column) or _are_packed_dates(table, column):
         dates = table.text(column)
         values = time_stamps.calendar_elapsed(dates, error)
         time_stamps.check_order(values, error)
@@ -372,6 +387,12 @@ def _read_stamps(table: Table, column: Column) -> _Stamps:
         values = time_stamps.exact_elapsed(table.text(column), written)
         return _Stamps(values, epoch, 2 * precision, written)
     return _Stamps((stored - stored[0]).astype(float), epoch, precision, written)
+
+
+def _are_packed_dates(table: Table, column: Column) -> bool:
+    """Whether the numbers in `column` are like 20240301125958.25."""
+    first = table.numbers([column])[0, 0]
+    return table.is_text and first > 1e13 and time_stamps.is_stamp(table.text(column)[0])
 
 
 def _epoch_unit(stamps: np.ndarray, stated: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from linkfit.errors import LinkfitError, say_read, some, unknown_name, warn
 from linkfit.files import units
 from linkfit.files.channels.wording import lines_of
+from linkfit.files.columns.markers import without_markers
 from linkfit.files.table import Column, Table, are_opposed, cells, name_key
 from linkfit.files.table.formats import read_table
 from linkfit.files.table.uff import Response
@@ -291,9 +292,9 @@ def _complex(table: Table, series: list[_Series], angle_unit: str | None) -> lis
     waiting: dict[tuple[str, str], _Series] = {}
     for one in series:
         if np.iscomplexobj(one.values):
-            found.append(one)
+            found.append(_unmarked(table, one))
         elif labelled := _part(one):
-            part, own = labelled
+            part, own = labelled[0], _unmarked(table, labelled[1])
             if (own.name, part) in waiting:
                 raise _unpaired(table, own.name, part)
             other = waiting.pop((own.name, _PARTNERS[part]), None)
@@ -306,6 +307,10 @@ def _complex(table: Table, series: list[_Series], angle_unit: str | None) -> lis
             raise _unpaired(table, name, part)
     # An export may give each response in both forms.
     return [one for k, one in enumerate(found) if not any(_same(one, old) for old in found[:k])]
+
+
+def _unmarked(table: Table, series: _Series) -> _Series:
+    return replace(series, values=without_markers(table, series.values, repr(series.column.header)))
 
 
 def _same(one: _Series, other: _Series) -> bool:

@@ -23,6 +23,23 @@ _STAMP = re.compile(
     r"(?P<half>[AP]M)?\s*(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<zh>\d\d):?(?P<zm>\d\d)?)?",
     re.I | re.A,
 )
+# Forms that are rewritten for `_STAMP`. Two digits after a third colon may count a film's frames.
+_PACKED = re.compile(
+    r"^((?:19|20)\d\d)-?([01]\d)-?([0-3]\d)[T _-]?([0-2]\d)[-_.]?([0-5]\d)[-_.]?([0-5]\d)(?!\d)"
+)
+_FRACTION = re.compile(r"(\d:\d\d:\d\d)[:_-]((?:\d{3}){1,3})(?![\d:])")
+
+
+def is_stamp(text: str) -> bool:
+    """Whether `text` is a clock time, with or without a date."""
+    return _parsed(text) is not None
+
+
+def _parsed(text: str) -> re.Match[str] | None:
+    text = text[:100]
+    return _STAMP.fullmatch(text) or _STAMP.fullmatch(
+        _FRACTION.sub(r"\1.\2", _PACKED.sub(r"\1-\2-\3T\4:\5:\6", text))
+    )
 
 
 def exact_elapsed(texts: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -39,7 +56,7 @@ def calendar_elapsed(texts: np.ndarray, error: RowError) -> np.ndarray:
     seconds, day = np.empty(len(texts)), np.empty(len(texts), int)
     dates: dict[str, int] = {}
     for row, text in enumerate(texts):
-        if not (match := _STAMP.fullmatch(text[:100])):
+        if not (match := _parsed(text)):
             remedy = "Write seconds, or a date and time such as 2024-03-01T12:00:00.250."
             raise error(f"{text[:60]!r} is not a time. {remedy}", row)
         if match["h"] is None and not re.search("[.,]", match["s"]):
@@ -152,6 +169,12 @@ def unrounded(stamps: np.ndarray, error: RowError, precision: float = 0.0) -> np
         misfit = np.ptp(stamps - line)
         if 1e-9 * steps.max() < misfit <= _TICKS_OFF * tick and not lost_rows:
             return stamps[0] + line - line[0]
+        if len(repeats) > _FEW_ROWS and (row := _slip(stamps - line, tick)):
+            raise error(
+                "the times repeat as rounded ones do, but they are uneven, so rows seem to be lost "
+                "at or near this one. Write the times with more digits, or split the file here.",
+                row,
+            )
     if len(repeats):
         raise error(
             "the row is out of time order: it has the time of the row before. Remove doubled rows, "
@@ -160,6 +183,20 @@ def unrounded(stamps: np.ndarray, error: RowError, precision: float = 0.0) -> np
             int(repeats[0]),
         )
     return stamps
+
+
+def _slip(misfit: np.ndarray, tick: float) -> int:
+    """The row at which stamps leap ahead of their line, by their `misfit` to it, or 0 if none."""
+    count = len(misfit)
+    rows = np.arange(count) - (count - 1) / 2
+    misfit = misfit - np.polyval(np.polyfit(rows, misfit, 1), rows)
+    if np.diff(misfit).max() > tick:  # More than rounding can add to a step.
+        return int(np.diff(misfit).argmax()) + 1
+    # For each row, the least-squares fit of a step there, beside the line.
+    after = np.arange(count - 1, 0, -1)
+    leaps, levers = (np.cumsum(values[::-1])[-2::-1] for values in (misfit, rows))
+    scores = leaps / np.sqrt(after * (count - after) / count - levers**2 / (rows @ rows))
+    return int(scores.argmax()) + 1 if scores.max() > -scores.min() else 0
 
 
 def _resolution(stamps: np.ndarray) -> float:

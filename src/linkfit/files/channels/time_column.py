@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 from os.path import commonprefix
 
 import numpy as np
 
 from linkfit.errors import LinkfitError
 from linkfit.files import units
+from linkfit.files.channels.stamps import is_stamp
 from linkfit.files.table import Column, Table, name_key
 
 # Names of time, likeliest first, as `name_key` spells them. The first need no proof.
@@ -19,7 +21,9 @@ _TIME_NAMES = (
 _STATED_UNIT = re.compile(r"(.*?)\s*[\[(]([^\W\d]+)[\])]")
 _WHOLE_SECONDS = re.compile(r"(|.*[\W_])s(?:ec(?:ond)?s?)?")
 _FRACTION = re.compile(r"(|.*[\W_])(nano|micro|milli|n|u|m)s(?:ec(?:ond)?s?)?")
-_NUMBERED_TIME = re.compile(r"(?:t|[Tt]ime|TIME)[ ._]?\d*")
+_NUMBERED_TIME = re.compile(
+    r"(t(?=\d*$)|time|zeit|temps|tiempo)(?:[mun]?s)?(?:\d*|[a-z])(?:[mun]?s)?"
+)
 _RISES_PER_FALL = 20  # A clock with a few rows out of order is still found, and then refused.
 
 
@@ -35,6 +39,8 @@ def find_time(table: Table, like: Column | None = None) -> Column | None:
     for column in others:
         if like and _is_named_for(column, like) and _runs_on(table, column):
             return column
+    if like and (paired := paired_time(table, like)):
+        return paired
     keys = [name_key(re.split(r"\.(?=\w+$)", column.name)[-1]) for column in others]
     for pattern in _TIME_NAMES:
         found = [c for c, key in zip(others, keys, strict=True) if re.fullmatch(pattern, key)]
@@ -53,18 +59,30 @@ def find_time(table: Table, like: Column | None = None) -> Column | None:
     return None
 
 
+def paired_time(table: Table, column: Column) -> Column | None:
+    """The time that `column` follows, where each has its own, as in 'time,force,time2,x'."""
+    keys = {c: name_key(c.name) for c in table.columns if table.is_text}
+    stems = {c: m[1] for c, key in keys.items() if (m := _NUMBERED_TIME.fullmatch(key))}
+    times = list(stems)
+    if len(times) < 2 or len(set(stems.values())) > 1:
+        return None
+    if any(re.search("time|stamp", key) for c, key in keys.items() if c.index < times[0].index):
+        return None  # T1 and T2 may be temperatures.
+    before = [time for time in times if time.index < column.index]
+    are_apart = all(one.index + 1 < other.index for one, other in pairwise(times))
+    if not before or not are_apart or times[-1].index == table.columns[-1].index:
+        return None
+    return _with_time_unit(before[-1]) if _runs_on(table, before[-1]) else None
+
+
 def own_time(table: Table, column: Column) -> Column | None:
     """The time that the file gives this very `column`, if that is evident."""
-    before = []
-    if table.is_text:  # In 'time,force,time2,x' each follows its own.
-        before = [c for c in table.columns[: column.index] if _NUMBERED_TIME.fullmatch(c.name)]
-        is_apart = len(before) > 1 and before[-1].index > before[-2].index + 1
-        if is_apart and _runs_on(table, before[-1]):
-            return before[-1]
     try:
         return find_time(table, column)
     except LinkfitError:  # Several could be, and the nearest before it is likeliest.
-        return before[-1] if before else None
+        before = table.columns[: column.index] if table.is_text else ()
+        times = [c for c in before if re.search("time|zeit", name_key(c.name))]
+        return times[-1] if times and _runs_on(table, times[-1]) else None
 
 
 def named_time(table: Table, name: str, like: Column | None) -> Column:
@@ -78,7 +96,7 @@ def named_time(table: Table, name: str, like: Column | None) -> Column:
     own = table.unit_of(column, "time", stated[2] if stated else None)
     if stated and own and units.symbol(own) != units.symbol(stated[2]):
         raise table.error(
-            f"it is in {own}, but `time=` says {stated[2]}. Drop the unit, or correct the header.",
+            f"it is in {own}, but `time=` says {stated[2]}. Drop the unit, or correct the file.",
             column=column,
         )
     return replace(column, unit=stated[2]) if stated else column
@@ -110,7 +128,8 @@ def _runs_on(table: Table, column: Column) -> bool:
     if column.unit and units.quantity_of(column.unit) != "time":
         return False
     if not table.is_numeric(column):
-        return ":" in table.cells[column.index][0]
+        first = table.cells[column.index][0]
+        return ":" in first or is_stamp(first.strip())
     steps = np.diff(table.numbers([column])[:, 0])
     return bool(np.count_nonzero(steps > 0) > _RISES_PER_FALL * np.count_nonzero(steps < 0))
 

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 
 from linkfit.errors import LinkfitError
 from linkfit.files import units
+from linkfit.files.columns import headings
+from linkfit.files.columns.headings import MEASURED, OF_JOINTS, QUANTITIES, QUANTITY_WORDS
 from linkfit.files.columns.joint_order import (
     UR_PENDANT,
     WORD,
@@ -20,29 +22,12 @@ from linkfit.files.columns.joint_order import (
 )
 from linkfit.files.table import Column, Table, name_key
 
-# In the order in which they decide: 'q_dot' is a velocity, and 'current_position' a position.
-_WORDS = {
-    "acceleration": "acceleration accelerations accel acc qdd ddq qddot qdotdot ddot qacc",
-    "velocity": "velocity velocities vel speed speeds qd dq qdot dot qvel omega dtheta v",
-    "effort": "effort efforts torque torques tau taus trq torq eff moment force forces",
-    "position": "position positions pos q qpos angle angles theta",
-    "current": "current currents curr cur amps iq i",
-}
-_QUANTITY_WORDS = {word for words in _WORDS.values() for word in words.split()}
-_THETA = _WORDS["position"].split().index("theta")
-_MEASURED = {"actual", "act", "meas", "measured", "measure", "msr", "feedback", "fb", "sensed"}
-_PLAIN = {"joint", "joints", "j", "a", "axis", "state", "states", "field", "motor", "raw"}
-_PLAIN |= {"rpm", "ma"}
+_THETA = QUANTITIES["position"].split().index("theta")
+_PLAIN = OF_JOINTS | {"rpm", "ma"}
 _MESSAGE = {"states", "field", "msg", "jointstate", "jointstates"}  # As ROS tools name its parts.
 _NOT_MEASURED = re.compile(
-    r"target|d|des|desired|cmd|command(ed|s)?|ref|reference|setpoint|goal|con|ff|feedforward|err"
-    r"|errors?|fric|friction|grav|gravity|ext|external|tcp|tool|ee|cartesian|wrench|ft|limits?"
-    r"|max|min|pred|predicted|closest|window"
-)
-# After a joint, any word but these and those above may be a unit, as in q1_rot.
-_NO_UNIT = re.compile(
-    r"filt(er(ed)?)?|smooth(ed)?|est(imated?)?|val(ue)?s?|data|left|right|arm|robot|link|sim|real"
-    r"|true|present|abs(olute)?|in|out(put)?|\d+"
+    rf"{headings.INTENDED.pattern}|{headings.DERIVED.pattern}|con|ff|feedforward|fric|friction"
+    r"|grav|gravity|ext|external|tcp|tool|ee|cartesian|wrench|ft|window"
 )
 _ODD_UNITS = ("grad", "gon", "arcmin", "arcsec", "pi", "π", "rot", "rots", "rotations", "cycles")
 _INDEX = re.compile(r"(.*?)(?<!\d)(?<!/s)(?<!_s)(\d{1,4})(\D*(?:[_/]s2)?)")
@@ -85,7 +70,7 @@ def find_groups(
     table: Table,
     names: Sequence[str],
     order: Sequence[str] | None = None,
-    quantities: Collection[str] = tuple(_WORDS),
+    quantities: Collection[str] = tuple(QUANTITIES),
 ) -> list[Group]:
     """The groups for the joints `names`, likeliest first. Numbered columns stand for `order`."""
     if order is not None:
@@ -124,15 +109,17 @@ def find_groups(
 
 
 def check_alone(table: Table, groups: Sequence[Group]) -> None:
-    """Refuse a second of `groups` that is as likely as the first."""
+    """Refuse a second of `groups` that is as likely as the first, and a label that is unknown."""
     best, *others = groups
+    if best.flaws:  # Else it is marked as measured.
+        headings.check_understood(table, best.present)
     if not others or others[0].quantity != best.quantity:
         return
     rival = others[0]
     # No word makes pos1 likelier than q1. Beside those, theta1 is Franka's motor side.
     both_runs = best.numbered and best.quantity == "position" and rival.word != _THETA
     is_level = both_runs and rival.standing[:-1] == best.standing[:-1]
-    # Headings that are not understood may be all that tells the two apart.
+    # Headings that say nothing of the values, such as 'Left', may be all that tells the two apart.
     is_headed = best.flaws and best.present[-1].headings != rival.present[-1].headings
     if rival.standing == best.standing or is_level or (is_headed and all(rival.columns)):
         raise table.error(
@@ -156,7 +143,8 @@ def why_not_found(table: Table, names: Sequence[str], quantity: str) -> str:
         if (group.quantity if group else "position") != quantity:
             if quantity != "position" or not headed:
                 continue
-            reason = f"stand under {' '.join(headed.headings)!r}, so they are no positions"
+            above = " ".join(heading.name for heading in headed.headings)
+            reason = f"stand under {above!r}, so they are no positions"
         elif marks := list(filter(_NOT_MEASURED.fullmatch, words)):
             reason = f"are marked {marks[0]!r}, so they were not taken as the arm's own positions"
         elif not group:
@@ -250,7 +238,7 @@ def _named_groups(
             # linkfit's own form comes before the bare name, which may be anything of a gantry's x.
             own = all(column.name.endswith("/position") for column in columns.values())
             word = -1 if own else group.word
-            if words and _MEASURED.issuperset(words):  # As in elbow_actual.
+            if words and MEASURED.issuperset(words):  # As in elbow_actual.
                 group = replace(group, flaws=0)
             groups.append(replace(group, word=word, columns=tuple(map(columns.get, places))))
     return groups + _mixed_styles(groups)
@@ -259,7 +247,7 @@ def _named_groups(
 def _mixed_styles(groups: list[Group]) -> list[Group]:
     """Plain headers may differ from joint to joint, as pan_angle and slide_position do."""
     mixed = []
-    for quantity in _WORDS:
+    for quantity in QUANTITIES:
         parts = [group for group in groups if group.quantity == quantity and group.flaws <= 2]
         parts.sort(key=lambda group: (group.flaws, group.word))
         offers = zip(*(group.columns for group in parts), strict=True)
@@ -310,17 +298,11 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 def _heading_words(column: Column, own: Collection[str] = ()) -> tuple[str, ...]:
-    """What the headings of `column` add to its `own` words. One with other words is a title."""
-    known = _MEASURED | _QUANTITY_WORDS
-    has_quantity = bool(_QUANTITY_WORDS.intersection(own) - {"q", "theta"})
-    telling = _MEASURED if has_quantity else known
-    found: list[str] = []
-    for heading in column.headings:
-        words = _words(Column.from_header(0, heading[:_LONGEST_HEADER]).name)
-        others = set(words) - known - _PLAIN
-        if all(_NOT_MEASURED.fullmatch(word) or _NO_UNIT.fullmatch(word) for word in others):
-            found += [word for word in words if word in telling or _NOT_MEASURED.fullmatch(word)]
-    return tuple(found)
+    """What the headings of `column` add to its `own` words."""
+    has_quantity = bool(QUANTITY_WORDS.intersection(own) - {"q", "theta"})
+    telling = MEASURED if has_quantity else MEASURED | QUANTITY_WORDS
+    above = headings.marks(column, _NOT_MEASURED)
+    return tuple(word for word in above if word in telling or _NOT_MEASURED.fullmatch(word))
 
 
 def _unit_among(text: str) -> str:
@@ -334,21 +316,21 @@ def _unit_among(text: str) -> str:
 
 def _odd_ending(after: str) -> str:
     """What follows the joint in a header, if it may be a unit that linkfit does not know, or ''."""
-    unknown = set(_words(after)) - _QUANTITY_WORDS - _PLAIN - _MEASURED
-    return "" if all(map(_NO_UNIT.fullmatch, unknown)) else after.strip()
+    unknown = set(_words(after)) - QUANTITY_WORDS - _PLAIN - MEASURED
+    return "" if all(map(headings.NEUTRAL.fullmatch, unknown)) else after.strip()
 
 
 def _meaning(words: tuple[str, ...]) -> Group | None:
     """An empty group for columns with these words; None if they hold nothing measured."""
     if any(map(_NOT_MEASURED.fullmatch, words)):
         return None
-    others = set(words) - _PLAIN - _MEASURED
-    flaws = 0 if _MEASURED.intersection(words) else 1
+    others = set(words) - _PLAIN - MEASURED
+    flaws = 0 if MEASURED.intersection(words) else 1
     if "motor" in words:
         flaws += 1
-    if others - _QUANTITY_WORDS:
+    if others - QUANTITY_WORDS:
         flaws += 2  # Such as 'filt' or 'left'.
-    for quantity, known in _WORDS.items():
+    for quantity, known in QUANTITIES.items():
         if places := [k for k, word in enumerate(known.split()) if word in words]:
             return Group(quantity, flaws, places[0])
-    return None if others else Group("position", 2, len(_QUANTITY_WORDS))
+    return None if others else Group("position", 2, len(QUANTITY_WORDS))

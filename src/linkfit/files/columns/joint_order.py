@@ -5,7 +5,7 @@ that name them out of order get a question.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from linkfit.files import units
 from linkfit.files.columns.labels import first_text
@@ -76,18 +76,18 @@ def stated_order(
         if found is None and not texts and re.search("name|joint", name, re.I):
             raise table.error(f"{name} may list the joints, but is not plain text. {_REMEDY}")
     if found is None:
-        check_base_to_tip(table, names, table.remarks)
+        _check_base_to_tip(table, names)
     return found
 
 
-def check_base_to_tip(table: Table, names: Sequence[str], texts: Mapping[str, str]) -> None:
-    """Ask about a text that orders the joints in another way, by their numbers or in words.
+def _check_base_to_tip(table: Table, names: Sequence[str]) -> None:
+    """Ask about a remark that orders the joints in another way, by their numbers or in words.
 
-    `texts` are by their place. Headers whose numbers run in the stated order agree with it.
+    Headers whose numbers run in the stated order agree with it.
     """
     headers = [re.sub(r"\D", "", column.name) for column in table.columns if table.named]
     in_header = list(dict.fromkeys(int(number) for number in headers if number.isdecimal()))
-    for place, text in texts.items():
+    for place, text in table.remarks.items():
         text = text[:_LONGEST_TEXT].lower()
         lists = [_NUMBERED.findall(text)]
         lists += [re.findall(r"\d+", run) for run in _BARE_NUMBERS.findall(text)]
@@ -96,7 +96,7 @@ def check_base_to_tip(table: Table, names: Sequence[str], texts: Mapping[str, st
         if _BACKWARDS.search(text):
             orders.append((sorted(in_header) or numberings(len(names))[1])[::-1])
         for order in orders:
-            if order != sorted(order) and (order != in_header or place not in table.remarks):
+            if order != sorted(order) and order != in_header:
                 raise table.error(
                     f"{place} gives the joints the order {', '.join(map(str, order))}, which may "
                     "or may not be that of the columns. Give each column its joint's name, in the "

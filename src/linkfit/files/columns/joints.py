@@ -8,8 +8,9 @@ import numpy as np
 from linkfit.errors import LinkfitError
 from linkfit.files import units
 from linkfit.files.columns import makers
+from linkfit.files.columns.headings import as_motion
 from linkfit.files.columns.joint_headers import check_alone, find_groups, why_not_found
-from linkfit.files.columns.joint_order import check_base_to_tip, stated_order
+from linkfit.files.columns.joint_order import stated_order
 from linkfit.files.columns.labels import read_labels
 from linkfit.files.table import Column, Table
 from linkfit.robot import plausible
@@ -44,9 +45,13 @@ def read_joints(
     length_unit: str | None = None,
     angle_unit: str | None = None,
     maker: str | None = None,
+    measured: bool = False,
 ) -> JointTable:
-    """The joint values in `table`. One that looks like degrees or mm and does not say so fails."""
-    columns, notes = joint_columns(table, robot.joint_names)
+    """The joint values in `table`. One that looks like degrees or mm and does not say so fails.
+
+    If they must be `measured`, a table of nothing but targets will not do.
+    """
+    columns, notes = joint_columns(table, robot.joint_names, measured)
     by_place = bool(notes)
     sizes = unit_sizes(table, columns, robot, length_unit=length_unit, angle_unit=angle_unit)
     q = table.numbers(columns)
@@ -139,7 +144,9 @@ def _check_order(table: Table, robot: Joints, q: np.ndarray) -> None:
         )
 
 
-def joint_columns(table: Table, names: Sequence[str]) -> tuple[list[Column], list[str]]:
+def joint_columns(
+    table: Table, names: Sequence[str], measured: bool = False
+) -> tuple[list[Column], list[str]]:
     """Each joint's position column, and notes on what had to be assumed."""
     if not table.named:
         if order := stated_order(table, names, len(table.columns)):
@@ -151,11 +158,9 @@ def joint_columns(table: Table, names: Sequence[str]) -> tuple[list[Column], lis
             )
         note = f"{table.path} has no header. Its columns were read as {','.join(names)}."
         return list(table.columns), [note]
+    table = table if measured else as_motion(table)
     groups = find_groups(table, names, quantities=["position"])
     if not groups or None in groups[0].columns:
-        header = ",".join(column.header for column in table.columns)
-        if "order" in header.lower():  # A title with a cell for each column passes for a header.
-            check_base_to_tip(table, names, {"the first row": header})
         raise no_positions(table, names, groups[0].columns.index(None) if groups else 0)
     check_alone(table, groups)
     note = f"{table.path}: columns {groups[0].span} were read as {','.join(names)}."

@@ -10,8 +10,9 @@ from linkfit.errors import warn
 from linkfit.files import units
 from linkfit.files.columns.joint_headers import Group, check_alone, find_groups, why_not_found
 from linkfit.files.columns.joints import no_positions
+from linkfit.files.columns.markers import without_markers
 from linkfit.files.table import Column, Table
-from linkfit.robot.plausible import OVERLOAD, Joints
+from linkfit.robot.plausible import Joints
 
 # For a joint that turns, and for one that slides.
 _SI_UNITS = {
@@ -19,8 +20,6 @@ _SI_UNITS = {
     "acceleration": ("rad/s²", "m/s²"),
     "effort": ("N·m", "N"),
 }
-# What loggers write for a lost sample, with either sign, far from a column's true values.
-_MARKERS = (999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 32767, 32768, 65535)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,15 +67,7 @@ def _numbers(table: Table, group: Group) -> np.ndarray:
     numbers = np.full((len(found), len(group.columns)), np.nan)
     numbers[:, [column is not None for column in group.columns]] = found
     numbers[np.isinf(numbers)] = np.nan
-    sizes = np.abs(np.nan_to_num(numbers))
-    if (marked := np.isin(sizes, _MARKERS)).any():
-        marked &= sizes > 2 * np.where(marked, 0, sizes).max(axis=0)
-    if (marked := marked | (sizes >= OVERLOAD)).any():
-        warn(
-            f"{table.path}: {numbers[marked][0]:g} in {group.span} is taken to mark a lost sample."
-        )
-        numbers[marked] = np.nan
-    return numbers
+    return without_markers(table, numbers, group.span)
 
 
 def _with_units(
@@ -94,7 +85,7 @@ def _with_units(
         elif quantity == "effort":
             no_torque = f"{column.header!r} is in {unit}"
         elif column.unit:
-            raise table.error(f"{unit} is no {quantity}. Correct the header.", column=column)
+            raise table.error(f"{unit} is no {quantity}. Correct the unit.", column=column)
     return Logged(group, values, sizes, no_torque)
 
 

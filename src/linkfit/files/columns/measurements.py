@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from linkfit.errors import LinkfitError, say_read
+from linkfit.files.columns.headings import is_intended, not_meant
 from linkfit.files.columns.joints import read_joints
 from linkfit.files.columns.labels import counted
 from linkfit.files.columns.makers import evident_maker, maker_named
@@ -48,11 +49,11 @@ def read_measurements(
         if len(table) + sum(map(len, parts)) > MAX_ROWS:
             raise table.error(f"calibration takes {MAX_ROWS:,} rows at most. Thin them.")
         joints = read_joints(
-            table, robot, length_unit=length_unit, angle_unit=angle_unit, maker=maker
+            table, robot, length_unit=length_unit, angle_unit=angle_unit, maker=maker, measured=True
         )
         taken = {column.index for column in joints.columns}
         rest = replace(table, columns=tuple(c for c in table.columns if c.index not in taken))
-        if _has_position(rest):
+        if _has_position(rest := _without_targets(rest)):
             _check_one_position(rest)
             poses = read_poses(
                 rest,
@@ -96,6 +97,17 @@ def read_measurements(
             )
     arrays = (np.concatenate([getattr(p, key) for p in parts]) for key in ("q", "seen", "places"))
     return Measurements(*arrays), notes
+
+
+def _without_targets(rest: Table) -> Table:
+    """`rest` without the poses that the arm was sent to, which say nothing of where it went."""
+    others = replace(rest, columns=tuple(c for c in rest.columns if not is_intended(c)))
+    if _has_position(others):
+        return others
+    if _has_position(rest):
+        targets = [column for column in rest.columns if is_intended(column)]
+        raise not_meant(rest, targets, "marks set values, and no measurements")
+    return rest
 
 
 def _has_position(rest: Table) -> bool:

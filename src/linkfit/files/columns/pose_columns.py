@@ -7,6 +7,7 @@ import numpy as np
 
 from linkfit.errors import LinkfitError
 from linkfit.files import units
+from linkfit.files.columns import headings
 from linkfit.files.columns.labels import is_label
 from linkfit.files.columns.makers import evident_maker
 from linkfit.files.columns.rotations import ROUNDING
@@ -48,6 +49,7 @@ _ORIENTATION_LIKE = re.compile(
 )
 _BETWEEN_NUMBERS = re.compile(r"[\s,;=°()\[\]{}]+")
 _NAMES_ORIENTATION = re.compile(rf"{_OWNERS}(?:orientation|rotation|quat(?:ernion)?|rpy|euler)")
+_POSITION = {"position", "positions", "pos", "pose", "poses"}
 _SAMPLE_ROWS = 20  # Enough to see what a column of text holds.
 _NAMING = (
     "Name them in the header or with `columns=`: qx,qy,qz,qw (a quaternion, in the file's order), "
@@ -77,6 +79,9 @@ def find_pose_columns(table: Table, position_only: bool | None = False) -> PoseC
     found = _by_kind(table)
     bottom = _split_matrix(found)
     if any(part not in found["position"] for part in "xyz"):
+        axes = [c for c in table.columns if name_key(c.without_suffix().name) in tuple("xyz")]
+        if marked := [column for column in axes if not _is_of_a_pose(column)]:
+            raise headings.not_meant(table, marked, "marks no position")
         raise table.error(
             f"the table needs columns x, y and z, but has {quoted_headers(table.columns)}. "
             f"Name them in the header or with `columns=`.{_maker_hint(table)}"
@@ -94,6 +99,10 @@ def find_pose_columns(table: Table, position_only: bool | None = False) -> PoseC
             )
     form = whole[0] if whole and not position_only else "position"
     orientation = [] if form == "position" else [found[form][part] for part in _PARTS[form]]
+    if any(map(headings.is_intended, position + orientation)):
+        for part in (position, orientation):
+            if part and headings.MEASURED.intersection(headings.marks(part[0])):
+                raise headings.not_meant(table, part, "marks another pose than the target")
     spare = [] if position_only else whole[1:]
     others = {other: [found[other][part] for part in _PARTS[other]] for other in spare}
     used = {c.index for part in (position, orientation, bottom, *others.values()) for c in part}
@@ -125,8 +134,8 @@ def unnamed_columns(table: Table) -> LinkfitError:
 
 def _by_kind(table: Table) -> dict[str, dict[str, Column]]:
     found: dict[str, dict[str, Column]] = {kind: {} for kind in _SPELLINGS}
-    for column in map(Column.without_suffix, table.columns):
-        key = name_key(column.name)
+    for column in map(Column.without_suffix, filter(_is_of_a_pose, table.columns)):
+        key = _key_under_labels(column)
         for kind, patterns in _SPELLINGS.items():
             if match := next(filter(None, (re.fullmatch(p, key) for p in patterns)), None):
                 part = dict(zip("ijkr", "xyzw", strict=True)).get(match["part"], match["part"])
@@ -137,6 +146,23 @@ def _by_kind(table: Table) -> dict[str, dict[str, Column]]:
     if len(found["quaternion"]) == 3 and (scalar := table.find("w")):
         found["quaternion"].setdefault("w", scalar)
     return found
+
+
+def _key_under_labels(column: Column) -> str:
+    """The x under 'Orientation' is orientation.x."""
+    key, above = name_key(column.name), headings.marks(column)
+    if key not in tuple("xyzw") or _POSITION.intersection(above):
+        return key
+    return f"orientation{key}" if headings.ORIENTATION.intersection(above) else key
+
+
+def _is_of_a_pose(column: Column) -> bool:
+    """Under 'Force' or 'Error', the names of a pose's parts are those of something else."""
+    above = headings.marks(column)
+    if any(map(headings.DERIVED.fullmatch, above)):
+        return False
+    is_other = (headings.QUANTITY_WORDS - {"current"}).intersection(above)
+    return not is_other or bool(_POSITION.intersection(above) or "angle" in " ".join(above))
 
 
 def _may_be_offsets(table: Table, axes: list[Column]) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from linkfit.files import units
 from linkfit.files.columns import rotations
 from linkfit.files.columns.angle_order import stated_angle_order
+from linkfit.files.columns.headings import check_understood
 from linkfit.files.columns.joints import unit_names
 from linkfit.files.columns.labels import read_labels
 from linkfit.files.columns.makers import Maker, evident_maker, with_plain_names
@@ -18,6 +19,7 @@ from linkfit.files.table import Column, Table, quoted_headers
 from linkfit.files.table.formats import read_table
 from linkfit.network.backends.simd.batches import in_blocks
 from linkfit.robot import plausible
+from linkfit.robot.chain import link_frames
 from linkfit.robot.robot import Robot
 from linkfit.storage import PathLike
 
@@ -101,6 +103,8 @@ def read_poses(
         notes.append(f"{table.path}: these columns were not used: {ignored}.")
 
     check_tool(table, robot, unknown=unknown_tool)
+    for part in (columns.position, columns.orientation):
+        check_understood(table, part, _frame_words(robot, part, unknown_frame))
     table = table.about("tool")
     used = columns.position + columns.orientation + columns.bottom
     values = table.numbers(used)
@@ -138,6 +142,15 @@ def read_poses(
     facts.append(f"of {robot.tip} in {frame.link}")
     labels = read_labels(table, used)
     return PoseTable(targets, direction, columns.form, labels, lines, notes, frame.link, facts)
+
+
+def _frame_words(robot: Robot, columns: Sequence[Column], unknown_frame: bool) -> list[str]:
+    """What a label over `columns` may say of frames. `find_frame` heeds the fixed links' names."""
+    links = link_frames(robot.mechanism, robot.setup) if columns and columns[0].headings else {}
+    fixed = [link for link, frame in links.items() if frame.body < 0]
+    above = re.findall(r"\w+", columns[0].full_name.lower()) if links else []
+    named = [link for link in fixed if link.lower() in above]
+    return [robot.tip, *named, *(["frame"] if named or unknown_frame else [])]
 
 
 def pose_columns(poses: np.ndarray) -> dict[str, np.ndarray]:

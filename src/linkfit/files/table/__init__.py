@@ -18,6 +18,7 @@ from linkfit.files import units
 from linkfit.files.table.cells import (
     CellError,
     Cells,
+    is_dash,
     is_missing,
     means_a_number,
     to_numbers,
@@ -76,12 +77,24 @@ def are_opposed(first: str, second: str) -> bool:
 
 
 @dataclass(frozen=True)
+class Heading:
+    """A label, such as 'Actual' or 'Force [kN]', that `line` gives to a column and its neighbours.
+
+    It `is_title` if it may as well be a title or a setting, which are about no certain columns.
+    """
+
+    name: str
+    unit: str
+    line: int
+    is_title: bool
+
+
+@dataclass(frozen=True)
 class Column:
     """`header` as the file has it, and the `name` and `unit` ('' if none) read from it.
 
     Some formats also state the `abscissa`, a column of times or frequencies, and a response's
-    `motion_level`: 0, 1 or 2 for a displacement, velocity or acceleration. `headings` are the
-    labels, such as 'Actual', that rows above the header give to this column and its neighbours.
+    `motion_level`: 0, 1 or 2 for a displacement, velocity or acceleration.
     """
 
     index: int
@@ -90,7 +103,7 @@ class Column:
     unit: str = ""
     abscissa: "Column | None" = None
     motion_level: int | None = None
-    headings: tuple[str, ...] = field(default=(), kw_only=True)
+    headings: tuple[Heading, ...] = field(default=(), kw_only=True)
 
     @classmethod
     def from_header(cls, index: int, header: str, unit: str = "") -> "Column":
@@ -105,7 +118,15 @@ class Column:
             name, unit = other.groups() if units.is_unit(other[2]) else (name, unit)
         if (since := _SINCE.fullmatch(unit)) and units.quantity_of(since[1]):
             unit = since[1]
-        return cls(index, header, name, "" if is_missing(unit) or unit == "1" else unit)
+        return cls(
+            index, header, name, "" if is_missing(unit) or is_dash(unit) or unit == "1" else unit
+        )
+
+    @property
+    def full_name(self) -> str:
+        """Its name after the labels above it, as in 'Actual x'."""
+        above = [heading.name for heading in self.headings if not heading.is_title]
+        return " ".join([*filter(None, above), self.name])
 
     def without_suffix(self) -> "Column":
         """This column, with an ending such as that of 'x_mm' or 'timeMs' taken as its unit."""
@@ -245,9 +266,10 @@ class Table:
 
     def twice(self, first: Column, second: Column, meaning: str) -> LinkfitError:
         """The error for two columns that mean the same."""
+        one, other = (c.header if c.full_name == c.name else c.full_name for c in (first, second))
         return self.error(
-            f"columns {first.index + 1} ({first.header!r}) and {second.index + 1} "
-            f"({second.header!r}) could both be {meaning}. Rename or remove one."
+            f"columns {first.index + 1} ({one!r}) and {second.index + 1} ({other!r}) could both be "
+            f"{meaning}. Rename or remove one."
         )
 
     @cached_property
@@ -259,6 +281,8 @@ class Table:
                 found.setdefault(("exact", name), []).append(column)
             found.setdefault(("folded", name_key(column.name)), []).append(column)
             found.setdefault(("stem", name_key(stem.name)), []).append(stem)
+            if column.full_name != column.name:
+                found.setdefault(("folded", name_key(column.full_name)), []).append(column)
         return found
 
     def find(self, *names: str) -> Column | None:

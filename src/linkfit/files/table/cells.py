@@ -69,6 +69,11 @@ def is_missing(cell: str) -> bool:
     return cell.strip().casefold() in _MISSING
 
 
+def is_dash(cell: str) -> bool:
+    """Whether `cell` is a line, as under a header or in place of a unit: ---, [-] or :--:."""
+    return bool(re.fullmatch(r"[\[(:]?[-–—−=_]+[\]):]?", cell.strip()))
+
+
 def is_number(cell: str) -> bool:
     """Whether `cell` is a real number with either decimal mark."""
     text = _tidy(cell)

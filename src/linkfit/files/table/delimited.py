@@ -14,12 +14,13 @@ import polars as pl
 
 from linkfit.errors import LinkfitError
 from linkfit.files import units
-from linkfit.files.table import Column, Table, labview
+from linkfit.files.table import Column, Table, labview, rigol
 from linkfit.files.table.arrays import MAX_BYTES
-from linkfit.files.table.cells import Cells, is_comment
+from linkfit.files.table.cells import Cells, is_amount, is_comment, is_missing
 from linkfit.files.table.compound import with_cell_units, with_lists_spread
 from linkfit.files.table.encoding import NOT_TEXT, file_utf8
 from linkfit.files.table.layout import TableLayout, layout_by_numbers
+from linkfit.files.table.remarks import statements
 from linkfit.files.table.rows import check_last_number, only_data_rows, tell_of_skipped_rows
 from linkfit.files.table.stated import with_stated_units, with_unit
 from linkfit.files.table.tidy import BETWEEN, MAX_LINE, count_if_tidy, tidied
@@ -28,6 +29,8 @@ HEAD_LINES = 300
 """The header and the first row must lie within this many lines."""
 
 _HEAD_SIZE = 200_000  # Characters. Each cell in them is looked at in Python.
+_LONGEST_FOOTNOTES = 2000  # Bytes, at the end of a file.
+_BLANK_CELLS = ' \t\n,;|"'
 _MOST_PASSES = 20  # Over the rows, to get columns' text. More would make wide tables slow.
 #: Text that Polars would take for the start of a zlib stream.
 _LIKE_ZLIB = (b"x\x01", b"x^", b"x\xda")
@@ -56,6 +59,9 @@ def read_text(path: str, expect: Collection[str]) -> Table:
     if _URSCRIPT_POSE.search(data, 0, _URSCRIPT_HEAD):
         table = text_table(_URSCRIPT_POSE.sub(rb"\1", data), path, expect)
         return table if table.named else table.renamed(_URSCRIPT_NAMES)
+    if scope := rigol.as_plain_table(data):
+        data, start, step = scope
+        return rigol.timed(text_table(data, path, expect, ","), start, step)
     separator = None
     scalars: dict[str, str] = {}
     if data.startswith(labview.FIRST_WORDS):
@@ -70,6 +76,7 @@ def text_table(
     data: bytes, path: str, expect: Collection[str], separator: str | None = None, sheet: str = ""
 ) -> Table:
     """The table in UTF-8 `data`, with the units that it states. The `separator` may be known."""
+    data = _with_footnotes_commented(data)
     head = _head(data, path)
     try:
         layout = layout_by_numbers(head, expect, separator)
@@ -79,8 +86,42 @@ def text_table(
         tell_of_skipped_rows(table, layout)
     except csv.Error as error:
         raise LinkfitError(f"it is no table ({error}). Save it as CSV.", file=path) from None
-    table = only_data_rows(table, layout)
+    table = _without_index(only_data_rows(table, layout))
     return with_stated_units(with_lists_spread(with_cell_units(table)), sheet)
+
+
+def _with_footnotes_commented(data: bytes) -> bytes:
+    """A last line such as 'All angles in degrees' is a remark, as it is above the header."""
+    start = len(data)
+    while start > max(len(data) - _LONGEST_FOOTNOTES, 0):
+        end, start = start, data.rfind(b"\n", 0, start - 1) + 1
+        line = data[start:end].decode().strip(_BLANK_CELLS)
+        if not line or is_comment(line):
+            continue
+        is_prose = start and not any(map(is_amount, re.split(r"[,;\t|]|\s", line[:_HEAD_SIZE])))
+        if not is_prose or not any(said.certain for said in statements(line, 0)):
+            break
+        data = b"%b# %b\n%b" % (data[:start], line.encode(), data[end:])
+    return data
+
+
+def _without_index(table: Table) -> Table:
+    """pandas heads unnamed columns 0, 1, 2, ... and writes its index before them, under no name."""
+    width = len(table.columns)
+    if table.named or width < 2 or len(table) < 2:
+        return table
+    corner, *numbers = (str(cells[0]).removesuffix(".0") for cells in table.cells)
+    if not is_missing(corner) or numbers != [str(k) for k in range(width - 1)]:
+        return table
+    if any(map(is_missing, table.text(table.columns[0])[1:HEAD_LINES])):
+        return table
+    return replace(
+        table,
+        columns=tuple(Column.from_header(k, str(k + 1)) for k in range(width - 1)),
+        cells=[cells[1:] for cells in table.cells[1:]],
+        lines=table.lines[1:],
+        typed=lambda k: table.typed(k + 1)[1:] if table.typed else table.cells[k + 1][1:],
+    )
 
 
 def parse_table(head: Sequence[str], path: str, layout: TableLayout) -> Table:

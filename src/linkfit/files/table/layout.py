@@ -2,17 +2,19 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from statistics import median_high
 
 from linkfit.files import units
+from linkfit.files.table import Column, Heading
 from linkfit.files.table.cells import (
     decimal_mark,
     is_amount,
     is_comment,
     is_complex,
+    is_dash,
     is_list,
     is_missing,
     is_number,
@@ -23,6 +25,12 @@ from linkfit.files.table.cells import (
 _SEPARATORS = ("\t", ";", "|", ",", None)
 
 _FEWEST_IN_ROW = 3  # Numbers. A line with fewer is more likely a setting, such as 'Rate,1000'.
+# What may stand before a header's first name.
+_LEAD_IN = re.compile(
+    r"^(?:(?:(?:joint|axis|column)[ _]?)?(?:order|names)|columns|joints|fields)\s*[:=]\s*(?=\S)",
+    re.I,
+)
+_LONGEST_LABEL = 300  # Characters. Each of its columns looks at its words.
 _UPPER_ROWS = 2  # Of a header, as with 'Actual' above 'Position' above the joints.
 
 #: Cells by their line's index.
@@ -71,26 +79,48 @@ class TableLayout:
         fewest = 2 if count == len(cells) else _FEWEST_IN_ROW
         return count >= min(fewest, len(self.numeric) or 1) and 2 * count >= len(cells)
 
-    def headings(self, titles: dict[int, str]) -> list[tuple[str, ...]]:
+    def headings(self, titles: dict[int, str]) -> list[tuple[Heading, ...]]:
         """Each column's labels among the `titles`, by their line, that stand just above the header.
 
-        A label reaches to the next one, as a merged cell does. One over a single column is none.
+        A label reaches to the next one, as a merged cell does.
         """
-        rows: list[list[str]] = []
+        found: list[tuple[Heading, ...]] = [()] * self.width
+        first = next((k for k, name in enumerate(self.names) if name), 0)
         for line in range(self.titles, self.titles - _UPPER_ROWS, -1) if self.names else ():
             cells = [] if is_comment(text := titles.get(line, "")) else _split(text, self.separator)
             if not any(cells) or (all(cells) and len(cells) < self.width):
                 break
-            labels = cells + [""] * (self.width - len(cells))
-            for k in range(1, len(labels)):
-                labels[k] = labels[k] or labels[k - 1]
-            spans = Counter(labels)
-            rows.insert(0, [label if spans[label] > 1 else "" for label in labels])
-        return [tuple(row[k] for row in rows if row[k]) for k in range(self.width)]
+            is_title = _is_title(cells[first:], self.width - first)
+            heading = None
+            for k, cell in zip(range(self.width), chain(cells, repeat("")), strict=False):
+                if cell or (heading and units.quantity_of(heading.unit) == "time"):
+                    heading = _heading(cell, line, is_title)
+                if heading:
+                    found[k] = (heading, *found[k])
+        return found
 
     def repeats_names(self, title: str) -> bool:
         """Whether a `title` starts with the header's first names."""
         return len(self.names) > 1 and _split(title, self.separator)[:2] == list(self.names[:2])
+
+
+def _is_title(cells: list[str], width: int) -> bool:
+    """Titles and settings fill a row's first cells. Labels leave gaps, or fill the whole row."""
+    filled = _filled_width(cells)
+    if any(cell.endswith((":", "=")) or is_number(cell) for cell in cells):
+        return True
+    return all(cells[:filled]) and (filled < width or filled <= 2)
+
+
+def _heading(cell: str, line: int, is_title: bool) -> Heading | None:
+    if is_missing(cell):
+        return None
+    if units.is_unit(bare := cell.strip("[]()")) and bare not in ("A", "a"):  # A is a label.
+        return Heading("", bare, line, is_title)
+    label = Column.from_header(0, cell[:_LONGEST_LABEL])
+    if units.is_unit(label.unit):
+        return Heading(label.name, label.unit, line, is_title)
+    return Heading(label.header, "", line, is_title)
 
 
 def layout_by_numbers(
@@ -142,6 +172,7 @@ def _layout(
         unit_row, start = _unit_row(rows, header)
     if names:
         width = _filled_width(names)
+        names = [_LEAD_IN.sub("", names[0]), *names[1:]]
 
     body = [cells for i, cells in rows.items() if i >= start]
     numeric = {k for cells in body for k, cell in enumerate(cells[:width]) if _is_value(cell)}
@@ -284,9 +315,10 @@ def _unit_row(rows: Rows, header: int) -> tuple[list[str], int]:
 
 
 def _is_unit_row(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if not is_missing(cell) and cell != "1"]
+    dashes = list(filter(is_dash, cells))
+    filled = [cell for cell in cells if not is_missing(cell) and not is_dash(cell) and cell != "1"]
     if not filled:
-        return set("".join(cells)) == {"-"}
+        return len(dashes) == len(list(filter(None, cells))) > 0
     if any(map(_is_value, filled)):
         return False
     known = [
@@ -296,6 +328,7 @@ def _is_unit_row(cells: list[str]) -> bool:
     ]
     # A lone 'A' in a row without numbers is a label, not amperes.
     lone_letter = len(filled) == 1 and len(filled[0]) == 1 and (len(cells) > 2 or "1" in cells)
+    lone_letter &= not (dashes and filled[0] == "s")
     return 2 * len(known) >= len(filled) and not lone_letter
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 from unicodedata import normalize
 
 from linkfit.files import units
+from linkfit.files.table.cells import is_missing
 
 Part = Literal["joints", "tool"]
 _PARTS: dict[Part, re.Pattern[str]] = {
@@ -111,16 +112,15 @@ _PI = r"(?:2 ?\*? ?)?(?:pi|π)\b"
 _ANY_UNIT = r"(?:[^\W\d_]+|°)(?:/s(?:ec)?(?:\^?2)?)?"
 # What may be a unit with a factor, or a unit of angle that `units` does not have.
 _ODD_UNIT = re.compile(
-    rf"(?<![\w.])(?=(?P<odd>(?:{_PI}(?:[ *·]*rad(?:ian)?s?)?|semi-?circles?|half[- ]?turns?"
-    r"|(?:deci|centi|milli|micro|[cm])-?deg(?:ree)?s?|brads)"
+    rf"(?<![\w.])(?=(?P<odd>(?:{_PI}(?:[ *·]*rad(?:ian)?s?)?|{units.PART_TURNS})"
     rf"|(?:(?P<factor>{_NUMBER})[ *·]*|(?:ten|hundred|thousand)ths? of (?:an? )?)"
     rf"(?P<unit>{_ANY_UNIT})|(?P<first>{_ANY_UNIT}) ?(?:[/*×]|x ) ?(?:{_PI}|10+|0\.0*1))"
     rf"(?![\w/]|\.\d| +(?!(?:{'|'.join(_AFTER_UNIT)})\b)\w))",
     re.I,
 )
-_UNKNOWN_UNIT = re.compile(
-    r"\b(?:(?P<angle>angles?|angular)|lengths?)[ _]?units?\s*[:=,;\t][\s\"']*"
-    r"(?P<unit>[^\W\d_]{2,})[\s\"']*(?:$|[,;])",
+_UNITS_SETTING = re.compile(
+    rf"(?:\b(?:(?P<angle>angles?|angular)|(?P<length>lengths?))[ _]?|(?:^|[#%/,;])[\s\"']*+)"
+    rf"(?:{_UNIT_WORD.pattern})\s*(?P<mark>[:=,;\t])(?P<items>[^:=]*+)(?P<more>[:=])?",
     re.I,
 )
 _SCALE = re.compile(r"0[.,]0*1|1/10+|(?:1e|10\D*)[-−]\d+", re.I)
@@ -186,11 +186,25 @@ def _odd_statements(
         if said := _odd_statement(match, unit, text[max(start - 200, 0) : start], line, names):
             found.append(said)
             text = text[:start] + "_".center(end - start) + text[end:]
-    for match in _UNKNOWN_UNIT.finditer(text):
-        if not _is_unit(match["unit"]):
-            quantity: units.Quantity = "angle" if match["angle"] else "length"
-            found.append(Statement(match["unit"], line, odd=quantity))
-    return found, text
+    return [*found, *_unknown_units(text, line)], text
+
+
+def _unknown_units(text: str, line: int | str) -> Iterator[Statement]:
+    """The words of 'Units: mm, sextants' that are no known units. 'Unit: left' has one too."""
+    for match in _UNITS_SETTING.finditer(text):
+        items = [item.strip(" \"'[]().\n") for item in re.split("[,;\t]", match["items"])]
+        if match["angle"] or match["length"] or match["mark"] not in ":=":
+            items = items[:1]
+        elif match["more"]:  # The last is the next setting's name.
+            items = items[:-1]
+        for item in items:
+            if not re.fullmatch(r"[^\W\d_]{2,}", item) or _is_unit(item) or is_missing(item):
+                continue
+            if match["angle"] or match["length"]:
+                yield Statement(item, line, odd="angle" if match["angle"] else "length")
+                continue
+            for quantity in ("angle", "length", None):
+                yield Statement(item, line, certain=False, odd=quantity)
 
 
 def _odd_statement(

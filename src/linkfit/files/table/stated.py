@@ -54,13 +54,15 @@ def with_stated_units(table: Table, sheet: str = "") -> Table:
     for column in table.columns if table.named else ():
         for name in {column.name.lower(), column.without_suffix().name.lower()}:
             by_name.setdefault(name, []).append(column.index)
-    columns = list(table.columns)
+    columns = [_with_unit_above(column, table.path) for column in table.columns]
+    # A label's unit is that of its own columns, and not of all of their kind.
+    labelled = {(h.line, h.unit) for c in columns for h in c.headings if not h.is_title}
     stated: dict[units.Quantity, list[Statement]] = {}
     doubts: dict[int, Statement] = {}
     notes = dict(_in_notes(table, by_name))
     for said in [
         *statements(sheet, 0, by_name),
-        *_in_remarks(table, by_name),
+        *(said for said in _in_remarks(table, by_name) if (said.line, said.unit) not in labelled),
         *(said for found in notes.values() for said in found),
         *_in_columns(table, columns),
         *_in_labels(table, columns, by_name),
@@ -84,18 +86,23 @@ def with_stated_units(table: Table, sheet: str = "") -> Table:
         for k in indices:
             if certain:
                 columns[k] = with_unit(columns[k], said.unit, table.path, said.line)
-            elif _is_scaled(said.unit) or not units.is_si(said.unit):
+            elif _is_odd_signal(said) or not units.is_si(said.unit):
                 doubts.setdefault(k, said)
     return replace(table, columns=tuple(columns), stated=stated, doubts=doubts, notes=tuple(notes))
 
 
-def _is_scaled(unit: str) -> bool:
-    return bool(re.match(r"\d|\w+ths? of |.*(?:10+|\.0*1)$", unit))
+def _with_unit_above(column: Column, path: str) -> Column:
+    """A label may reach further than was meant, so it leaves a unit of another kind alone."""
+    for heading in column.headings:
+        is_stated = heading.unit and not heading.is_title
+        if is_stated and units.factor(column.without_suffix().unit, heading.unit):
+            column = with_unit(column, heading.unit, path, heading.line)
+    return column
 
 
 def _is_odd_signal(said: Statement) -> bool:
-    """Whether `said` is like 'Units: 0.1 N', which may be about any channel."""
-    return not said.quantity and _is_scaled(said.unit)
+    """Whether `said` is like 'Units: 0.1 N' or 'Unit: poundals', which may be about any channel."""
+    return not said.quantity and (units.is_scaled(said.unit) or not units.is_unit(said.unit))
 
 
 def _columns_meant(said: Statement, columns: list[Column]) -> list[int]:
@@ -165,11 +172,12 @@ def _in_remarks(table: Table, names: dict[str, list[int]]) -> Iterator[Statement
             break
     _refuse_remarks_in_rows(table)
     headers = name_key("".join(column.header for column in table.columns))
-    found: dict[tuple[str, tuple[str, ...], bool], Statement] = {}
+    found: dict[tuple[object, ...], Statement] = {}
     for text, line in reversed(remarks.items()):
         if name_key(text) != headers:  # The header itself may be a comment.
             for said in statements(text, line, names):
-                found.setdefault((units.symbol(said.unit), said.names, said.certain), said)
+                key = units.symbol(said.unit), said.quantity, said.names, said.certain
+                found.setdefault(key, said)
     for said in found.values():
         if said.certain and table.lines[0] < int(said.line) < table.lines[-1]:
             raise LinkfitError(
@@ -182,7 +190,7 @@ def _in_remarks(table: Table, names: dict[str, list[int]]) -> Iterator[Statement
 
 
 def _refuse_remarks_in_rows(table: Table) -> None:
-    """A spreadsheet saves a remark below the header, or below the table, as a row."""
+    """A spreadsheet saves a remark below the header as a row. So it does one with an amount."""
     first, *others = table.cells
     for row in {0, len(table) - 1} if others and not isinstance(first, np.ndarray) else ():
         said = next(statements(first[row], 0), None) if " " in first[row] else None
@@ -281,7 +289,7 @@ def _only_unit(table: Table, column: Column) -> tuple[str, int] | None:
     """The unit in a column of units, and its first line. None if it holds labels, as 'Unit B'."""
     cells, rows = np.unique(table.text(column), return_index=True)
     filled = sorted((row, c) for row, c in zip(rows, cells, strict=True) if not is_missing(c))
-    if not any(any(statements(f"units: {cell}", 0)) for _, cell in filled):
+    if not any(said.certain for _, cell in filled for said in statements(f"units: {cell}", 0)):
         return None
     first_row, first = filled[0]
     for row, cell in filled:
