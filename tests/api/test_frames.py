@@ -29,6 +29,15 @@ def test_gravity_turns_with_the_base(tmp_path):
     assert linkfit.load(path, base="base", gravity=[0, 9.81, 0]).gravity.tolist() == [0, 9.81, 0]
 
 
+def test_a_tool_may_be_rounded_as_a_tables_pose_may():
+    exact = linkfit.load("ur5e", tool=[0, 0, 0.2, 0.3, 0.4, 0.5]).setup.T_tip_tool
+    read = linkfit.load("ur5e", tool=exact.round(2)).setup.T_tip_tool
+    np.testing.assert_allclose(read, exact, atol=0.005)
+    np.testing.assert_allclose(read[:3, :3] @ read[:3, :3].T, np.eye(3), atol=1e-14)
+    with pytest.raises(linkfit.LinkfitError, match="not a pose"):
+        linkfit.load("ur5e", tool=np.diag([1, 1, -1, 1]))
+
+
 def test_another_tip_drops_the_tool_but_not_the_payload(tmp_path):
     tooled = linkfit.load("ur5e", tool=[0, 0, 0.2], payload=2)
     path = saved(tooled, tmp_path)

@@ -17,13 +17,13 @@ from linkfit.identify.calibration.fit import fit_calibration
 from linkfit.identify.calibration.measurements import MAX_ROWS, Measurements
 from linkfit.identify.calibration.verdict import CalibrationFit
 from linkfit.network.arrays import XYZ, as_floats
+from linkfit.robot.frames import nearest_rotations
 from linkfit.robot.robot import Robot
 from linkfit.storage import PathLike
 
 Pair = tuple[Any, Any]
 Frame = Literal["base", "unknown"]
 Source = PathLike | Sequence[PathLike] | tuple[ArrayLike, Any]
-_ROUNDING = 0.01  # Of the determinant of a pose that was written with three decimals.
 
 
 def calibrate(
@@ -124,6 +124,11 @@ def _from_arrays(robot: Robot, pair: list[Any], position_only: bool) -> Measurem
     data = Measurements(q, seen, np.array([f"row {k + 1}" for k in range(len(q))]))
     if position_only:
         return replace(data, seen=data.positions)
-    if data.kind == "poses" and (np.abs(np.linalg.det(seen) - 1) > _ROUNDING).any():
+    if data.kind != "poses":
+        return data
+    poses = seen.copy()
+    poses[:, :3, :3] = nearest_rotations(seen[:, :3, :3])
+    # A transposed pose has a rotation too, and only its last row gives it away.
+    if np.isnan(poses).any() or not np.allclose(seen[:, 3], [0, 0, 0, 1], atol=1e-6):
         raise LinkfitError("A measured pose is not a rotation and a position. Check its layout.")
-    return data
+    return replace(data, seen=poses)

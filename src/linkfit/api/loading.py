@@ -22,8 +22,6 @@ from linkfit.robot.robot import Robot
 from linkfit.robot.tips import evident_tip
 from linkfit.storage import PathLike
 
-#: How far a rotation that was rounded to three decimals can stretch a vector.
-_ROUNDING = 2e-3
 #: A greater radius, in metres, is more likely one in other units.
 _THICKEST_LINK = 1.0
 
@@ -205,8 +203,7 @@ def _tool_pose(tool: ArrayLike) -> np.ndarray:
         raise LinkfitError("`tool=` is x, y, z; or x, y, z, roll, pitch, yaw; or a 4 x 4 pose.")
     if values.ndim == 1:
         return frames.pose_from_xyz_rpy(*values.reshape(-1, 3))
-    left, stretch, right = np.linalg.svd(values[:3, :3])
-    rigid = np.allclose(stretch, 1, atol=_ROUNDING) and np.linalg.det(values) > 0
-    if not rigid or not np.allclose(values[3], [0, 0, 0, 1]):
+    rotation = frames.nearest_rotations(values[:3, :3])
+    if np.isnan(rotation).any() or not np.allclose(values[3], [0, 0, 0, 1]):
         raise LinkfitError("`tool=` is not a pose: it needs a rotation, and a last row 0, 0, 0, 1.")
-    return frames.snap(frames.pose(left @ right, values[:3, 3]))
+    return frames.snap(frames.pose(rotation, values[:3, 3]))

@@ -16,6 +16,8 @@ from linkfit.robot.description import Inertia
 
 #: The rounding that a few products of rotations leave on entries of size one.
 NOISE = 1e-14
+#: How far a quaternion's length may be from 1, or R Rᵀ from the identity: two typed decimals.
+ROUNDING = 0.02
 X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 _TENSOR_ENTRIES = np.tril_indices(3)
 
@@ -55,6 +57,17 @@ def rotation_from_quaternion(x: float, y: float, z: float, w: float) -> np.ndarr
             [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
         ]
     )
+
+
+def nearest_rotations(rounded: np.ndarray) -> np.ndarray:
+    """The rotations (..., 3, 3) that these matrices were rounded from, or NaN if there is none."""
+    square = np.abs(rounded @ rounded.mT - np.eye(3)).max(axis=(-2, -1)) <= ROUNDING
+    x, y, z = np.moveaxis(rounded, -2, 0)
+    right_handed = np.vecdot(np.cross(x, y), z) > 0
+    R = np.where((square & right_handed)[..., None, None], rounded, np.nan)
+    for _ in range(4):  # Newton-Schulz: each step squares the distance from a rotation.
+        R = 1.5 * R - 0.5 * R @ R.mT @ R
+    return R
 
 
 def rpy_from_rotation(rotation: np.ndarray) -> np.ndarray:

@@ -148,6 +148,18 @@ def test_poses_from_an_unknown_frame_need_no_guess(ur, q, fresh):
     assert "shoulder_pan_joint offset" in result.unseen
 
 
+def test_poses_in_arrays_may_be_rounded_but_not_sheared_or_transposed(ur, q):
+    poses = ur.forward_kinematics(q)
+    rounded, sheared = poses.copy(), poses.copy()
+    rounded[:, :3, :3] = poses[:, :3, :3].round(2)
+    sheared[:, :3, 0] += 0.2 * poses[:, :3, 1]
+    fitted = calibrate(ur, (q, rounded)).model.forward_kinematics(q)
+    np.testing.assert_allclose(fitted, poses, atol=2e-3)
+    for wrong in (sheared, poses.mT):
+        with pytest.raises(linkfit.LinkfitError, match="not a rotation and a position"):
+            calibrate(ur, (q, wrong))
+
+
 def test_a_joint_that_never_moves_is_named_and_stays_nominal(ur, real, q):
     still = q * [1, 1, 1, 0, 1, 1]
     result = calibrate(ur, (still, noisy(at(real, still))))

@@ -10,9 +10,9 @@ from linkfit.files import units
 from linkfit.files.columns import headings
 from linkfit.files.columns.labels import is_label
 from linkfit.files.columns.makers import evident_maker
-from linkfit.files.columns.rotations import ROUNDING
 from linkfit.files.table import Column, Table, name_key, quoted_headers
 from linkfit.files.table.cells import is_number
+from linkfit.robot.frames import ROUNDING
 
 # Words that say whose pose it is. Others, as in force_x, say that it is something else.
 _OWNER = "(?:tcp|tool|tip|target|goal|eef?|endeffector|flange|hand|pose|cart|cartesian|base|world)"

@@ -8,11 +8,10 @@ import warnings
 
 import numpy as np
 
+from linkfit.robot.frames import ROUNDING, nearest_rotations
+
 INTRINSIC_XYZ = "intrinsic XYZ angles"
 """Roll, pitch and yaw about the moving x, y and z axes, in that order."""
-
-ROUNDING = 0.02
-"""How far a quaternion's length may be from 1, or R Rᵀ from the identity: two typed decimals."""
 
 
 def unit_vectors(vectors: np.ndarray, slack: float = np.inf) -> np.ndarray:
@@ -26,7 +25,7 @@ def to_matrices(form: str, values: np.ndarray) -> np.ndarray:
     if form == "quaternion":
         return _from_quaternion_xyzw(values)
     if form == "matrix":
-        return _from_matrix(values)
+        return nearest_rotations(values.reshape(-1, 3, 3))
     return _from_angles(form, values)
 
 
@@ -64,17 +63,6 @@ def _from_quaternion_xyzw(quaternions: np.ndarray) -> np.ndarray:
         R[:, i, i] = 1 - 2 * (b * b + c * c)
         R[:, j, k] = 2 * (b * c - a * w)
         R[:, k, j] = 2 * (b * c + a * w)
-    return R
-
-
-def _from_matrix(entries: np.ndarray) -> np.ndarray:
-    """The rotations nearest to rounded matrices (rows, 9), which are given row by row."""
-    R = entries.reshape(-1, 3, 3).copy()
-    square = np.abs(R @ R.mT - np.eye(3)).max(axis=(1, 2)) <= ROUNDING
-    right_handed = np.vecdot(np.cross(R[:, 0], R[:, 1]), R[:, 2]) > 0
-    R[~(square & right_handed)] = np.nan
-    for _ in range(4):  # Newton-Schulz: each step squares the distance from a rotation.
-        R = 1.5 * R - 0.5 * R @ R.mT @ R
     return R
 
 
