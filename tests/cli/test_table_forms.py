@@ -60,6 +60,9 @@ def asks(result, *words):
         ("Force,,,Target,,,,,,\nx,y,z,x,y,z,qx,qy,qz,qw", [POINTS / 2, POINTS, DOWN]),
         ("base_link frame,,,tool0,,,\nx,y,z,qx,qy,qz,qw", [POINTS, DOWN]),
         ("Operator,Smith,,,,,\nx,y,z,qx,qy,qz,qw", [POINTS, DOWN]),
+        ("Speed,max,,,,,\nx,y,z,qx,qy,qz,qw", [POINTS, DOWN]),
+        (",,Pick and place,,,,\nx,y,z,qx,qy,qz,qw", [POINTS, DOWN]),
+        ("UR5e TCP,,,Quat,,,\nx,y,z,qx,qy,qz,qw", [POINTS, DOWN]),
         ("Columns: x,y,z,qx,qy,qz,qw", [POINTS, DOWN]),
     ],
 )
@@ -131,7 +134,9 @@ def test_a_log_under_a_label_for_set_values(run, labels, cause):
     asks(run(EFFORTS, f"{labels}\ntime,{JOINTS}", T, Q), cause)
 
 
-@pytest.mark.parametrize("labels", [",Ist,,,,,", ",Encoder readings,,,,,", "Data set 1,,,,,,"])
+@pytest.mark.parametrize(
+    "labels", [",Ist,,,,,", ",UR5e joints,,,,,", ",Encoder readings,,,,,", "Data set 1,,,,,,"]
+)
 def test_a_log_under_a_harmless_label(run, labels):
     found = run(EFFORTS, f"{labels}\ntime,{JOINTS}", T, Q)
     assert_same(found, run(EFFORTS, f"time,{JOINTS}", T, Q))
@@ -243,6 +248,11 @@ def test_an_overload_in_a_frequency_response(run, header):
     fit = run("fit modes t.csv -o o.linkfit", f"frequency [Hz],{header}", hertz, first, second)
     assert fit.status == 0 and "line 42 is left out" in " ".join(fit.err.split())
     assert linkfit.load("o.linkfit").frequencies == pytest.approx([10 / np.pi], rel=1e-4)
+
+
+def test_a_response_in_a_notation_that_is_not_read(run):
+    result = run("fit modes t.csv -o o.linkfit", "frequency,real,imag", T, ["(0.5)"] * len(T), U)
+    asks(result, "line 2, column 'real': '(0.5)' is not a number")
 
 
 def test_a_motors_speed_is_the_state_of_its_first_order_system(run):

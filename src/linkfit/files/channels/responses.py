@@ -194,6 +194,9 @@ def _series(table: Table, column: Column) -> _Series | None:
         return _Series(column, column.name, column.unit, np.asarray(table.cells[column.index]))
     texts = table.text(column)
     if not any(map(cells.is_complex, texts[:100])):
+        unread = _Series(column, column.name, column.unit, np.empty(0))
+        if _part(unread) and any(re.match(r"\W?\d*[.,]\d", text) for text in texts[:100]):
+            table.numbers([column])  # Names the first cell that is no number.
         return None
     values = np.full(len(texts), np.nan, complex)
     for row, text in enumerate(texts):

@@ -35,7 +35,8 @@ QUANTITY_WORDS = {word for words in QUANTITIES.values() for word in words.split(
 #: Words that only say that a column is a joint's.
 OF_JOINTS = {"joint", "joints", "j", "a", "axis", "axes", "state", "states", "field", "motor"}
 OF_JOINTS |= {"achse", "achsen", "gelenk", "gelenke", "axe", "eje", "asse", "giunto", "raw"}
-ORIENTATION = {"orientation", "orientations", "rotation", "quaternion", "euler", "rpy"}
+ORIENTATION = {"orientation", "orientations", "rotation", "quaternion", "quat", "euler", "rpy"}
+ORIENTATION |= {"orientierung"}
 #: Words that leave it open what a column holds.
 NEUTRAL = re.compile(
     r"filt(er(ed)?)?|smooth(ed)?|est(imated?)?|val(ue)?s?|data|left|right|arm|robot|link|sim|real"
@@ -45,7 +46,7 @@ NEUTRAL = re.compile(
 _DESCRIPTIVE = re.compile(
     r"of|the|and|encoders?|readings?|log(ged)?|recorded|(laser)?tracker|laser|tcp|tool|tip|end"
     r"|effector|ee|cartesian|poses?|(way)?points?|xyz|translation|location|coordinates"
-    r"|configuration|trajectory|path|vector|matrix|direction"
+    r"|configuration|trajectory|path|vector|matrix|direction|koordinaten|winkel|float|double"
 )
 
 
@@ -60,20 +61,23 @@ def _is_known(word: str) -> bool:
     return any(words.fullmatch(word) for words in (INTENDED, DERIVED, NEUTRAL))
 
 
-def marks(column: Column, also_known: re.Pattern[str] = NEUTRAL) -> list[str]:
-    """The words above `column`, but for those of a title that has unknown ones too."""
+def marks(column: Column, in_titles: re.Pattern[str] | None = None) -> list[str]:
+    """The words of the labels above `column`.
+
+    With `in_titles`, also those of a title whose every word is known or matches that.
+    """
     found = []
     for heading in column.headings:
         words = _words_of(heading)
-        if not heading.is_title or all(_is_known(w) or also_known.fullmatch(w) for w in words):
+        is_plain = in_titles and all(_is_known(w) or in_titles.fullmatch(w) for w in words)
+        if is_plain or not heading.is_title:
             found += words
     return found
 
 
 def is_intended(column: Column, by_title: bool = False) -> bool:
     """Whether the labels above `column` say that it holds what was asked for, and nothing else."""
-    headings = tuple(heading for heading in column.headings if by_title or not heading.is_title)
-    words = marks(replace(column, headings=headings))
+    words = marks(column, INTENDED if by_title else None)
     return any(map(INTENDED.fullmatch, words)) and not MEASURED.intersection(words)
 
 

@@ -112,7 +112,8 @@ def check_alone(table: Table, groups: Sequence[Group]) -> None:
     """Refuse a second of `groups` that is as likely as the first, and a label that is unknown."""
     best, *others = groups
     if best.flaws:  # Else it is marked as measured.
-        headings.check_understood(table, best.present)
+        models = re.findall(r"\b[A-Z]+ ?\d\w*", best.present[0].full_name)  # As in 'UR5e joints'.
+        headings.check_understood(table, best.present, models)
     if not others or others[0].quantity != best.quantity:
         return
     rival = others[0]

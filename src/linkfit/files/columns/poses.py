@@ -150,7 +150,7 @@ def _frame_words(robot: Robot, columns: Sequence[Column], unknown_frame: bool) -
     fixed = [link for link, frame in links.items() if frame.body < 0]
     above = re.findall(r"\w+", columns[0].full_name.lower()) if links else []
     named = [link for link in fixed if link.lower() in above]
-    return [robot.tip, *named, *(["frame"] if named or unknown_frame else [])]
+    return [robot.name, robot.tip, *named, *(["frame"] if named or unknown_frame else [])]
 
 
 def pose_columns(poses: np.ndarray) -> dict[str, np.ndarray]:

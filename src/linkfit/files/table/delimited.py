@@ -93,12 +93,13 @@ def text_table(
 def _with_footnotes_commented(data: bytes) -> bytes:
     """A last line such as 'All angles in degrees' is a remark, as it is above the header."""
     start = len(data)
-    while start > max(len(data) - _LONGEST_FOOTNOTES, 0):
-        end, start = start, data.rfind(b"\n", 0, start - 1) + 1
+    lowest = max(len(data) - _LONGEST_FOOTNOTES, 0)
+    while above := data.rfind(b"\n", lowest, max(start - 1, 0)) + 1:
+        end, start = start, above
         line = data[start:end].decode().strip(_BLANK_CELLS)
         if not line or is_comment(line):
             continue
-        is_prose = start and not any(map(is_amount, re.split(r"[,;\t|]|\s", line[:_HEAD_SIZE])))
+        is_prose = not any(map(is_amount, re.split(r"[,;|\s]", line)))
         if not is_prose or not any(said.certain for said in statements(line, 0)):
             break
         data = b"%b# %b\n%b" % (data[:start], line.encode(), data[end:])

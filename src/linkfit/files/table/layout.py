@@ -88,7 +88,7 @@ class TableLayout:
         first = next((k for k, name in enumerate(self.names) if name), 0)
         for line in range(self.titles, self.titles - _UPPER_ROWS, -1) if self.names else ():
             cells = [] if is_comment(text := titles.get(line, "")) else _split(text, self.separator)
-            if not any(cells) or (all(cells) and len(cells) < self.width):
+            if not any(cells[first:]) or (all(cells) and len(cells) < self.width):
                 break
             is_title = _is_title(cells[first:], self.width - first)
             heading = None
@@ -109,6 +109,8 @@ def _is_title(cells: list[str], width: int) -> bool:
     filled = _filled_width(cells)
     if any(cell.endswith((":", "=")) or is_number(cell) for cell in cells):
         return True
+    if not any(cells[: filled - 1]) and len(re.findall(r"(?<!\S)\w", cells[filled - 1])) > 2:
+        return True  # A phrase that stands alone, as a centred title does.
     return all(cells[:filled]) and (filled < width or filled <= 2)
 
 

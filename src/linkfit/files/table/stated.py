@@ -190,7 +190,7 @@ def _in_remarks(table: Table, names: dict[str, list[int]]) -> Iterator[Statement
 
 
 def _refuse_remarks_in_rows(table: Table) -> None:
-    """A spreadsheet saves a remark below the header as a row. So it does one with an amount."""
+    """A spreadsheet saves a remark as a row. Only a last one without numbers is made a comment."""
     first, *others = table.cells
     for row in {0, len(table) - 1} if others and not isinstance(first, np.ndarray) else ():
         said = next(statements(first[row], 0), None) if " " in first[row] else None
