@@ -6,7 +6,9 @@ from hypothesis import given, settings, strategies as st
 import linkfit
 from linkfit.collision import proof
 from linkfit.collision.measure import measured
+from linkfit.collision.solids import corner_marks
 from linkfit.collision.space import free_space
+from linkfit.collision.world import BODY_ROWS, CLOSING, MOVING, POSITION
 from linkfit.robot import workspace
 
 PHASES = np.linspace(0, 1, 1501)
@@ -105,8 +107,38 @@ def test_no_point_moves_further_than_its_levers_allow(shaped):
     change = rng.normal(size=q.shape) * 1e-4 * (rng.random(q.shape) < 0.3)
     points = np.column_stack([arm.leaves(hand)["centre"], np.ones(len(arm.leaves(hand)))])
     moved = (robot.forward_kinematics(q + change) - robot.forward_kinematics(q)) @ points.T
-    allowed = np.abs(change) @ arm.levers[hand["levers"]]
+    allowed = np.abs(change) @ arm.levers[hand["levers"], MOVING]
     assert (np.linalg.norm(moved, axis=1).max(axis=1) <= allowed * (1 + 1e-6)).all()
+
+
+@pytest.mark.parametrize("name", ["shaped", "ur5e", "panda"])
+def test_no_two_points_close_faster_than_their_levers_allow(shaped, name):
+    robot = shaped[0] if name == "shaped" else linkfit.load(name)
+    arm, q = robot.checker().arm, workspace.random_configurations(robot.chain, 300, 0)
+    change = 1e-5 * np.eye(q.shape[1])[np.arange(len(q)) % q.shape[1]]
+
+    def placed(postures, body, points):
+        if body < 0:
+            return points[None]
+        rows = arm.linkage.frames(interval=np.hstack([postures, 0 * q, 0 * q]))["frames"]
+        own = rows[:, body * BODY_ROWS :]
+        return points @ own[:, :POSITION].reshape(-1, 3, 3).mT + own[:, None, POSITION:][..., :3]
+
+    for pair in arm.self_pairs:
+        own = arm.leaves(pair)["centre"][::7]
+        others = corner_marks(arm.solids, range(*pair["solids"]))[:, :3]
+        before, after = (
+            np.linalg.norm(
+                placed(at, pair["body"], own)[:, :, None]
+                - placed(at, pair["other"], others)[:, None],
+                axis=3,
+            )
+            for at in (q, q + change)
+        )
+        allowed = change @ arm.levers[pair["levers"], CLOSING]
+        assert (np.abs(after - before).max(axis=(1, 2)) <= allowed * 1.001 + 1e-12).all()
+    levers = arm.levers[arm.self_pairs["levers"]]
+    assert (levers[:, CLOSING] < levers[:, MOVING] / 2).any()
 
 
 @pytest.mark.parametrize("reach", [1.5, 4.0])

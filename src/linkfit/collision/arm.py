@@ -11,7 +11,7 @@ import numpy as np
 from linkfit.collision.linkage import Linkage
 from linkfit.collision.shapes import Part
 from linkfit.collision.solids import Solids, joined, make_solids
-from linkfit.collision.world import BALL, CULPRIT, PAIR, REFINED, Work, World, make_work
+from linkfit.collision.world import BALL, CULPRIT, MOVING, PAIR, REFINED, Work, World, make_work
 from linkfit.network.backends.simd.lanes import LANES
 
 _NOTHING_ALLOWED = np.zeros((0, 0), bool)
@@ -59,7 +59,7 @@ class CoveredArm:
     marks: np.ndarray = field(default_factory=lambda: np.empty((0, 4), np.float32))
     members: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
     pairs: np.ndarray = field(default_factory=lambda: np.empty(0, PAIR))
-    levers: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    levers: np.ndarray = field(default_factory=lambda: np.empty((0, 2, 0), np.float32))
     left_out: Mapping[tuple[str, str], str] = field(default_factory=dict)
     _pairs_by_count: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
     _threads: local = field(default_factory=local, init=False, repr=False)
@@ -123,6 +123,10 @@ class CoveredArm:
     @cached_property
     def _most_solids(self) -> int:
         return max(len(part.shapes) for part in self.parts)
+
+    def moved_by(self, pairs: np.ndarray) -> np.ndarray:
+        """(..., joints): the joints that move each pair's sides against each other."""
+        return self.levers[pairs["levers"], MOVING] > 0
 
     def leaves(self, pair: np.void) -> np.ndarray:
         """The leaves of a pair's tree of balls."""

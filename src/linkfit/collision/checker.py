@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -50,8 +50,9 @@ class Checker:
         touching, free = np.ones(len(rows), bool), np.arange(len(rows))
         for world, joints in self._stages:
             if len(joints):
-                free = free[_neighbourly(rows[free][:, joints])]
-            free = free[measured(self.arm, world, rows[free], TOUCH, threads=threads)[0] > 0]
+                free = free[_neighbourly(rows.T[joints].take(free, axis=1))]
+            q = rows.take(free, axis=0)
+            free = free[measured(self.arm, world, q, TOUCH, threads=threads)[0] > 0]
         touching[free] = False
         return touching.reshape(batch)
 
@@ -60,11 +61,11 @@ class Checker:
         """The pairs that are mostly far apart; then each other one, with its joints."""
         pairs = self.world.pairs
         always_safe = np.isinf(pairs["safe_half"][:, 0])
-        few_joints = np.count_nonzero(self.arm.levers[pairs["levers"]], axis=1) <= _SORTED_JOINTS
+        few_joints = self.arm.moved_by(pairs).sum(axis=1) <= _SORTED_JOINTS
         close = (pairs["most_margin"] < _CLOSE) & few_joints & ~pairs["in_scene"] & ~always_safe
         stages = [(self.world._replace(pairs=pairs[~close]), np.empty(0, int))]
         for k in np.flatnonzero(close):
-            joints = np.flatnonzero(self.arm.levers[pairs[k]["levers"]])
+            joints = np.flatnonzero(self.arm.moved_by(pairs[k]))
             stages.append((self.world._replace(pairs=pairs[k : k + 1]), joints))
         return stages
 
@@ -113,12 +114,17 @@ class Checker:
 
 
 def _neighbourly(q: np.ndarray) -> np.ndarray:
-    """An order of rows in which like postures stand together, so that lanes share their walks."""
-    bits = 16 // q.shape[1]
+    """An order of postures (joints, count) that puts like ones together, so lanes share walks."""
+    bits = 16 // len(q)
     with np.errstate(invalid="ignore"):
-        cells = (q * (2**bits / (2 * np.pi))).astype(np.int64) & 2**bits - 1
+        cells = (q * (2**bits / (2 * np.pi))).astype(np.int32) & 2**bits - 1
     # Interleaving the cells' bits gives Morton's curve.
+    spread = _spread_bits(bits, len(q))
+    keys = sum(spread.take(own) << joint for joint, own in enumerate(cells))
+    return np.argsort(keys, kind="stable")
+
+
+@cache
+def _spread_bits(bits: int, apart: int) -> np.ndarray:
     places = np.arange(bits)
-    spread = (np.arange(2**bits)[:, None] >> places & 1) @ (1 << places * q.shape[1])
-    keys = spread[cells] @ (1 << np.arange(q.shape[1]))
-    return np.argsort(keys.astype(np.uint16), kind="stable")
+    return ((np.arange(2**bits)[:, None] >> places & 1) @ (1 << places * apart)).astype(np.uint16)

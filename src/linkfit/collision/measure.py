@@ -5,9 +5,19 @@ import numpy as np
 from linkfit.collision.arm import CoveredArm
 from linkfit.collision.frames import proved_apart
 from linkfit.collision.near import deep_contact, list_near
-from linkfit.collision.verdict import swallowed, true_gap
-from linkfit.collision.walk import EACH_LANE, SMOOTH, cover_gap
-from linkfit.collision.world import GAP, GAP_ROWS, HUGE, NEAR_COUNT, OWN, TOUCH, Work, World
+from linkfit.collision.verdict import swallowed, touching_solid, true_gap
+from linkfit.collision.walk import EACH_LANE, EACH_LEAF, SMOOTH, cover_gap
+from linkfit.collision.world import (
+    CLOSE_COUNT,
+    GAP,
+    GAP_ROWS,
+    HUGE,
+    NEAR_COUNT,
+    OWN,
+    TOUCH,
+    Work,
+    World,
+)
 from linkfit.network.backends.simd.batches import in_blocks
 from linkfit.network.backends.simd.lanes import (
     LANES,
@@ -36,10 +46,11 @@ def measured(
     threads: int | None = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distances and names that `measure` gives for the postures `q` (rows, joints)."""
-    q, limits = np.array(q, float, order="C"), np.full(len(q), within, float)
+    q, limits = np.require(q, float, "CW"), np.full(len(q), within, float)
     distances, names = np.empty(len(q)), np.zeros((len(q), 3), np.int32)
-    if (wound := np.abs(q) > _MANY_TURNS).any():
-        np.fmod(q, 2 * np.pi, out=q, where=wound & arm.linkage.endless & (np.abs(q) < HUGE))
+    if not max(q.max(initial=0), -q.min(initial=0)) <= _MANY_TURNS:
+        wound = (np.abs(q) > _MANY_TURNS) & (np.abs(q) < HUGE) & arm.linkage.endless
+        q = np.fmod(q, 2 * np.pi, out=q.copy(), where=wound)
 
     def work(start: int, stop: int) -> None:
         rows = slice(start, stop)
@@ -105,19 +116,20 @@ def _by_covers(
     fatal, enough, least = splat(-np.inf), splat(np.inf), limit
     if not world.refined and not smooth:
         fatal, enough = limit, splat(-np.inf)
+    aim = SMOOTH if smooth else EACH_LANE if limit > TOUCH else EACH_LEAF
     work.counters[NEAR_COUNT] = 0
+    work.counters[CLOSE_COUNT] = 0 if aim == EACH_LEAF else len(work.close)
     for index in range(len(world.pairs)):
         lanes, first = apart, work.counters[NEAR_COUNT]
         if not smooth:
             lanes &= ~proved_apart(work, world.pairs[index], limit)
         if lanes:
             list_near(world, work, index, lanes, limit, smooth)
-        if not smooth and not limit > TOUCH:
+        if aim == EACH_LEAF:
             for row in range(first, work.counters[NEAR_COUNT]):
                 apart &= ~deep_contact(world, work, row, fatal)
 
     for row in range(work.counters[NEAR_COUNT]):
-        aim = SMOOTH if smooth else EACH_LANE
         gap, blocked = cover_gap(world, work, row, apart, limit, enough, fatal, aim)
         store(work.gaps, GAP_ROWS * row + GAP, gap)
         nearer = (gap < least) | blocked
@@ -140,7 +152,10 @@ def _by_geometry(
         while lanes:
             k = first_lane(lanes)
             lanes &= lanes - 1
-            found, own = true_gap(world, work, row, k, distances[k], TOUCH)
+            if work.counters[CLOSE_COUNT] < len(work.close):
+                found, own = 0.0, touching_solid(world, work, row, k, distances[k])
+            else:
+                found, own = true_gap(world, work, row, k, distances[k], TOUCH)
             if own >= 0:
                 distances[k] = found if found >= TOUCH else 0.0
                 _name(names[k], work, row, own)

@@ -67,11 +67,12 @@ class PairMaker:
             self._members += solids
         pair, body = np.zeros(1, PAIR), arm.parts[group[0]].body
         against = SCENE if other == SCENE else arm.parts[other].body
-        levers = arm.linkage.levers(body, self._marks(group), against)
-        if other != SCENE:
+        if other == SCENE:
+            levers = np.tile(arm.linkage.levers(body, self._marks(group), against), (2, 1))
+        else:
             pair["solids"] = arm.starts[other : other + 2]
             corners = corner_marks(arm.solids, range(*pair["solids"][0]))
-            levers += arm.linkage.levers(against, corners, body)
+            levers = arm.linkage.pair_levers(body, self._marks(group), against, corners)
         pair["body"], pair["other"], pair["in_scene"] = body, against, other == SCENE
         pair["in_line"] = against in (-1, *arm.linkage.carriers(body))
         pair["probes"] = self._probes_of(group), self._probes_of(() if other == SCENE else (other,))
@@ -88,7 +89,7 @@ class PairMaker:
             marks=np.concatenate(self._marks_kept),
             members=np.array(self._members, np.int32),
             pairs=np.concatenate([np.empty(0, PAIR), *pairs]).view(PAIR),
-            levers=np.array(self._levers, np.float32).reshape(-1, len(self._arm.linkage.lower)),
+            levers=np.array(self._levers, np.float32).reshape(-1, 2, len(self._arm.linkage.lower)),
         )
 
 

@@ -13,10 +13,12 @@ from linkfit.collision.verdict import swallowed, true_gap
 from linkfit.collision.walk import ANY_LANE, EACH_LANE, cover_gap
 from linkfit.collision.world import (
     BODY_ROWS,
+    CLOSING,
     CULPRIT,
     FRAMES,
     HUGE,
     LABOUR,
+    MOVING,
     NEAR_COUNT,
     PHASE,
     POSITION,
@@ -116,10 +118,11 @@ def _margins(world: World, work: Work) -> tuple[Lanes, Lanes, int]:
 def _closing(world: World, work: Work, pair: np.void) -> Lanes:
     """How far a pair can close within each lane's interval."""
     levers, lanes = world.levers[pair["levers"]], work.lanes
-    whole, straight = splat(0.0), splat(0.0)
+    whole, straight, closing = splat(0.0), splat(0.0), splat(0.0)
     for j in range(work.joints):
-        whole += sway(work, j) * levers[j]
-        straight += absolute(load(lanes, work.inputs + work.joints + j)) * levers[j]
+        whole += sway(work, j) * levers[MOVING, j]
+        straight += absolute(load(lanes, work.inputs + work.joints + j)) * levers[MOVING, j]
+        closing += sway(work, j) * levers[CLOSING, j]
     if not pair["in_line"]:
         return whole
     # The true speeds give a tighter bound than the levers do.
@@ -133,7 +136,7 @@ def _closing(world: World, work: Work, pair: np.void) -> Lanes:
         speed = minus(speed, plus(three(lanes, row + SPEED), cross(three(lanes, row + SPIN), arm)))
         spin, turning = minus(spin, three(lanes, row + SPIN)), turning - load(lanes, row + TURNING)
     first_order = sqrt(dot(speed, speed)) + sqrt(dot(spin, spin)) * root["radius"]
-    return minimum(whole, first_order + (whole - straight) + straight * turning)
+    return minimum(closing, first_order + (whole - straight) + straight * turning)
 
 
 @inlined

@@ -13,7 +13,7 @@ import numpy as np
 from linkfit.collision.arm import CoveredArm
 from linkfit.collision.measure import measured
 from linkfit.collision.solids import corner_marks
-from linkfit.collision.world import PAIR, SAFE_RANGES, TOUCH
+from linkfit.collision.world import CLOSING, PAIR, SAFE_RANGES, TOUCH
 from linkfit.network.backends.simd.batches import thread_count
 
 _GAP = 0.0051  # Metres: just over the usual margin, which would otherwise not gain from the proof.
@@ -54,7 +54,7 @@ def _find_ranges(arm: CoveredArm, pair: np.void, most_boxes: float) -> None:
     roomy = _keeps(arm, pair, linkage.lower + shares * widths, pair["safe_gap"] + _LEAST_SPARE)
     slabs = (shares[~roomy] * _SLABS).astype(int)
     hopeful = {}
-    for joint in np.flatnonzero(arm.levers[pair["levers"]]).tolist():
+    for joint in np.flatnonzero(arm.moved_by(pair)).tolist():
         hopeful[joint] = np.zeros(_SLABS, bool)
         unseen = ~np.isin(np.arange(_SLABS), slabs[:, joint])
         for first, count in _runs(unseen, linkage.endless[joint]):
@@ -131,9 +131,7 @@ def _levers(arm: CoveredArm, pair: np.void) -> np.ndarray:
     """Those of a pair whose root may be a branch of its tree."""
     linkage, leaves = arm.linkage, arm.leaves(pair)
     marks = np.column_stack([leaves["centre"], leaves["radius"]])
-    levers = linkage.levers(pair["body"], marks, pair["other"])
-    if pair["other"] >= 0:
-        corners = corner_marks(arm.solids, range(*pair["solids"]))
-        levers += linkage.levers(pair["other"], corners, pair["body"])
+    corners = corner_marks(arm.solids, range(*pair["solids"]))
+    levers = linkage.pair_levers(pair["body"], marks, pair["other"], corners)[CLOSING]
     # A deflection lets every joint move the pair a little.
     return levers + linkage.slope * levers.sum()

@@ -7,9 +7,41 @@ from linkfit.collision.boxes import within
 from linkfit.collision.frames import in_lane, may_touch, pair_pose
 from linkfit.collision.geometry import Pose, inverse, placed, point
 from linkfit.collision.solids import BOX, BRANCH, Solids
-from linkfit.collision.world import GAP_ROWS, LEAF, OWN, Work, World
+from linkfit.collision.world import CLOSE_COUNT, GAP_ROWS, LEAF, OWN, Work, World
 from linkfit.network.backends.simd.lanes import LANES, first_lane, splat
 from linkfit.network.backends.simd.loops import helper
+
+
+@helper
+def _pose_in_lane(work: Work, pair: np.void, k: int) -> Pose:
+    R, p = pair_pose(work.lanes, pair)
+    return (in_lane(R[0], k), in_lane(R[1], k), in_lane(R[2], k)), in_lane(p, k)
+
+
+@helper
+def touching_solid(world: World, work: Work, row: int, k: int, limit: float) -> int:
+    """In lane `k`: an own solid within `limit` of a leaf that `Work.close` has for the row, or -1.
+
+    The covers follow long, thin triangles far better than boxes do, so few leaves are left.
+    """
+    pair, solid = world.pairs[work.near[row, 0]], work.near[row, 1]
+    solids, T = world.scene if pair["in_scene"] else world.own, _pose_in_lane(work, pair, k)
+    likeliest = int(work.gaps[(GAP_ROWS * row + LEAF) * LANES + k])
+    for first in (True, False):
+        for n in range(work.counters[CLOSE_COUNT]):
+            own, leaf = work.close[n, 1], work.close[n, 2]
+            if (
+                work.close[n, 0] != row
+                or not work.close[n, 3] >> k & 1
+                or (leaf == likeliest) != first
+            ):
+                continue
+            if (
+                exact.distance(solids, solid, leaf, world.own, own, T, limit, limit, work.stack)
+                < limit
+            ):
+                return own
+    return -1
 
 
 @helper
@@ -19,8 +51,7 @@ def true_gap(
     """In lane `k`, for a row of `Work.near`: the distance or `limit`, and the nearest own solid."""
     pair, solid = world.pairs[work.near[row, 0]], work.near[row, 1]
     solids = world.scene if pair["in_scene"] else world.own
-    R, p = pair_pose(work.lanes, pair)
-    T = (in_lane(R[0], k), in_lane(R[1], k), in_lane(R[2], k)), in_lane(p, k)
+    T = _pose_in_lane(work, pair, k)
     # Where the covers came nearest, a contact is likeliest and is soonest found.
     likeliest = int(work.gaps[(GAP_ROWS * row + OWN) * LANES + k])
     leaf = int(work.gaps[(GAP_ROWS * row + LEAF) * LANES + k])

@@ -14,7 +14,7 @@ from linkfit.collision.geometry import (
     turned,
 )
 from linkfit.collision.solids import BOX, BRANCH
-from linkfit.collision.world import GAP_ROWS, LABOUR, LEAF, OWN, Work, World
+from linkfit.collision.world import CLOSE_COUNT, GAP_ROWS, LABOUR, LEAF, OWN, Work, World
 from linkfit.network.backends.simd.lanes import (
     Lanes,
     load,
@@ -28,8 +28,8 @@ from linkfit.network.backends.simd.lanes import (
 from linkfit.network.backends.simd.loops import inlined
 
 #: What a walk is for: the least of the balls' own gaps, which is continuous in the posture; the
-#: tightest gap in each lane; or the first blocked lane.
-SMOOTH, EACH_LANE, ANY_LANE = range(3)
+#: tightest gap in each lane; the first blocked lane; or every leaf that may be in contact.
+SMOOTH, EACH_LANE, ANY_LANE, EACH_LEAF = range(4)
 _HAS_DIRECTION = 1e-4  # Metres. A shorter offset's direction is too poorly rounded to use.
 
 
@@ -45,6 +45,22 @@ def _surface_gap(
         mark = marks[k]
         furthest = maximum(x * mark[0] + mark[3] + y * mark[1] + z * mark[2], furthest)
     return distance - furthest + dot((x, y, z), point(ball["centre"]))
+
+
+@inlined
+def _list_close(work: Work, row: int, own: int, leaf: int, lanes: int) -> None:
+    """Add to `work.close`. A count that reaches its length says that some are missing."""
+    close, count = work.close, work.counters[CLOSE_COUNT]
+    if not lanes or count == len(close):
+        return
+    for n in range(count - 1, -1, -1):
+        if close[n, 0] != row:
+            break
+        if close[n, 2] == leaf and close[n, 1] == own:
+            close[n, 3] |= lanes
+            return
+    close[count, 0], close[count, 1], close[count, 2], close[count, 3] = row, own, leaf, lanes
+    work.counters[CLOSE_COUNT] += 1
 
 
 @inlined
@@ -128,8 +144,12 @@ def cover_gap(
                     gap = where(unsure, maximum(tighter, gap), gap)
                     nearer &= gap < limit
                 blocked |= nearer & (gap < fatal)
+            if aim == EACH_LEAF:
+                _list_close(work, row, ball["solid"], j, nearer & ~blocked)
+                nearer &= gap < least
+            else:
+                limit = where(nearer, minimum(gap, enough), limit)
             least = where(nearer, gap, least)
-            limit = where(nearer, minimum(gap, enough), limit)
             own, leaf = GAP_ROWS * row + OWN, GAP_ROWS * row + LEAF
             store(work.gaps, own, where(nearer, ball["solid"], load(work.gaps, own)))
             store(work.gaps, leaf, where(nearer, j, load(work.gaps, leaf)))

@@ -60,13 +60,18 @@ PAIR = np.dtype(
 )
 
 
+#: The two rows of a pair's levers.
+MOVING, CLOSING = range(2)
+
+
 class World(NamedTuple):
     """`frames` is the address of the planar kernel of `Linkage.frames`.
 
-    `levers` (rows, joints) bound how far a pair can close for a unit of each joint. `allowed`
-    (own solids, own and then the scene's) says which may touch, and is empty if none may. Each row
-    of `ends` is a posture with little room, the share of the `margin` that is kept there, and the
-    distance in joint space over which the rest grows back.
+    `levers` (rows, 2, joints) bound how far a pair's balls can move for a unit of each joint, and
+    how far the pair can close, which may be far less. `allowed` (own solids, own and then the
+    scene's) says which may touch, and is empty if none may. Each row of `ends` is a posture with
+    little room, the share of the `margin` that is kept there, and the distance in joint space over
+    which the rest grows back.
 
     The true geometry decides a posture's distance where the covers are nearer than `refined`. If
     that is 0, they only say whether it is surely as large as was asked: if not, it reads 0.
@@ -97,13 +102,15 @@ ROTATION, POSITION, SPEED, SPIN, TURNING, BODY_ROWS = 0, 9, 12, 15, 18, 19
 _STACK = 256
 #: Intervals wait on a stack. Each of at most 24 sizes has under 24 of them there.
 _INTERVALS = 1024
+_CLOSE_LEAVES = 1024  # With more, a search of the whole solids is as quick.
 
 
 class Work(NamedTuple):
     """One thread's scratch. `near` lists the (pair, solid, lanes) whose outermost bounds met.
 
     For each of those, `gaps` has rows of lanes: the covers' `GAP`, and the `OWN` solid and the
-    other side's `LEAF` that it is between.
+    other side's `LEAF` that it is between. A walk for contacts lists in `close` what the covers
+    leave in doubt: a row of `near`, an own solid, a leaf of the other side, and the lanes.
     """
 
     lanes: np.ndarray
@@ -113,15 +120,16 @@ class Work(NamedTuple):
     stack: np.ndarray
     near: np.ndarray
     gaps: np.ndarray
+    close: np.ndarray
     intervals: np.ndarray
     suspects: np.ndarray
     counters: np.ndarray
 
 
 GAP, OWN, LEAF, GAP_ROWS = range(4)
-#: In `Work.counters`: the length of `near`, the pair that last blocked a motion, and a measure of
-#: the time taken that is the same in every run: the steps of walks.
-NEAR_COUNT, CULPRIT, LABOUR = range(3)
+#: In `Work.counters`: the lengths of `near` and `close`, the pair that last blocked a motion, and a
+#: measure of the time taken that is the same in every run: the steps of walks.
+NEAR_COUNT, CLOSE_COUNT, CULPRIT, LABOUR = range(4)
 
 
 def make_work(bodies: int, joints: int, meetings: int) -> Work:
@@ -137,7 +145,8 @@ def make_work(bodies: int, joints: int, meetings: int) -> Work:
         stack=np.empty((_STACK, 3), np.int64),
         near=np.empty((meetings + 1, 3), np.int64),
         gaps=aligned(GAP_ROWS * meetings),
+        close=np.empty((_CLOSE_LEAVES, 4), np.int64),
         intervals=np.empty((_INTERVALS + LANES, 3)),
         suspects=np.empty(_INTERVALS + LANES, np.int64),
-        counters=np.zeros(3, np.int64),
+        counters=np.zeros(4, np.int64),
     )

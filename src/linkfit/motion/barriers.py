@@ -19,7 +19,7 @@ def barrier(space: FreeSpace, ends: np.ndarray, joint_range: np.ndarray) -> Impo
     """The error to raise if the first of `ends` is cut off from every other."""
     checker, linkage = space.checker, space.checker.arm.linkage
     pairs = checker.world.pairs
-    moved_by = np.count_nonzero(checker.arm.levers[pairs["levers"]], axis=1)
+    moved_by = checker.arm.moved_by(pairs).sum(axis=1)
     world = checker.world._replace(pairs=pairs[moved_by <= _MOST_JOINTS])
     lower = np.where(linkage.endless, linkage.lower, np.maximum(joint_range[0], linkage.lower))
     upper = np.where(linkage.endless, linkage.upper, np.minimum(joint_range[1], linkage.upper))
