@@ -325,3 +325,30 @@ def test_close_rows_do_not_hide_what_their_velocities_need(bar):
 def test_a_plan_says_when_its_rows_may_miss_a_waypoint(bar):
     with pytest.warns(linkfit.LinkfitWarning, match="may miss the waypoints"):
         linkfit.plan(bar, [0, 0], [0.3, 0], waypoints=[[1, 0.3]], rate=0.5)
+
+
+@pytest.mark.parametrize(("factor", "honest"), [(1, True), (0.8, True), (-1, False), (57.3, False)])
+def test_an_acceleration_column_of_the_wrong_sign_or_unit_is_a_fault(bar, tmp_path, factor, honest):
+    t, q, v = swing(angle=0.5)
+    header = "time,turn,lift,turn_velocity,lift_velocity,turn_acceleration,lift_acceleration"
+    columns = np.column_stack([t, q, v, -4 * factor * q])
+    np.savetxt(tmp_path / "a.csv", columns, "%.9f", ",", header=header, comments="")
+    kinds = [fault.kind for fault in linkfit.check(bar, tmp_path / "a.csv").faults]
+    assert kinds == ([] if honest else ["false_acceleration"])
+
+
+def test_a_limit_that_only_noise_breaks_is_said_to_be_so(bar):
+    t, q, _ = swing(angle=0.5)
+    noisy = q + np.random.default_rng(0).normal(size=q.shape) * 1e-5
+    limits = Limits(acceleration=10)
+    assert "noise" in linkfit.check(bar, noisy, time=t, limits=limits).fault.message
+    limits = Limits(acceleration=1)
+    assert "noise" not in linkfit.check(bar, q, time=t, limits=limits).fault.message
+
+
+def test_a_cubic_that_overshoots_a_change_of_acceleration_says_what_to_write(bar):
+    t = np.arange(11) / 10
+    rising, falling = np.minimum(t, 0.55), np.maximum(t - 0.55, 0)
+    q, v = rising**2 / 2 + 0.55 * falling - falling**2 / 2, rising - falling
+    rows = {"time": t, "velocities": np.c_[v, 0 * t], "limits": Limits(acceleration=1)}
+    assert "accelerations too" in linkfit.check(bar, np.c_[q, 0 * t], **rows).fault.message

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from linkfit.api.trajectories import Layout, read_rows, rows_of
 from linkfit.collision.scene import Scene
 from linkfit.errors import LinkfitError, needs_collisions, warn
-from linkfit.motion.check import Check, check_rows
+from linkfit.motion.check import Check, judge_rows
 from linkfit.motion.limits import ROBOT_LIMITS, Limits
 from linkfit.motion.space import check_margin
 from linkfit.robot.robot import Robot
@@ -66,5 +66,5 @@ def check(
         if scene is not None or margin:
             raise LinkfitError(f"{robot.why_no_shapes} Or give `collisions=False` and no scene.")
         warn(unchecked)
-    found = check_rows(robot, rows, limits or ROBOT_LIMITS, scene, margin, unchecked is None)
+    found = judge_rows(robot, rows, limits or ROBOT_LIMITS, scene, margin, unchecked is None)
     return replace(found, unchecked=(unchecked, *found.unchecked)) if unchecked else found

@@ -12,7 +12,13 @@ from linkfit.motion.constraints import TO_FULL_ACCELERATION, TO_FULL_SPEED, Cons
 from linkfit.motion.constraints.constraint import JointState
 from linkfit.motion.constraints.position import HAIR
 from linkfit.motion.constraints.rates import NOWHERE
-from linkfit.motion.differences import ORDERS, Differences, LeastSizes, holding_all_the_way
+from linkfit.motion.differences import (
+    ON_POLYNOMIAL,
+    ORDERS,
+    Differences,
+    LeastSizes,
+    holding_all_the_way,
+)
 from linkfit.motion.limits import ABOVE_THE_PLANE, UNITS, Limits
 from linkfit.motion.passage import Passage, first_departure
 from linkfit.motion.trajectory import LeastClearance
@@ -22,6 +28,7 @@ from linkfit.robot.shapes import shape_notes, swept_links
 
 _TOLERANCE = 2e-4  # Of a rating. Planners keep theirs to about half of this.
 _PAST_LIMIT = 1e-5  # rad or m. A cubic through rows that rest on a limit may bulge so far.
+_FLICKERS = 30  # A planned motion does not cross one limit so often.
 _PAST_WALL = 6e-4  # m. A plan that starts on a wall may go nearly so far beyond it.
 
 
@@ -29,9 +36,10 @@ _PAST_WALL = 6e-4  # m. A plan that starts on a wall may go nearly so far beyond
 class Fault:
     """A contact `between` two names, or a limit that a `joint` breaks. `message` has it in words.
 
-    `kind` is contact, margin, wall, position, velocity, acceleration, jerk, effort or
-    false_velocity. It comes at `time` in seconds, if there are times, in `row` (from 0) or on the
-    way from there to the next. `value` is what the joint reaches at least, and `limit` its limit.
+    `kind` is contact, margin, wall, position, velocity, acceleration, jerk, effort,
+    false_velocity or false_acceleration. It comes at `time` in seconds, if there are times, in
+    `row` (from 0) or on the way from there to the next. `value` is what the joint reaches at least,
+    and `limit` its limit.
     """
 
     kind: str
@@ -82,13 +90,14 @@ class Check:
         return f"Check({self.faults[0].message if self.faults else 'no fault'})"
 
 
-def check_rows(
+def judge_rows(
     robot: Robot, rows: Rows, limits: Limits, scene: Scene | None, margin: float, collisions: bool
 ) -> Check:
     """With no `collisions`, a floor or a box holds only the joints' origins and the tool."""
     constraints = Constraints(robot, limits, defaults=False)
     judge = _Judge(robot, rows, constraints)
-    judge.velocity_column()
+    judge.rate_column("velocity", "velocities", "positions")
+    judge.rate_column("acceleration", "accelerations", "velocities")
     judge.positions()
     judge.ratings()
     clearance = None
@@ -152,19 +161,21 @@ class _Judge:
         fault = self._fault(kind, place, words)
         self.faults.append((place, replace(fault, joint=joint, value=value, limit=float(limit))))
 
-    def velocity_column(self) -> None:
+    def rate_column(self, name: str, plural: str, signal: str) -> None:
         """A false one is a fault, and is then left out."""
-        found = self.rows.time and Differences(self.rows, self.rows.time).false_velocity()
+        found = self.rows.time and Differences(self.rows, self.rows.time).false_rate(name)
         if found:
             row, k, said, true = found
-            joint, unit = self.robot.joint_names[k], UNITS["velocity"][int(self.robot.prismatic[k])]
+            joint, unit = self.robot.joint_names[k], UNITS[name][int(self.robot.prismatic[k])]
             words = (
-                f"the velocity of {joint} is given as {said:.4g} {unit}, but its positions change "
-                f"by {true:.4g} {unit}. Correct the velocities or their unit, or leave them out."
+                f"the {name} of {joint} is given as {said:.4g} {unit}, but its {signal} change "
+                f"by {true:.4g} {unit}. Correct the {plural} or their unit, or leave them out."
             )
-            fault = self._fault("false_velocity", row, words)
+            fault = self._fault(f"false_{name}", row, words)
             self.faults.append((row, replace(fault, joint=joint)))
-            self.rows = replace(self.rows, velocity=None, acceleration=None)
+            self.rows = replace(self.rows, acceleration=None)
+            if name == "velocity":
+                self.rows = replace(self.rows, velocity=None)
 
     def positions(self) -> None:
         bounds, position = self.constraints.bounds["position"], self.rows.position
@@ -215,10 +226,11 @@ class _Judge:
                 k = int((sizes[row] / bound).argmax())
                 last = row + int(np.append(over[row:, k], False).argmin())
                 value = float(sizes[row:last, k].max())
-                breaks.append((float(found.places[row]), k, value, found.basis))
+                how = f" {found.basis}{self._hint(name, found.basis, over[:, k])}"
+                breaks.append((float(found.places[row]), k, value, how))
         if breaks:
-            place, k, value, basis = min(breaks, key=lambda found: found[0])
-            self._broken(name, place, k, value, bound[k], f" {basis}")
+            place, k, value, how = min(breaks, key=lambda found: found[0])
+            self._broken(name, place, k, value, bound[k], how)
         elif excused.any():
             self.unchecked.append(
                 f"Followed exactly, the rows take the {name} of {self._named(excused > 0)} to "
@@ -226,6 +238,19 @@ class _Judge:
                 "velocities may explain that, so it is no fault. To settle it, write more digits, "
                 "more rows or exact velocities."
             )
+
+    def _hint(self, name: str, basis: str, over: np.ndarray) -> str:
+        """The likely cause, if a limit is broken by how the rows were written. No full stop."""
+        if basis == ON_POLYNOMIAL.format("cubic") and name != "effort":
+            return (
+                ". If the planner's own motion does not, write its accelerations too, or more rows"
+            )
+        if name != "velocity" and np.count_nonzero(over[1:] > over[:-1]) >= _FLICKERS:
+            return (
+                ". It does so again and again for an instant, as if the values had noise, or had "
+                "been rounded before they were converted"
+            )
+        return ""
 
     def tell_defaults(self) -> None:
         """Nobody said that the machine has the limits that plans assume, so they fault nothing."""

@@ -18,6 +18,7 @@ from linkfit.robot.robot import Robot
 ORDERS = {"velocity": 1, "acceleration": 2, "jerk": 3}
 #: Seconds. Rows that lie closer show the motion itself. Between others, a controller makes it up.
 DENSE = 0.05 + 1e-9
+ON_POLYNOMIAL = "on the {} between the rows"
 _NEGLIGIBLE = 1e-4  # Of a peak. Once rounding counts for less, rows further apart tell no more.
 _EFFORT_SLACK = 0.01  # Of a limit: room for an effort to be estimated from differences.
 #: Where a stated acceleration changes between two rows, their quintic rings. For each order, this
@@ -32,8 +33,9 @@ _GAINS: dict[str, dict[int, float]] = {
 }
 _FINE_ACCELERATION = 0.02  # rad/s² or m/s². Rounding that leaves less hardly moves an effort.
 _PHASES = np.linspace(0, 1, 33)  # At which the motion between two rows is judged.
-# A filtered or estimated velocity is this near to the true one: a share of its peak, and rad/s.
-_HONEST_SHARE, _HONEST_SPEED = 0.05, 0.01
+#: A filtered or estimated rate is this near to the true one: a share of its peak, and an amount.
+#: An acceleration may come and go between two rows, so only a wrong sign or unit shows in it.
+_HONEST = {"velocity": (0.05, 0.01), "acceleration": (0.5, 0.2)}
 
 
 class LeastSizes(NamedTuple):
@@ -135,7 +137,7 @@ class Differences:
         terms = polyder(self.rows.terms(self._long), order)
         sizes = np.abs(polyval(_PHASES, terms))  # (long, joints, phases)
         places = self._long + _PHASES[sizes.max(axis=1).argmax(axis=1)]
-        basis = f"on the {self.rows.motion} between the rows"
+        basis = ON_POLYNOMIAL.format(self.rows.motion)
         peaks = sizes.max(axis=2) / self._widths**order
         allowance = self._allowance(order, _MOST_OVERSPEED * peaks if order == 1 else np.inf)
         return LeastSizes(peaks, allowance, places, basis)
@@ -183,28 +185,32 @@ class Differences:
                 along = (polyval(phase, polyder(terms, k)) / self._widths**k for k in range(3))
                 yield needed(along, error, self._long + phase)
 
-    def false_velocity(self) -> tuple[int, int, float, float] | None:
-        """The first row and joint whose velocity is not the positions' rate, and those two values.
+    def false_rate(self, name: str) -> tuple[int, int, float, float] | None:
+        """The first row and joint whose velocity, or acceleration, is not the rate that it should
+        be; and the stated and the true value.
 
-        Between rows that lie far apart, any velocities make a cubic, so none is false.
+        Between rows that lie far apart, any rates make a polynomial, so none is false.
         """
-        if self.rows.velocity is None or len(self.rows) < 3:
+        rows, (share, amount) = self.rows, _HONEST[name]
+        signal, stated = rows.position, rows.velocity
+        if name == "acceleration" and stated:
+            signal, stated = stated, rows.acceleration
+        if stated is None or len(rows) < 3:
             return None
-        stated, widths = self.rows.velocity, np.diff(self.time.values)[:, None]
-        # Summed, the velocities give positions. The two are compared over ever more rows.
-        steps = (stated.values[1:] + stated.values[:-1]) / 2 * widths
+        # Summed, the rates give the signal. The two are compared over ever more rows.
+        steps = (stated.values[1:] + stated.values[:-1]) / 2 * np.diff(self.time.values)[:, None]
         summed = Written(np.cumsum(np.vstack([0 * steps[0], steps]), axis=0), 0 * stated.error)
         stride, top = 1, np.abs(stated.values).max(axis=0)
         while 2 * stride < len(self.rows):
             spans = self.time.values[stride:] - self.time.values[:-stride]
             if spans.min() > DENSE:
                 break
-            true = self.derivative(self.rows.position, 1, stride)
+            true = self.derivative(signal, 1, stride)
             said = self.derivative(summed, 1, stride)
-            # A velocity may be that of the step before its row or after it.
+            # A rate may be that of the step before its row or after it.
             changes = np.pad(np.abs(np.diff(true.values, axis=0)), ((1, 1), (0, 0)), "edge")
             room = true.error + said.error + stated.error.max(axis=0) + changes[:-1] + changes[1:]
-            wrong = np.abs(true.values - said.values) > room + _HONEST_SHARE * top + _HONEST_SPEED
+            wrong = np.abs(true.values - said.values) > room + share * top + amount
             wrong[spans > DENSE] = False
             if wrong.any():
                 row, joint = divmod(int(wrong.argmax()), len(top))

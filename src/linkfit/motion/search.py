@@ -18,6 +18,7 @@ TIMEOUT = 10.0  # Seconds.
 _FIRST_SAMPLES, _MORE_SAMPLES, _MOST_SAMPLES = 10_000, 1.5, 200_000
 _QUICK_TRIES = 4  # After so many, every other try lets the true geometry decide everywhere.
 _TRIES_BEFORE_DOUBT = 2
+_TICK = 1e-6  # Seconds. A coarse clock may not move during a try.
 
 
 def shortest_path(
@@ -37,9 +38,14 @@ def shortest_path(
     ends = np.concatenate([start[None], goals])
     work, samples, tried = space.work(), _FIRST_SAMPLES, 0
     deadline, widened = np.inf, False
+    sample_seconds: dict[int, float] = {}
     while True:
         mode = proof.EXACT if tried >= _QUICK_TRIES and tried % 2 == 0 else proof.QUICK
-        path = one_try(space.world, work, ends, joint_range, int(seed), tried, samples, mode, True)
+        # A try cannot be stopped, so the last one draws only the samples that it has time for.
+        began, drawn = time.monotonic(), samples
+        if mode in sample_seconds:
+            drawn = int(np.clip((deadline - began) / sample_seconds[mode], 1, samples))
+        path = one_try(space.world, work, ends, joint_range, int(seed), tried, drawn, mode, True)
         if len(path):
             if widened and space.world.margin:
                 warn(
@@ -48,6 +54,8 @@ def shortest_path(
             return path
         if not tried:  # The first try may have had to compile, which is no searching.
             deadline = time.monotonic() + timeout
+        else:
+            sample_seconds[mode] = max(time.monotonic() - began, _TICK) / drawn
         samples, tried = min(int(samples * _MORE_SAMPLES), _MOST_SAMPLES), tried + 1
         if tries is None:  # A search that may fail is not worth any of the margin.
             widened |= space.widen_ends(ends)
