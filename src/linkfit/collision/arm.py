@@ -124,7 +124,7 @@ class CoveredArm:
     def _most_solids(self) -> int:
         return max(len(part.shapes) for part in self.parts)
 
-    def moved_by(self, pairs: np.ndarray) -> np.ndarray:
+    def moved_by(self, pairs: np.ndarray | np.void) -> np.ndarray:
         """(..., joints): the joints that move each pair's sides against each other."""
         return self.levers[pairs["levers"], MOVING] > 0
 

@@ -46,7 +46,7 @@ def measured(
     threads: int | None = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distances and names that `measure` gives for the postures `q` (rows, joints)."""
-    q, limits = np.require(q, float, "CW"), np.full(len(q), within, float)
+    q, limits = np.require(q, float, ["C", "W"]), np.full(len(q), within, float)
     distances, names = np.empty(len(q)), np.zeros((len(q), 3), np.int32)
     if not max(q.max(initial=0), -q.min(initial=0)) <= _MANY_TURNS:
         wound = (np.abs(q) > _MANY_TURNS) & (np.abs(q) < HUGE) & arm.linkage.endless
