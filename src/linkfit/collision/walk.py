@@ -30,6 +30,7 @@ from linkfit.network.backends.simd.loops import inlined
 #: What a walk is for: the least of the balls' own gaps, which is continuous in the posture; the
 #: tightest gap in each lane; the first blocked lane; or every leaf that may be in contact.
 SMOOTH, EACH_LANE, ANY_LANE, EACH_LEAF = range(4)
+_OF_LENGTH = 0.2  # A ball that is smaller beside a flat box may pass through a gap in it.
 _HAS_DIRECTION = 1e-4  # Metres. A shorter offset's direction is too poorly rounded to use.
 
 
@@ -103,7 +104,10 @@ def cover_gap(
         if not mask:
             continue
         ball, node = balls[i], solids.nodes[j]
-        if ball["count"] and (node["kind"] != BRANCH or ball["radius"] > node["size"]):
+        size = node["size"]
+        if pair["in_scene"]:  # A scene is mostly flat, and a thin box is as good as its contents.
+            size = np.float32(_OF_LENGTH) * size + 2 * node["half"][2]
+        if ball["count"] and (node["kind"] != BRANCH or ball["radius"] > size):
             for k in range(ball["first"], ball["first"] + ball["count"]):
                 child = balls[k]
                 radius = (child["outer"] if aim == SMOOTH else child["radius"]) + padding
