@@ -352,3 +352,11 @@ def test_a_cubic_that_overshoots_a_change_of_acceleration_says_what_to_write(bar
     q, v = rising**2 / 2 + 0.55 * falling - falling**2 / 2, rising - falling
     rows = {"time": t, "velocities": np.c_[v, 0 * t], "limits": Limits(acceleration=1)}
     assert "accelerations too" in linkfit.check(bar, np.c_[q, 0 * t], **rows).fault.message
+
+
+def test_six_significant_digits_with_a_zero_of_1e_17_are_still_seen_as_rounded(bar, tmp_path):
+    t, q, v = swing(rate=125, angle=0.5)
+    v[50, 1] = 1.23456e-17
+    path = saved(tmp_path / "a.csv", t, q, v, "%g")
+    assert linkfit.check(bar, path, limits=Limits(jerk=4))
+    assert not linkfit.check(bar, path, limits=Limits(jerk=3.9))

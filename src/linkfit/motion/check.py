@@ -234,7 +234,7 @@ class _Judge:
         elif excused.any():
             self.unchecked.append(
                 f"Followed exactly, the rows take the {name} of {self._named(excused > 0)} to "
-                f"{excused.max():.3g} times its limit. Rounding, wide spacing or estimated "
+                f"{excused.max():.5g} times its limit. Rounding, wide spacing or estimated "
                 "velocities may explain that, so it is no fault. To settle it, write more digits, "
                 "more rows or exact velocities."
             )
@@ -245,6 +245,8 @@ class _Judge:
             return (
                 ". If the planner's own motion does not, write its accelerations too, or more rows"
             )
+        if basis == ON_POLYNOMIAL.format("quintic"):
+            return ". If the planner's own motion does not, write more rows"
         if name != "velocity" and np.count_nonzero(over[1:] > over[:-1]) >= _FLICKERS:
             return (
                 ". It does so again and again for an instant, as if the values had noise, or had "

@@ -63,6 +63,7 @@ def _rounding(numbers: np.ndarray, coarsest: np.ndarray | float) -> np.ndarray:
     error = np.tile(_ARITHMETIC * np.spacing(sizes.max(axis=0)), (len(numbers), 1))
     if all(len(np.unique(column)) <= _FEW_VALUES for column in numbers.T):
         return error
+    sizes[sizes < 10.0**-_MOST_DIGITS] = 0.0  # What arithmetic leaves of a zero shows no digits.
     leading = 10.0 ** np.floor(np.log10(sizes.clip(min=10.0**-_MOST_DIGITS)))
     decimal = _last_digit(sizes[:, moves], np.ones(1))
     significant = leading * _last_digit(sizes[:, moves], leading[:, moves])
