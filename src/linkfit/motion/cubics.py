@@ -1,8 +1,9 @@
 """Motions as cubic pieces, and a path that is run by a clock of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import factorial
 
 import numpy as np
 
@@ -33,6 +34,15 @@ class Cubics:
         """With these positions and velocities (count + 1, joints) where the pieces meet."""
         widths, rise = np.diff(times)[:, None], np.diff(q, axis=0)
         terms = hermite_terms(q[:-1], rise, v[:-1] * widths, v[1:] * widths)
+        return cls(times - times[0], np.stack(terms, axis=1))
+
+    @classmethod
+    def from_spline(
+        cls, times: np.ndarray, spline: Callable[[np.ndarray, int], np.ndarray]
+    ) -> "Cubics":
+        """From one of SciPy's cubic splines, whose breaks are the `times`."""
+        widths = np.diff(times)[:, None]
+        terms = [spline(times[:-1], k) * widths**k / factorial(k) for k in range(4)]
         return cls(times - times[0], np.stack(terms, axis=1))
 
     @classmethod

@@ -159,6 +159,10 @@ class BatchDriver:
         left = _loops().refine(self._plan, rule, True, _NO_GUARD, targets, before, before, out)
         return out[0][: rows - left]
 
+    def polished(self, targets: np.ndarray, starts: np.ndarray, reach: float) -> np.ndarray:
+        """The answer within `reach` of each of the `starts`, or NaN."""
+        return self._refine(targets, starts, starts, self.engine.rule(reach)).q
+
     def verified(self, q: np.ndarray, targets: np.ndarray, near: np.ndarray) -> Answers:
         """The rows of `q` that meet their targets, on the turns nearest `near`."""
         rules = np.broadcast_to(self._any_rule, (len(q), *steps.RULE))

@@ -18,6 +18,7 @@ from linkfit.motion.constraints.constraint import JointState
 from linkfit.motion.cubics import Cubics, TimedPath, subdivided
 from linkfit.motion.timing.barrier import quickest
 from linkfit.motion.usage import AIMED
+from linkfit.robot.robot import Robot
 
 _FEWEST_PIECES = 48  # Of x, over the whole path.
 _PIECES_IN_A_RAMP = 4  # In the time that the quickest joint takes to reach its full speed.
@@ -47,9 +48,12 @@ class _Grid:
     derivatives: np.ndarray
     bezier: np.ndarray
     basis: np.ndarray
+    #: (pieces,): the most that the tool's speed may be in each.
+    tool_speeds: np.ndarray
 
     @classmethod
-    def on(cls, path: Cubics, breaks: np.ndarray) -> "_Grid":
+    def on(cls, path: Cubics, breaks: np.ndarray, tool_speeds: np.ndarray) -> "_Grid":
+        """`tool_speeds` are for the path's own pieces."""
         widths = np.diff(breaks)
         points = breaks[:-1, None] + widths[:, None] * _PHASES
         derivatives = np.reshape(path.at(points.ravel()), (4, *points.shape, -1))
@@ -58,7 +62,8 @@ class _Grid:
         bezier[1:, 0, :2] = bezier[:-1, 2, 1:] = np.column_stack([later, 1 - later])
         h = widths[:, None, None]
         basis = np.stack([_VALUES @ bezier, _SLOPES @ bezier / h, _BENDS @ bezier / h**2], axis=2)
-        return cls(breaks, derivatives, bezier, basis)
+        own = np.searchsorted(path.times[1:-1], points[:, 1])
+        return cls(breaks, derivatives, bezier, basis, tool_speeds[own])
 
     @property
     def centres(self) -> np.ndarray:
@@ -96,21 +101,28 @@ def _by_piece(x: np.ndarray) -> np.ndarray:
     return np.column_stack([x[:-2], x[1:-1], x[2:]])[..., None]
 
 
-def retimed(path: Cubics, constraints: Constraints, rates: np.ndarray) -> TimedPath:
+def retimed(
+    path: Cubics,
+    constraints: Constraints,
+    rates: np.ndarray,
+    tool_speeds: np.ndarray | float = np.inf,
+) -> TimedPath:
     """For a path on which the arm can hold still everywhere.
 
-    `rates` (3, joints) are the finite limits on speed, acceleration and jerk. Between the points
-    at which they are kept, a limit may be passed by a little.
+    `rates` (3, joints) are the finite limits on speed, acceleration and jerk. `tool_speeds` caps
+    the tool point's speed in m/s, everywhere or in each of the path's pieces. Between the points at
+    which they are kept, a limit may be passed by a little.
     """
+    tool_speeds = np.broadcast_to(tool_speeds, path.widths.shape)
     ramp = (rates[0] / rates[1] + rates[1] / rates[2]).min()
     step = max(min(path.duration / _FEWEST_PIECES, ramp / _PIECES_IN_A_RAMP), _SHORTEST)
     counts = np.ceil(path.widths / step).clip(1, _MOST_PIECES)
-    grid = _Grid.on(path, subdivided(path.times, counts))
+    grid = _Grid.on(path, subdivided(path.times, counts), tool_speeds)
     x, caution = np.ones(len(grid.breaks) + 1), np.ones(len(grid.breaks) - 1)
     for _ in range(_REFINEMENTS):
         x = _solved(grid, constraints, rates, x, caution)
         motion = TimedPath(path, grid.clock(x))
-        shares = _shares(motion, constraints, rates)
+        shares = _shares(motion, constraints, rates, grid.tool_speeds)
         swollen = shares > _SWOLLEN
         if not swollen.any():
             break
@@ -118,12 +130,14 @@ def retimed(path: Cubics, constraints: Constraints, rates: np.ndarray) -> TimedP
         split = swollen & (np.diff(grid.breaks) > _SHORTEST)
         counts = np.where(split, 3, 1)
         caution = np.where(swollen & ~split, caution * shares**2, caution).repeat(counts)
-        coarse, grid = grid, _Grid.on(path, subdivided(grid.breaks, counts))
+        coarse, grid = grid, _Grid.on(path, subdivided(grid.breaks, counts), tool_speeds)
         x = np.interp(grid.centres, coarse.centres, x)
     return motion.lasting(motion.duration * max(shares.max(), 1.0))
 
 
-def _shares(motion: TimedPath, constraints: Constraints, rates: np.ndarray) -> np.ndarray:
+def _shares(
+    motion: TimedPath, constraints: Constraints, rates: np.ndarray, tool_speeds: np.ndarray
+) -> np.ndarray:
     """(pieces of x,): the factor by which each would have to be slowed."""
     states = JointState.of(constraints.robot, *motion.at(subdivided(motion.times, 2, _PHASES[0])))
     shares = [
@@ -133,7 +147,16 @@ def _shares(motion: TimedPath, constraints: Constraints, rates: np.ndarray) -> n
     ]
     if states.effort is not None:
         shares.append(np.abs(states.effort) / (AIMED * constraints.bounds["effort"]))
-    return np.max(shares, axis=0).reshape((len(motion.times) - 1) // 2, -1).max(axis=1)
+    most = np.max(shares, axis=0).reshape(len(tool_speeds), -1).max(axis=1)
+    if np.isfinite(tool_speeds).any():
+        speeds = tool_speed(constraints.robot, states.position, states.velocity)
+        most = np.maximum(most, speeds.reshape(len(tool_speeds), -1).max(axis=1) / tool_speeds)
+    return most
+
+
+def tool_speed(robot: Robot, q: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """(...,) in m/s, at joint values and velocities (..., joints)."""
+    return np.linalg.norm((robot.jacobian(q)[..., :3, :] @ v[..., None])[..., 0], axis=-1)
 
 
 def _solved(
@@ -142,7 +165,7 @@ def _solved(
     """The best coefficients, from these. Each piece's bounds are tighter by its `caution`."""
     robot = constraints.robot
     weights = np.convolve(np.diff(grid.breaks), np.ones(3)) / 3
-    steady = _speed_and_acceleration_rows(grid, rates)
+    steady = _speed_and_acceleration_rows(grid, robot, rates)
     for _ in range(_ROUNDS):
         blocks = [*steady, *_jerk_rows(grid, rates[2], x)]
         if robot.has_inertias:
@@ -163,9 +186,12 @@ def _rows(grid: _Grid, *factors: np.ndarray) -> np.ndarray:
     return np.stack(factors, axis=-1) @ grid.basis[:, :, : len(factors)]
 
 
-def _speed_and_acceleration_rows(grid: _Grid, rates: np.ndarray) -> list[_Block]:
-    _, first, second, _ = grid.derivatives
-    speed = _rows(grid, ((first / rates[0]) ** 2).max(axis=-1, keepdims=True))
+def _speed_and_acceleration_rows(grid: _Grid, robot: Robot, rates: np.ndarray) -> list[_Block]:
+    q, first, second, _ = grid.derivatives
+    share = np.abs(first / rates[0]).max(axis=-1)
+    if np.isfinite(grid.tool_speeds).any():
+        share = np.maximum(share, tool_speed(robot, q, first) / grid.tool_speeds[:, None])
+    speed = _rows(grid, share[..., None] ** 2)
     acceleration = _rows(grid, second / rates[1], first / rates[1] / 2)
     return [(speed, 1.0), (acceleration, 1.0), (-acceleration, 1.0)]
 

@@ -1,0 +1,1 @@
+"""Motions that keep the tool on a given path."""
