@@ -291,3 +291,13 @@ def test_the_panda_keeps_its_makers_accelerations():
     motion = plan(panda, start, goal)
     assert 7.3 < np.abs(np.diff(motion.position[:, 1], 2)).max() * 1e6 <= 7.5
     assert_keeps_limits(motion, panda)
+
+
+@pytest.mark.parametrize("options", [{}, {"duration": 4.0, "least_effort": True}])
+def test_each_point_is_reached_at_its_arrival_even_if_it_repeats(options):
+    corner = START + [0.8, -0.3, 0.2, 0, 0.5, 0]
+    points = [START, START, corner, corner, GOAL, GOAL]
+    motion = plan(UR, START, GOAL, waypoints=points[1:-1], **options)
+    there = [np.interp(motion.arrivals, motion.time, joint) for joint in motion.position.T]
+    np.testing.assert_allclose(np.transpose(there), points, atol=1e-5)
+    assert motion.arrivals[[0, -1]] == pytest.approx([0, motion.duration])

@@ -84,7 +84,13 @@ def optimised(
 
     request = _Request(layout, clearance, _fitted(basis, direct), rate, seed)
     unchanged = trajectory_of(
-        direct.motion, robot, constraints, rate, checker=room.checker, goal=stops[-1]
+        direct.motion,
+        robot,
+        constraints,
+        rate,
+        checker=room.checker,
+        goal=stops[-1],
+        arrivals=direct.arrivals,
     )
     with suppress(ImpossibleMotion):
         frugal = _frugal_from(request, _guesses(request, duration), duration)

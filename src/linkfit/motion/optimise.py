@@ -243,4 +243,5 @@ def sampled(layout: MotionLayout, curve: Curve, rate: float, checker: Checker | 
         checker=checker,
         released=released,
         goal=goal,
+        arrivals=None if layout.roams else np.r_[0, np.cumsum(curve.durations)],
     )

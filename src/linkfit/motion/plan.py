@@ -1,6 +1,7 @@
 """Rest-to-rest motion in the least time, in a given time, or with the least effort."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,13 +73,13 @@ def plan(
     named, goals = postures(constraints, [start, *waypoints, goal], room_around, scene)
     others = {f"goal's branch {k}": q for k, q in enumerate(goals[1:], 2)}
     room = room_around(named | {"goal": goals[0]} | others)
-    points = without_repeats(list(named.values()), goals)
+    points, places = without_repeats(list(named.values()), goals)
     found = _through(room, points, goals, duration, least_effort, rate, seed, timeout)
     check_rows(found, room, rate)
     if len(points) > 1:
         tell_if_corners_are_cut(found, rate)
     tell_if_unsupported(room, scene, [*points, found.position[-1]], found.position)
-    return found
+    return replace(found, arrivals=found.arrivals[places])
 
 
 def _through(
@@ -111,7 +112,13 @@ def _through(
         raise _too_short(route, room, duration)
     tell_stops_beyond(robot, route.stops)
     found = trajectory_of(
-        route.motion, robot, room.constraints, rate, checker=room.checker, goal=route.stops[-1]
+        route.motion,
+        robot,
+        room.constraints,
+        rate,
+        checker=room.checker,
+        goal=route.stops[-1],
+        arrivals=route.arrivals,
     )
     if room.blind:
         tell_if_below_the_plane(room.constraints, route.stops, found.position)

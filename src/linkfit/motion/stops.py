@@ -69,15 +69,21 @@ def postures(
     return stops, options[-1]
 
 
-def without_repeats(points: Sequence[np.ndarray], goals: np.ndarray) -> list[np.ndarray]:
-    """The start, and the waypoints that differ from the point before them and from the goal."""
-    kept = [points[0]]
+def without_repeats(
+    points: Sequence[np.ndarray], goals: np.ndarray
+) -> tuple[list[np.ndarray], list[int]]:
+    """The start, and the waypoints that differ from the point before them and from the goal.
+
+    Also the place among those, and the goal after them, of each of the `points` and of the goal.
+    """
+    kept, places = [points[0]], [0]
     for q in points[1:]:
         if np.abs(q - kept[-1]).max() > SAME_POINT:
             kept.append(q)
+        places.append(len(kept) - 1)
     if len(kept) > 1 and np.abs(goals - kept[-1]).max(axis=1).min() <= SAME_POINT:
         kept.pop()
-    return kept
+    return kept, [*places, len(kept)]
 
 
 @lru_cache(maxsize=4)

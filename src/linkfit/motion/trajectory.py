@@ -43,6 +43,9 @@ class Trajectory:
     joint's came from, and `peaks` the most that each joint takes. `usage` has the largest share of
     each rating that the motion uses. `clearance` is None if collisions were not checked, and
     `scene_clearance`, which leaves out the arm's own parts, also if there is no scene.
+
+    `arrivals` (points,) are the times at which the start, each waypoint and the goal are reached,
+    or for a blended corner, passed nearest.
     """
 
     time: np.ndarray
@@ -58,6 +61,7 @@ class Trajectory:
     sources: dict[str, list[str]]
     clearance: LeastClearance | None
     scene_clearance: LeastClearance | None
+    arrivals: np.ndarray
 
     @property
     def duration(self) -> float:
@@ -94,11 +98,12 @@ def trajectory_of(
     checker: "Checker | None" = None,
     released: tuple[float, Robot] | None = None,
     goal: np.ndarray | None = None,
+    arrivals: np.ndarray | None = None,
 ) -> Trajectory:
     """The rows of a motion from rest to rest. It is measured here, and not checked.
 
     `released` is the time after which the arm is another, having let go of what it carried. The
-    last row is exactly the `goal`, if one is given.
+    last row is exactly the `goal`, if one is given. With no `arrivals`, they are its two ends.
     """
     time = row_times(curve.duration, rate)
     rows = _states(curve, time, robot, released)
@@ -134,6 +139,7 @@ def trajectory_of(
         sources=constraints.sources,
         clearance=clearance,
         scene_clearance=scene_clearance,
+        arrivals=time[[0, -1]] if arrivals is None else np.minimum(arrivals, time[-1]),
     )
 
 
