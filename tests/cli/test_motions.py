@@ -241,3 +241,17 @@ def test_a_lower_limit_from_a_file_is_said_to_be_the_files(tmp_path):
     path.write_text("joint_limits:\n  shoulder_pan_joint:\n    max_velocity: 0.5\n")
     with pytest.warns(linkfit.LinkfitWarning, match=r"velocity limit in .*slow\.yaml is lower"):
         LimitOptions(limits=path, max_velocity="2").on(UR5E)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        MOVE,
+        "throw arm.urdf --target 1.2,0,0 --mass 0.1",
+        "excite arm.urdf --duration 4 --box=-2,-2,-1,2,2,3",
+    ],
+)
+def test_each_motion_can_be_written_for_ros_and_checked(run, line):
+    assert run(f"{line} --no-collisions --rate 100 -o out.yaml").status == 0
+    assert "time_from_start: {sec: 0, nanosec: 10000000}" in Path("out.yaml").read_text()
+    assert run("check arm.urdf out.yaml --no-collisions").status == 0

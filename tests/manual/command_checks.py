@@ -8,6 +8,7 @@ import casadi
 import numpy as np
 import polars
 import pytest
+import yaml
 from safetensors import safe_open
 from scipy.spatial.transform import Rotation
 
@@ -92,7 +93,20 @@ def relative_error(found, truth):
 
 
 def _table(command):
+    if command.output.endswith(".yaml"):
+        return _joint_trajectory(yaml.safe_load(Path(command.output).read_text()))
     return polars.read_csv(command.output, infer_schema_length=None)
+
+
+def _joint_trajectory(message):
+    points, rows = message["points"], {}
+    times = [point["time_from_start"] for point in points]
+    rows["time"] = [time["sec"] + time["nanosec"] / 1e9 for time in times]
+    fields = {"position": "positions", "velocity": "velocities", "acceleration": "accelerations"}
+    for signal, field in fields.items():
+        for k, joint in enumerate(message["joint_names"]):
+            rows[f"{joint}/{signal}"] = [point[field][k] for point in points]
+    return polars.DataFrame(rows)
 
 
 def _joints(table, robot, quantity):

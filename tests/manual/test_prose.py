@@ -69,6 +69,8 @@ def test_flags_exist(page):
         for script in pages.ROOT.glob("benchmarks/*.py"):
             anywhere.update(FLAG.findall(script.read_text("utf-8")))
     for heading, text in pages.spans(page):
+        if text.startswith("ros2 "):
+            continue
         command = command_of(text) or (heading if page.name == "commands.md" else None)
         known = flags(command) if command in NAMES else anywhere
         assert set(FLAG.findall(text)) <= known, f"`{text}` under {heading!r}"

@@ -11,6 +11,7 @@ from linkfit.files.columns.labels import counted
 from linkfit.files.columns.makers import evident_maker, maker_named
 from linkfit.files.columns.pose_columns import find_pose_columns
 from linkfit.files.columns.poses import PoseTable, read_pose_table, read_poses
+from linkfit.files.joint_trajectory import is_joint_trajectory, write_joint_trajectory
 from linkfit.files.table import Table
 from linkfit.files.table.writing import write_table
 from linkfit.robot.robot import Robot
@@ -43,8 +44,19 @@ def trajectory_columns(
 def write_trajectory(
     path: PathLike, trajectory: "Trajectory", release_time: float | None = None
 ) -> None:
-    """Write `trajectory_columns` as CSV."""
-    write_table(path, trajectory_columns(trajectory, release_time))
+    """Write `trajectory_columns` as CSV, or a ROS 2 JointTrajectory if `path` ends in .yaml."""
+    if not is_joint_trajectory(path):
+        write_table(path, trajectory_columns(trajectory, release_time))
+        return
+    # The message has no field for these.
+    remarks = []
+    if release_time is not None:
+        remarks.append(f"The gripper opens at {release_time:.9g} s.")
+    elif len(trajectory.arrivals) > 2:
+        between = enumerate(trajectory.arrivals[1:-1], 1)
+        remarks += [f"Waypoint {k} is reached at {time:.9g} s." for k, time in between]
+    states = trajectory.position, trajectory.velocity, trajectory.acceleration
+    write_joint_trajectory(path, trajectory.joint_names, trajectory.time, states, remarks)
 
 
 def read_waypoints(

@@ -17,6 +17,7 @@ from linkfit.files.columns.joint_headers import check_alone, find_groups, with_c
 from linkfit.files.columns.joints import JointTable, is_own_output, read_joints
 from linkfit.files.columns.labels import counted
 from linkfit.files.columns.logs import read_logged
+from linkfit.files.joint_trajectory import is_joint_trajectory, read_joint_trajectory
 from linkfit.files.table import Table
 from linkfit.files.table.formats import read_table
 from linkfit.identify.log import Log
@@ -89,6 +90,14 @@ def _table(robot: Robot, path: PathLike, layout: Layout) -> Table:
     names = robot.joint_names
     if bags.is_bag(path):
         return bags.read_bag(path, names, layout.topic, "/joint_states")[0]
+    if is_joint_trajectory(path):
+        if layout != Layout():
+            raise LinkfitError(
+                "a JointTrajectory states its own joints, times and units. Leave out the options "
+                "that describe a table.",
+                file=path,
+            )
+        return read_joint_trajectory(path, dict(zip(names, robot.prismatic, strict=True)))
     table = as_motion(read_table(path, names))
     if layout.topic is not None:
         raise table.error("it is no ROS bag, so it has no topics. Leave `topic=` out.")

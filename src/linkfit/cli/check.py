@@ -42,7 +42,8 @@ def check(
     Parameters
     ----------
     trajectory:
-        A table or a ROS bag with a column for each joint, and perhaps times and velocities.
+        A table or a ROS bag with a column for each joint, and perhaps times and velocities; or a
+        ROS 2 JointTrajectory in a .yaml file.
     rate:
         Rows a second, where there is no time column.
     time:

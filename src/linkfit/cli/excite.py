@@ -13,7 +13,7 @@ def excite(
     start: options.Numbers = None,
     duration: float = 20.0,
     rate: float = motion.DEFAULT_RATE,
-    output: options.TableOutput = None,
+    output: options.TrajectoryOutput = None,
     clear: scene_options.MarginOptions = scene_options.USUAL_MARGIN,
     limits: motion.LimitOptions = motion.ROBOT_LIMITS,
     setup: options.RobotOptions = options.WHOLE_ROBOT,
@@ -37,7 +37,7 @@ def excite(
     """
     from linkfit.motion.excite import excite as designed
 
-    check_outputs([robot], table=output, report=report)
+    check_outputs([robot], trajectory=output, report=report)
     arm = setup.load(robot)
     first = None if start is None else motion.posture(arm, start, "start")
     scene = clear.load()

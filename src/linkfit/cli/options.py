@@ -39,6 +39,14 @@ Device = Annotated[Literal["cpu", "cuda"], Parameter(help="Where to compute.")]
 TableOutput = Annotated[
     Path | None, Parameter(alias="-o", help="The CSV file to write; standard output by default.")
 ]
+TrajectoryOutput = Annotated[
+    Path | None,
+    Parameter(
+        alias="-o",
+        help="The CSV file to write, or a .yaml file for a ROS 2 JointTrajectory; CSV on standard "
+        "output by default.",
+    ),
+]
 ModelOutput = Annotated[Path | None, Parameter(alias="-o", help="The .linkfit file to write.")]
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from linkfit.api.loading import check_model_name
 from linkfit.errors import LinkfitError
+from linkfit.files.joint_trajectory import is_joint_trajectory
 from linkfit.storage import check_output
 from linkfit.storage.kinds import Kind
 from linkfit.storage.writing import is_stream
@@ -15,6 +16,7 @@ def check_outputs(
     inputs: Sequence[str | Path],
     *,
     table: Path | None = None,
+    trajectory: Path | None = None,
     model: Path | None = None,
     report: Path | None = None,
 ) -> None:
@@ -23,6 +25,8 @@ def check_outputs(
     The others reach their places together, when the command has ended well.
     """
     outputs: dict[Kind, Path | None] = {"table": table, "model": model, "report": report}
+    if trajectory is not None:
+        outputs["ROS trajectory" if is_joint_trajectory(trajectory) else "table"] = trajectory
     taken = set()
     for kind, path in outputs.items():
         if path is None:

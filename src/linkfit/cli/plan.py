@@ -28,7 +28,7 @@ def plan(
     duration: float | None = None,
     least_effort: Annotated[bool, Parameter(negative=())] = False,
     rate: float = motion.DEFAULT_RATE,
-    output: options.TableOutput = None,
+    output: options.TrajectoryOutput = None,
     limits: motion.LimitOptions = motion.ROBOT_LIMITS,
     clear: scene_options.MarginOptions = scene_options.USUAL_MARGIN,
     setup: options.RobotOptions = options.WHOLE_ROBOT,
@@ -71,7 +71,7 @@ def plan(
             "--length-unit, --angle-unit, --columns and --maker describe the table of --waypoints. "
             "Values in options are in metres and radians, or state their unit, as in 90deg."
         )
-    check_outputs([robot, *([waypoints] if waypoints else [])], table=output, report=report)
+    check_outputs([robot, *([waypoints] if waypoints else [])], trajectory=output, report=report)
     arm = setup.load(robot)
     between = [motion.posture(arm, text, "via") for text in via or []]
     if waypoints:

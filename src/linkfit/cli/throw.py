@@ -59,7 +59,7 @@ def throw(
     rate:
         Rows a second; 1000 by default.
     output:
-        The CSV file to write the robot's trajectory to.
+        The CSV file to write the robot's trajectory to, or a .yaml file for ROS 2.
     """
     own: dict[str, Any]
     if robot is None:
@@ -70,7 +70,7 @@ def throw(
     own = {"free": free, "gains": gains or None, "threads": threads}
     _refuse(own, "is for the basketball throw. Leave out either it or the robot.")
     point = _target(target)
-    check_outputs([robot], table=output, report=report)
+    check_outputs([robot], trajectory=output, report=report)
     arm = setup.load(robot)
     if mass is None:
         warn(f"The thrown mass was taken as {_DEFAULT_MASS} kg. Give it with --mass.")

@@ -46,12 +46,12 @@ def as_flag(value: Any) -> bool | None:
     return _FLAGS.get(str(value).lower())
 
 
-def read_settings(path: PathLike) -> Any:
+def read_settings(path: PathLike, most_bytes: int = MAX_BYTES) -> Any:
     """What a file holds. It is JSON if its name ends so, and else YAML."""
-    data = file_bytes(str(path), MAX_BYTES)
+    data = file_bytes(str(path), most_bytes)
     if Path(path).suffix.lower() == ".json":
         return _from_json(data, path)
-    return _from_yaml(data, path)
+    return _from_yaml(data, path, MAX_VALUES * most_bytes // MAX_BYTES)
 
 
 def _from_json(data: bytes, path: PathLike) -> Any:
@@ -74,12 +74,12 @@ def _from_json(data: bytes, path: PathLike) -> Any:
         raise LinkfitError("this is not JSON in UTF-8. Save it as that.", file=path) from None
 
 
-def _from_yaml(data: bytes, path: PathLike) -> Any:
+def _from_yaml(data: bytes, path: PathLike, most_values: int) -> Any:
     import yaml
 
     events = yaml.parse(data, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     try:
-        builder = _Builder(events, path)
+        builder = _Builder(events, path, most_values)
         starts = (event for event in events if isinstance(event, yaml.DocumentStartEvent))
         documents = [builder.value(next(events), 0) for _ in starts]
     except yaml.MarkedYAMLError as error:
@@ -97,8 +97,8 @@ def _from_yaml(data: bytes, path: PathLike) -> Any:
 class _Builder:
     """Values from the parser's events."""
 
-    def __init__(self, events: Iterator[Any], path: PathLike) -> None:
-        self.events, self.path = events, path
+    def __init__(self, events: Iterator[Any], path: PathLike, most_values: int) -> None:
+        self.events, self.path, self.most_values = events, path, most_values
         #: Each anchor's value, and the number of values that it holds.
         self.anchors: dict[str, tuple[Any, int]] = {}
         self.count = 0
@@ -131,9 +131,10 @@ class _Builder:
 
     def _tally(self, count: int, event: Any) -> None:
         self.count += count
-        if self.count > MAX_VALUES:
+        if self.count > self.most_values:
             raise self._error(
-                f"with its aliases spelt out, this has over {MAX_VALUES:,} values. Use fewer.",
+                f"with its aliases spelt out, this has over {self.most_values:,} values. "
+                "Use fewer.",
                 event,
             )
 

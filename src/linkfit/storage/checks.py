@@ -91,7 +91,7 @@ def _check_kind(path: PathLike, kind: Kind) -> None:
     named = kinds_by_name(Path(path).resolve()) or kinds_by_name(Path(path))
     if holds_data(path):
         found = kind_by_content(Path(path))
-        if found != kind and (found or not named or kind == "report"):
+        if found != kind and (found or not named or kind in ("report", "ROS trajectory")):
             raise LinkfitError(
                 f"this is {_a(found or 'file of another kind')}, which {_a(kind)} would replace. "
                 "Choose another output, or delete it first.",

@@ -6,7 +6,9 @@ import re
 from pathlib import Path
 from typing import Literal
 
-Kind = Literal["table", "report", "model", "URDF", "MJCF"]
+Kind = Literal["table", "report", "model", "URDF", "MJCF", "ROS trajectory"]
+#: The first line of each JointTrajectory that linkfit writes. No other YAML file is replaced.
+ROS_TRAJECTORY_TITLE = "# trajectory_msgs/msg/JointTrajectory, written by linkfit"
 
 _HEAD_BYTES = 2**20  # Enough for two rows of ten thousand columns.
 _TABLE_LINES = 50
@@ -25,12 +27,14 @@ _ENDINGS = {
     "bag": ".bag .db3 .mcap",
     "file of arrays": ".mat .npz .npy .h5 .parquet .uff .unv",
     "settings file": ".yaml .yml .toml .json",
+    "ROS trajectory": ".yaml .yml",
 }
 _ROOT_TAGS = {"robot": "URDF", "mujoco": "MJCF", "html": "web page", "collada": "mesh"}
 #: How every report of every release starts.
 _REPORT = r"(?s)<!doctype html>.*?</title>\s<style>\sbody \{ font: [^;]*; color: #1c2430;"
 #: Patterns that match from the start of a text file. The first that does decides.
 _TEXTS = {
+    "ROS trajectory": re.escape(ROS_TRAJECTORY_TITLE),
     "bag": r"#ROSBAG|rosbag2_bagfile_information:",
     "mesh": r"(?s)solid\b.{0,200}facet normal|ply\s+format|(.{0,2000}\n)?v( +[-+.\deE]+){3}\s",
     "script or source file": r"(?s)#!|(.{0,2000}\n)?(import \w|from [\w.]+ import |def \w+\()",
