@@ -28,6 +28,7 @@ OUTCOMES = {
     "calibrate": lambda miss, **_: miss.mean() < 1e-4,
     "dynamics": fitted_to_the_noise,
     "plan": lambda motion, goal, **_: np.allclose(motion.position[-1], goal),
+    "mounting": lambda shares, ranked, **_: shares[ranked[0]] > 0.9 > 0.5 > shares[ranked[-1]],
     "throw": lambda throw, **_: throw.miss < 1e-3 and written("throw.csv"),
     "export": lambda **_: written("arm.urdf", "arm-c/example.c"),
     "worn_arm": lambda miss, error, **_: miss < 1e-4 and error < 0.1 and written("worn.urdf"),
