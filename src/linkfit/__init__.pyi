@@ -46,6 +46,8 @@ from .motion.excite import excite as excite
 from .motion.find_path import find_path as find_path
 from .motion.limits import ImpossibleMotion as ImpossibleMotion, Limits as Limits
 from .motion.plan import plan as plan
+from .motion.servo.servo import Servo as Servo
+from .motion.servo.status import ServoStatus as ServoStatus
 from .motion.throw import PlannedThrow as PlannedThrow, throw as throw
 from .motion.trajectory import Trajectory as Trajectory
 from .network.network import Network as Network, Weight as Weight

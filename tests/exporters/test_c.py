@@ -24,7 +24,7 @@ def shell(folder, command):
 def test_the_ur5e_builds_checks_itself_and_matches_python(tmp_path):
     robot = linkfit.load("ur5e")
     linkfit.export(robot, tmp_path / "out", "c")
-    assert shell(tmp_path / "out", f"{STRICT} *.c -lm && ./a.out").count("ok") == 8
+    assert shell(tmp_path / "out", f"{STRICT} *.c -lm && ./a.out").count("ok") == 9
     shell(
         tmp_path, f"{STRICT} -O1 -DLINKFIT_NO_COLLISIONS -shared -fPIC out/lf_ur5e.c -lm -o arm.so"
     )
@@ -47,7 +47,7 @@ def test_a_joint_that_moves_no_inertia_loses_only_forward_dynamics(tmp_path):
     robot = linkfit.load(replace(mechanism, links={**mechanism.links, **bare}))
     result = linkfit.export(robot, tmp_path, "c")
     assert "forward dynamics" in result.uncarried[0] and "wrist_3_joint" in result.uncarried[0]
-    assert shell(tmp_path, f"{STRICT} *.c -lm && ./a.out").count("ok") == 7
+    assert shell(tmp_path, f"{STRICT} *.c -lm && ./a.out").count("ok") == 8
 
 
 def test_the_c_refuses_self_collision_and_loses_few_poses(tmp_path):

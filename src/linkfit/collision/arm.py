@@ -112,13 +112,19 @@ class CoveredArm:
 
     def work(self, world: World) -> Work:
         """This thread's scratch, large enough for `world`."""
-        meetings = len(world.pairs) * max(len(world.scene.each), self._most_solids)
         work = getattr(self._threads, "work", None)
-        if work is None or len(work.near) <= meetings:
-            sizes = len(self.linkage.mounts), len(self.linkage.lower)
-            work = self._threads.work = make_work(*sizes, 2 * meetings)
+        if work is None or len(work.near) <= self._meetings(world):
+            work = self._threads.work = self.new_work(world)
         work.counters[CULPRIT] = 0  # Or what an earlier call met could change a seeded search.
         return work
+
+    def new_work(self, world: World) -> Work:
+        """With room to spare, for a world with more obstacles."""
+        sizes = len(self.linkage.mounts), len(self.linkage.lower)
+        return make_work(*sizes, 2 * self._meetings(world))
+
+    def _meetings(self, world: World) -> int:
+        return len(world.pairs) * max(len(world.scene.each), self._most_solids)
 
     @cached_property
     def _most_solids(self) -> int:

@@ -18,6 +18,7 @@ from linkfit.collision.world import (
     FRAMES,
     HUGE,
     LABOUR,
+    LAST_LABOUR,
     MOVING,
     NEAR_COUNT,
     PHASE,
@@ -245,6 +246,8 @@ def contact(world: World, work: Work, spans: np.ndarray, mode: int) -> float:
             _wait(work, n, first_span + n, 0.5, 0.5, -1)
         while top:
             top -= count
+            if work.counters[LABOUR] > work.counters[LAST_LABOUR]:
+                return min(found, waiting[top, 0] + waiting[top, 1])
             parts, suspects = LANES // count, 0
             halves, total = _fill(work, spans, top, count, parts)
             span_of = splat(0.0)

@@ -34,6 +34,13 @@ class FreeSpace:
     def work(self) -> Work:
         return self.checker.arm.work(self.world)
 
+    def narrowed(self, share: float) -> "FreeSpace":
+        """With this share of every margin."""
+        pairs = self.world.pairs.copy()
+        pairs["most_margin"] *= share
+        world = self.world._replace(margin=self.world.margin * share, pairs=pairs)
+        return FreeSpace(self.checker, world)
+
     def widen_ends(self, postures: np.ndarray) -> bool:
         """Let the margin grow back more slowly around these, which may lie in long, narrow pockets.
 

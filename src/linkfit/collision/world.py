@@ -128,8 +128,9 @@ class Work(NamedTuple):
 
 GAP, OWN, LEAF, GAP_ROWS = range(4)
 #: In `Work.counters`: the lengths of `near` and `close`, the pair that last blocked a motion, and a
-#: measure of the time taken that is the same in every run: the steps of walks.
-NEAR_COUNT, CLOSE_COUNT, CULPRIT, LABOUR = range(4)
+#: measure of the time taken that is the same in every run: the steps of walks. A proof gives up
+#: once that is past `LAST_LABOUR`.
+NEAR_COUNT, CLOSE_COUNT, CULPRIT, LABOUR, LAST_LABOUR = range(5)
 
 
 def make_work(bodies: int, joints: int, meetings: int) -> Work:
@@ -148,5 +149,5 @@ def make_work(bodies: int, joints: int, meetings: int) -> Work:
         close=np.empty((_CLOSE_LEAVES, 4), np.int64),
         intervals=np.empty((_INTERVALS + LANES, 3)),
         suspects=np.empty(_INTERVALS + LANES, np.int64),
-        counters=np.zeros(4, np.int64),
+        counters=np.array([0, 0, 0, 0, np.iinfo(np.int64).max]),
     )

@@ -33,7 +33,7 @@ def _all(*conditions: ca.SX) -> ca.SX:
     return ca.logic_all(ca.vertcat(*conditions))
 
 
-def _well_formed(task: Task, target: ca.SX) -> ca.SX:
+def well_formed(task: Task, target: ca.SX) -> ca.SX:
     finite = ca.sumsqr(target) < np.inf
     if task is Task.POSITION:
         return finite
@@ -53,7 +53,7 @@ def screen(problem: IKProblem, encoding: Encoding | None) -> Network:
         goal = task.goal(target)
         far = ca.norm_2(goal.p - ball.centre) > ball.radius + tolerance
         status = choose(far, Status.OUT_OF_REACH.code, Status.NOT_FOUND.code)
-        sound = _all(_well_formed(task, target), ca.sumsqr(near) < np.inf)
+        sound = _all(well_formed(task, target), ca.sumsqr(near) < np.inf)
         status = choose(sound, status, Status.BAD_INPUT.code)
         features, swivel = encoding.features(goal) if encoding else (ca.SX(0, 1), 0)
         return {"row": ca.vertcat(status, swivel, steps.aim_of(problem, goal), features)}

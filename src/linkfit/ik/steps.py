@@ -37,7 +37,7 @@ def as_rule(rule: ca.SX) -> Rule:
     return Rule(*ca.vertsplit(rule))
 
 
-def _twist_to(task: Task, T: Pose, goal: Pose, length: float) -> ca.SX:
+def twist_to(task: Task, T: Pose, goal: Pose, length: float) -> ca.SX:
     """The way from `T` to the goal, in T's axes. A turn by θ has length 2 sin(θ/2)."""
     shift = T.R.T @ (goal.p - T.p) / length
     R = T.R.T @ goal.R
@@ -57,14 +57,17 @@ def _axis_sine(R: ca.SX) -> ca.SX:
 def errors(problem: IKProblem, q: ca.SX, goal: Pose) -> tuple[ca.SX, ca.SX]:
     """The tool's distance (m) and angle (rad) from the goal, on the exact geometry."""
     chain = problem.arm.chain
-    T = path_poses(chain, fixed_placements(chain), q)[-1]
+    return errors_at(problem.task, path_poses(chain, fixed_placements(chain), q)[-1], goal)
+
+
+def errors_at(task: Task, T: Pose, goal: Pose) -> tuple[ca.SX, ca.SX]:
     R = T.R.T @ goal.R
     angle = {
         Task.POSITION: ca.SX(0),
         Task.DIRECTION: ca.atan2(ca.norm_2(R[:2, 2]), R[2, 2]),
         Task.POSE: ca.atan2(ca.norm_2(_axis_sine(R)), ca.trace(R) - 1),
     }
-    return ca.norm_2(goal.p - T.p), angle[problem.task]
+    return ca.norm_2(goal.p - T.p), angle[task]
 
 
 def _damped_step(jacobian: ca.SX, twist: ca.SX, damping: ca.SX) -> tuple[ca.SX, ca.SX]:
@@ -161,7 +164,7 @@ def rough_step(problem: IKProblem, soft_limits: np.ndarray | None = None) -> Net
         q, age = state[:unknowns], state[n + AGE]
         point, z, x = ca.vertsplit(ca.vertcat(aim, ca.SX.zeros(9))[:9], 3)
         T, full = arm.linearised(q, problem.rough_chain)
-        twist = _twist_to(task, T, Pose(ca.horzcat(x, ca.cross(z, x), z), point), arm.length)
+        twist = twist_to(task, T, Pose(ca.horzcat(x, ca.cross(z, x), z), point), arm.length)
         jacobian = full[: task.equations, :]
         if problem.redundant:
             jacobian = _frozen(limited, q, jacobian, twist)
@@ -202,7 +205,7 @@ def polish_step(problem: IKProblem) -> Network:
     def formula(state: ca.SX, target: ca.SX, near: ca.SX, rule: ca.SX) -> dict[str, ca.SX]:
         q, age, goal, asked = state[:n], state[n + AGE], task.goal(target), as_rule(rule)
         T, jacobian = arm.linearised(q)
-        twist = _twist_to(task, T, goal, arm.length)
+        twist = twist_to(task, T, goal, arm.length)
         jacobian = _frozen(arm, q, jacobian[: task.equations, :], twist)
         squares = ca.sumsqr(twist)
         step, determinant = _damped_step(jacobian, twist, _DAMPING * squares + LEAST_DAMPING)
@@ -243,7 +246,7 @@ def descent_step(problem: IKProblem) -> Network:
         goal = task.goal(target)
         T, jacobian = arm.linearised(q)
         rows = ca.vertcat(1, 1, 1, weight, weight, weight)[: task.equations]
-        twist = rows * _twist_to(task, T, goal, arm.length)
+        twist = rows * twist_to(task, T, goal, arm.length)
         jacobian = _frozen(arm, q, ca.diag(rows) @ jacobian[: task.equations, :], twist)
         step, _ = _damped_step(jacobian, twist, damping)
         trial = all_within_limits(arm, q + step * arm.units, arm.home)

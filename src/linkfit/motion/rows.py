@@ -3,8 +3,6 @@
 What was proved clear is the smooth motion. Rows that are far apart need a proof of their own.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from linkfit.collision.scene import FACES
@@ -28,10 +26,7 @@ def check_rows(motion: Trajectory, room: Room, rate: float, some: slice = slice(
     reach = max(room.constraints.robot.reach, 1.0)  # A slide moves a metre for each of its own.
     if reach * motion.peaks["acceleration"].sum() / (8 * rate**2) <= _HARMLESS:
         return
-    world = room.space.world
-    pairs = world.pairs.copy()
-    pairs["most_margin"] *= _KEPT
-    space = replace(room.space, world=world._replace(margin=world.margin * _KEPT, pairs=pairs))
+    world, space = room.space.world, room.space.narrowed(_KEPT)
     position, time, velocity = (
         Written(values[some], np.zeros_like(values[some]))
         for values in (motion.position, motion.time, motion.velocity)

@@ -15,7 +15,7 @@ from linkfit.robot.robot import Robot
 from linkfit.robot.shapes import swept_links
 
 #: Metres. A wall that a posture rests on gives way so far, so that leaving can be proved.
-_GIVE = 5e-4
+GIVE = 5e-4
 _ON_THE_WALL = 1e-4  # Metres: as well as a posture's place is measured.
 _WIDEST_MARGIN = 1.0  # Metres. A larger one is in another unit.
 
@@ -68,7 +68,7 @@ def _walled(
     if mounting:
         box[FLOOR] = 0.0
     outward = np.repeat([-1, 1], 3)
-    if len(q) and walls.around(tuple(box - outward * _GIVE), exempt).collides(q, 1).any():
+    if len(q) and walls.around(tuple(box - outward * GIVE), exempt).collides(q, 1).any():
         for face in np.flatnonzero(np.isfinite(box)).tolist():
             place, row, part = walls.extreme(face, q, exempt)
             beyond = outward[face] * (place - box[face])
@@ -78,6 +78,6 @@ def _walled(
                     f"At the {names[row]}, {part} is {beyond:.3g} m beyond {FACES[face]}. "
                     f"Relax `{option}=`, or choose another {names[row]}."
                 )
-            if beyond > -_GIVE:
-                box[face] = place + outward[face] * _GIVE
+            if beyond > -GIVE:
+                box[face] = place + outward[face] * GIVE
     return walls.around(tuple(box), exempt)

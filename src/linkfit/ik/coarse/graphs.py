@@ -17,26 +17,34 @@ _SLIVER = 1e-12  # The squared sine below which a triangle's edges stand in for 
 
 def body_poses(arm: CoveredArm) -> Network:
     """From `q` to the `poses`, the base's first, and to which pairs one joint proves `apart`."""
-    joints, bodies, pairs = len(arm.linkage.lower), len(arm.linkage.mounts), arm.self_pairs
+    joints = len(arm.linkage.lower)
 
     def formula(q: ca.SX) -> dict[str, ca.SX]:
-        frames = arm.linkage.frames.apply(interval=ca.vertcat(q, ca.SX.zeros(2 * joints)))["frames"]
-        poses = [ca.vec(np.eye(3)), ca.DM.zeros(3)]
-        for row in range(0, bodies * BODY_ROWS, BODY_ROWS):
-            poses.append(frames[row + ROTATION : row + ROTATION + 9])
-            poses.append(frames[row + POSITION : row + POSITION + 3])
-        wrapped, rounding, known = ca.vertsplit(frames[bodies * BODY_ROWS :], joints)
-        apart = ca.SX.zeros(len(pairs))
-        for k, pair in enumerate(pairs):
-            ranges = (pair[f"safe_{name}"].tolist() for name in ("joint", "middle", "half", "turn"))
-            for joint, middle, half, turn in zip(*ranges, strict=True):
-                if joint >= 0:
-                    away = ca.fabs(wrapped[joint] - middle)
-                    safe = ca.fmin(away, turn - away) + rounding[joint] < half
-                    apart[k] = ca.logic_or(apart[k], ca.logic_and(safe, known))
-        return {"poses": ca.vertcat(*poses), "apart": apart}
+        poses, apart, _ = placed(arm, q, ca.SX.zeros(joints))
+        return {"poses": poses, "apart": apart}
 
-    return Network("body_poses", formula, {"q": (joints,)}, shapes={"apart": (len(pairs),)})
+    shapes = {"apart": (len(arm.self_pairs),)}
+    return Network("body_poses", formula, {"q": (joints,)}, shapes=shapes)
+
+
+def placed(arm: CoveredArm, q: ca.SX, change: ca.SX) -> tuple[ca.SX, ca.SX, ca.SX]:
+    """The poses at `q`; the pairs that are apart within `change` of it; and each joint's sway."""
+    joints, bodies, pairs = q.numel(), len(arm.linkage.mounts), arm.self_pairs
+    frames = arm.linkage.frames.apply(interval=ca.vertcat(q, change, 0 * q))["frames"]
+    poses = [ca.vec(np.eye(3)), ca.DM.zeros(3)]
+    for row in range(0, bodies * BODY_ROWS, BODY_ROWS):
+        poses.append(frames[row + ROTATION : row + ROTATION + 9])
+        poses.append(frames[row + POSITION : row + POSITION + 3])
+    wrapped, sway, known = ca.vertsplit(frames[bodies * BODY_ROWS :], joints)
+    apart = ca.SX.zeros(len(pairs))
+    for k, pair in enumerate(pairs):
+        ranges = (pair[f"safe_{name}"].tolist() for name in ("joint", "middle", "half", "turn"))
+        for joint, middle, half, turn in zip(*ranges, strict=True):
+            if joint >= 0:
+                away = ca.fabs(wrapped[joint] - middle)
+                safe = ca.fmin(away, turn - away) + sway[joint] < half
+                apart[k] = ca.logic_or(apart[k], ca.logic_and(safe, known))
+    return ca.vertcat(*poses), apart, sway
 
 
 def relative_pose() -> Network:

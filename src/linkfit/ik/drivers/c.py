@@ -56,7 +56,7 @@ def enum(values: Mapping[str, int], prefix: str = "") -> str:
     return "enum {\n" + ",\n".join(f"    {prefix}{k} = {v:d}" for k, v in values.items()) + "\n};\n"
 
 
-def _table(name: str, values: ArrayLike, real: str = "double") -> str:
+def c_table(name: str, values: ArrayLike, real: str = "double") -> str:
     if real == "double":  # NVRTC has no infinity that can stand in a table.
         values = np.minimum(values, np.finfo(float).max)
     return f"TABLE {real} {name}[] = {c.table(values, real)};\n"
@@ -105,10 +105,10 @@ def contact_source(cover: "CoarseCover") -> str:
     columns = {"BALL": 5, "RADIUS": 3, "PADDING": 4, "BELOW": 3, "CHILDREN": 1, "CORNERS": 2}
     parts = [
         enum(sizes | columns),
-        _table("contact_pairs", cover.pairs, "int"),
-        _table("balls", cover.balls, "float"),
-        _table("below", cover.below, "int"),
-        _table("corners", cover.corners, "float"),
+        c_table("contact_pairs", cover.pairs, "int"),
+        c_table("balls", cover.balls, "float"),
+        c_table("below", cover.below, "int"),
+        c_table("corners", cover.corners, "float"),
         *_functions("", cover.networks),
         _template("contact.c.in"),
     ]
@@ -118,9 +118,9 @@ def contact_source(cover: "CoarseCover") -> str:
 def _shared(engine: Engine, cover: "CoarseCover | None") -> list[str]:
     parts = [
         enum(_constants(engine.problem.arm.joints)),
-        _table("tolerance", engine.tolerance),
-        _table("near_rule", engine.rule(schedule.NEAR)),
-        _table("any_rule", engine.rule()),
+        c_table("tolerance", engine.tolerance),
+        c_table("near_rule", engine.rule(schedule.NEAR)),
+        c_table("any_rule", engine.rule()),
     ]
     if cover:
         parts += ["#ifndef LINKFIT_NO_COLLISIONS\n#define GUARDED", contact_source(cover), "#endif"]
@@ -129,8 +129,8 @@ def _shared(engine: Engine, cover: "CoarseCover | None") -> list[str]:
         sizes = {"PROPOSED": engine.encoding.joints, "HIDDEN": hidden}
         for source, net in engine.nets.items():
             weights = np.concatenate([np.vstack([b, w]).ravel() for w, b in net.layers])
-            parts.append(_table(f"{source.name.lower()}_weights", weights, "float"))
-            parts.append(_table(f"{source.name.lower()}_widths", [*net.widths, 0], "int"))
+            parts.append(c_table(f"{source.name.lower()}_weights", weights, "float"))
+            parts.append(c_table(f"{source.name.lower()}_widths", [*net.widths, 0], "int"))
             sizes[f"{source.name}_HEADS"] = engine.encoding.heads(net)
         parts += [enum(sizes), *_functions("", [engine.encoding.decoder], "float")]
     return [*parts, _filled("shared.c.in", engine)]
@@ -139,7 +139,7 @@ def _shared(engine: Engine, cover: "CoarseCover | None") -> list[str]:
 def _search(p: str, name: str, search: Search) -> list[str]:
     parts = [
         enum({f"STAGES_{name.upper()}": len(search.stages)}, p),
-        _table(p + name, [[*stage[:-1], *stage.rule] for stage in search.stages]),
+        c_table(p + name, [[*stage[:-1], *stage.rule] for stage in search.stages]),
         *_functions(p, [search.separation, search.twin]),
     ]
     for source, order in search.orders.items():
@@ -151,8 +151,8 @@ def _first(engine: Engine, p: str) -> list[str]:
     problem = engine.problem
     return [
         enum({"AIM": steps.aim_width(problem), "SEEN": engine.screen.outputs["row"][0]}, p),
-        _table(f"{p}home", problem.arm.home),
-        _table(f"{p}starts", engine.starts, "float"),
+        c_table(f"{p}home", problem.arm.home),
+        c_table(f"{p}starts", engine.starts, "float"),
         *_functions(p, [engine.rough, engine.soft_rough], "float"),
         *_functions(p, [engine.screen, engine.polish, engine.judge]),
         *_search(p, "for_one", engine.for_one),
@@ -165,7 +165,7 @@ def _every(engine: Engine, p: str) -> list[str]:
     radii = {"merge": schedule.MERGE, "rough_merge": schedule.ROUGH_MERGE}
     return [
         enum({"SLIDERS": sliders, "SLIDES": slides}, p),
-        _table(f"{p}risk_by_count", schedule.risk_by_count(engine.problem.paired), "int"),
+        c_table(f"{p}risk_by_count", schedule.risk_by_count(engine.problem.paired), "int"),
         *_functions(p, [engine.slider, engine.slide, engine.verify]),
         *_search(p, "for_all", engine.for_all),
         _filled("every.c.in", engine, p=p, twins=int(bool(engine.for_all.twin)), **radii),
@@ -177,9 +177,9 @@ def _solve(engine: Engine, p: str) -> list[str]:
     values = {"descent_damping": schedule.DESCENT_DAMPING, "retry_weight": engine.retry_weight}
     return [
         *parts,
-        _table(f"{p}retry_starts", engine.retry_starts),
-        _table(f"{p}closest_starts", engine.starts[: schedule.CLOSEST_STARTS]),
-        _table(f"{p}closest_weights", schedule.CLOSEST_WEIGHTS),
+        c_table(f"{p}retry_starts", engine.retry_starts),
+        c_table(f"{p}closest_starts", engine.starts[: schedule.CLOSEST_STARTS]),
+        c_table(f"{p}closest_weights", schedule.CLOSEST_WEIGHTS),
         *_functions(p, [engine.descent, engine.cause]),
         _filled("solve.c.in", engine, p=p, limited=int(bool(engine.unlimited)), **values),
     ]
