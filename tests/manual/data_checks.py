@@ -1,6 +1,8 @@
 """A fence that is not code must be a sample of a file, which the reader of such files accepts."""
 
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,8 @@ def check(step):
     elif step.text.startswith("joint_limits:"):
         Path("sample.yaml").write_text(step.text, "utf-8")
         assert linkfit.load_limits("sample.yaml", linkfit.load("ur5e")).stated.velocity
+    elif step.text.startswith("lf_ur5e_servo "):
+        _c_servo(step.text)
     else:
         pytest.fail(
             f"The fence at {step} is not Python, commands or a known kind of sample. Tag it as "
@@ -50,3 +54,16 @@ def _log(text):
     log = linkfit.read_log(linkfit.load(dh_mechanism(links, modified=False)), "sample.csv")
     assert log.position[0] == pytest.approx([first[f"{joint}/position"] for joint in joints])
     assert log.effort[0] == pytest.approx([first[f"{joint}/effort"] for joint in joints])
+
+
+def _c_servo(text):
+    """It is given the pose at which it stands."""
+    if not shutil.which("gcc"):
+        pytest.skip("no C compiler")
+    linkfit.export(linkfit.load("ur5e"), "servo", "c")
+    Path("servo/example.c").write_text(
+        '#include "lf_ur5e.h"\n#define fail() return 99\nint main(void) {\n'
+        "double q0[] = {0, -1.57, 1.57, -1.57, -1.57, 0}, pose[16], q[6]; int status;\n"
+        f"lf_ur5e_forward_kinematics(q0, pose);\n{text}\nreturn status;}}\n"
+    )
+    subprocess.run("gcc -std=c99 *.c -lm && ./a.out", shell=True, cwd="servo", check=True)

@@ -132,14 +132,14 @@ def test_it_brakes_once_short_of_a_table_and_can_leave(margin):
     servo = Servo(UR5E, HOME, scene=scene, margin=margin)
     q = outputs(servo, [shifted(pose, 0, 0, -0.45)] * 2000)
     assert servo.status == "contact" and servo.between[1] == "table" and servo.at_rest
-    assert margin / 2 < UR5E.clearance(q[-1], scene).distance < margin + 0.015
+    assert margin < UR5E.forward_kinematics(q[-1])[2, 3] - 0.2 < margin + 0.015
     speeds = np.abs(np.diff(q, axis=0)).max(axis=1)
     assert (np.diff(speeds[speeds.argmax() :]) < 1e-9).mean() > 0.98
     outputs(servo, [pose] * 2000)
     assert servo.status == "tracking" and servo.between is None
 
 
-@pytest.mark.parametrize(("floor", "lowest"), [(None, 0), (0.1, 0.1), (-np.inf, -0.1)])
+@pytest.mark.parametrize(("floor", "lowest"), [(None, 0), (0.05, 0.05), (-np.inf, -0.1)])
 def test_it_stays_above_the_mounting_plane_or_a_floor_and_can_leave(floor, lowest):
     servo, pose = Servo(UR5E, HOME, limits=Limits(floor=floor)), UR5E.forward_kinematics(HOME)
     q = outputs(servo, [shifted(pose, 0, 0, -pose[2, 3] - 0.1)] * 3000)

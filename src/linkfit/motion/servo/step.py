@@ -92,9 +92,9 @@ def propose(problem: IKProblem) -> Network:
         next_stream = followed(task, stream, goal, aims, given.period)
         moving = STREAM.read(next_stream)
 
-        distance, angle = steps.errors_at(task, T, goal)
+        half_turn = steps.errors_at(task, T, goal)[1] > _HALF_TURN
         error = steps.twist_to(task, T, goal, arm.length)
-        error += choose(angle > _HALF_TURN, _NUDGE, 0)
+        error += choose(half_turn, _NUDGE, 0)
         # The target of this step is to be met after it, by an output that lags.
         lead = (moving.age - 1 + (given.averaged - 1) / 2) * given.period
         error = choose(aims, error + lead * _in_tool(arm, T, moving.smooth)[:rows], 0)
@@ -124,7 +124,8 @@ def propose(problem: IKProblem) -> Network:
         on_branch, sound = branch.holds(stop), ca.logic_or(aims, jogs)
         missed = ca.norm_2(jacobian @ (v / units) - twist)
         on_twist = missed <= _ON_TWIST * ca.norm_2(twist) + _STILL
-        on_target = ca.logic_and(distance <= TRACKED[0], angle <= TRACKED[1])
+        shift, turn = ca.norm_2(error[:3]) * arm.length, ca.norm_2(ca.vertcat(half_turn, error[3:]))
+        on_target = ca.logic_and(shift <= TRACKED[0], turn <= TRACKED[1])
         unserved = ca.norm_2(jacobian @ best.way) < 0.1 * ca.norm_2(error)
         status = first_true(
             ServoStatus.ACCELERATION.code,
