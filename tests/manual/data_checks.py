@@ -62,7 +62,7 @@ def _c_servo(text):
         pytest.skip("no C compiler")
     linkfit.export(linkfit.load("ur5e"), "servo", "c")
     Path("servo/example.c").write_text(
-        '#include "lf_ur5e.h"\n#define fail() return 99\nint main(void) {\n'
+        '#include <stddef.h>\n#include "lf_ur5e.h"\n#define fail() return 99\nint main(void) {\n'
         "double q0[] = {0, -1.57, 1.57, -1.57, -1.57, 0}, pose[16], q[6]; int status;\n"
         f"lf_ur5e_forward_kinematics(q0, pose);\n{text}\nreturn status;}}\n"
     )
