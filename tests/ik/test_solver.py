@@ -240,3 +240,16 @@ def test_an_answer_within_the_soft_limits_comes_first(name):
     assert np.mean(((lower <= q) & (q <= upper)).all(axis=1)) > 0.995
     poses = robot.forward_kinematics(robot.random_configurations(3000))
     assert_reaches(robot, ik.solve(poses).q, poses)
+
+
+def test_max_step_refuses_an_answer_that_is_far_from_near(ur):
+    near = np.array([0.3, -1, 1.2, 0.4, 1, 0])
+    q = near + np.outer([0.005, 0.3, 0], np.eye(6)[0])
+    poses = ur.robot.forward_kinematics(q)
+    poses[2, 0, 3] += 5
+    found = ur.solve(poses, near, max_step=0.01)
+    assert found.status.tolist() == ["solved", "too_far", "out_of_reach"]
+    assert np.isnan(found.q[1:]).all() and found.solved.tolist() == [True, False, False]
+    np.testing.assert_allclose(found.closest[:2], q[:2], atol=1e-8)
+    with pytest.raises(linkfit.LinkfitError, match="Give both"):
+        ur.solve(poses, max_step=0.01)

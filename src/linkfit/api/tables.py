@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linkfit.api.learning import learn_ik
+from linkfit.api.path_speeds import PathSpeeds, clock_of, path_speeds
 from linkfit.collision.scene import Scene
 from linkfit.errors import LinkfitError, say_read, unknown_name, warn
 from linkfit.files import options
@@ -68,13 +69,14 @@ class TableResult:
 class IkTableResult(TableResult):
     """Also the `poses` that were read, and the solver's `answer` to them.
 
-    `collisions` says whether they were checked.
+    `collisions` says whether they were checked. A path with times has its `speeds`.
     """
 
     mode: Mode
     poses: PoseTable = field(repr=False)
     answer: Solution = field(repr=False)
     collisions: bool
+    speeds: PathSpeeds | None = field(default=None, repr=False)
 
     def contacts(self) -> dict[str, int]:
         """How many input rows each contact blocks, the commonest first."""
@@ -192,6 +194,7 @@ def ik_table(
         from_pendant=from_pendant,
         position_only=position_only,
     )
+    clock = clock_of(table) if mode == "path" else None
     del table
     say_read(poses, [counted(len(read.targets), "row"), *read.facts])
     for note in read.notes:
@@ -207,15 +210,19 @@ def ik_table(
         rotation_tolerance=radians,
     )
     answer: Solution
+    speeds = None
     if mode == "all":
         answer = ik.solve_all(read.targets, read.direction, device, scene=scene)
         result = _branch_columns(robot, ik, read, answer)
     else:
         if mode == "path":
             answer = ik.solve_path(read.targets, start, read.direction, step, scene=scene)
+            speeds = path_speeds(robot, clock, answer.q) if clock else None
         else:
             answer = ik.solve(read.targets, start, read.direction, device, scene=scene)
         figures = {name: getattr(answer, name) for name in _FIGURES}
+        if speeds:
+            figures["speed_usage"] = speeds.usage.max(axis=1)
         closest = None if answer.solved.all() else answer.closest
         result = _answer_columns(robot, answer.q, answer.status, figures, closest)
         if ik.collisions:
@@ -223,8 +230,9 @@ def ik_table(
         result = _with_labels(read.labels, result)
     if output is not None:
         write_table(output, result)
+    status = np.asarray(answer.status)
     return IkTableResult(
-        result, np.asarray(answer.status), read.lines, read.frame, mode, read, answer, ik.collisions
+        result, status, read.lines, read.frame, mode, read, answer, ik.collisions, speeds
     )
 
 
@@ -244,7 +252,7 @@ def _answer_columns(
 ) -> dict[str, np.ndarray]:
     """Joint cells are filled only where a row is solved, and `closest/` only where it is not."""
     names = list(robot.joint_names)
-    reserved = {"status", "row", "branch", "contact", *_FIGURES}
+    reserved = {"status", "row", "branch", "contact", "speed_usage", *_FIGURES}
     headers = [f"{name}/position" for name in names] if reserved & set(names) else names
     missed = np.broadcast_to(np.nan, q.shape)  # With every row solved, they need no memory.
     if closest is not None:

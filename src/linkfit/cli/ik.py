@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from cyclopts import Parameter
 
+from linkfit.api.path_speeds import PathSpeeds
 from linkfit.api.tables import IkTableResult, Mode, ik_table
 from linkfit.cli import options
 from linkfit.cli.outcome import Outcome
@@ -13,6 +15,8 @@ from linkfit.cli.scene_options import NO_SCENE, SceneOptions
 from linkfit.errors import LinkfitError
 from linkfit.ik.results import Branches, JointPath
 from linkfit.ik.status import Status
+from linkfit.motion.limits import UNITS
+from linkfit.robot.robot import Robot
 
 _TARGETS = {"position": "positions", "direction": "positions with a tool direction"}
 _MOST_CONTACTS = 3  # Named in the summary, which is one line.
@@ -50,7 +54,7 @@ def ik(
     every:
         List every branch of each pose.
     path:
-        Follow the rows as one continuous motion.
+        Follow the rows as one continuous motion, and check any times against the speed limits.
     near:
         Q1,Q2,... in rad and m: take the branch nearest to this, or start the path here.
     max_step:
@@ -92,12 +96,18 @@ def ik(
         **table.keywords(),
     )
     text, summary = _account(result, f"{arm.tip} in {result.frame}", cell.scene)
+    met = summary["solved"] == summary["rows"]
+    if result.speeds:
+        late = result.speeds.first_too_fast
+        met &= late is None
+        summary["first_too_fast_line"] = None if late is None else int(result.lines[late])
+        if summary["solved"] > 1:
+            text.insert(2, _speed_line(arm, result.speeds, result.lines))
     if report:
         from linkfit.report.ik import ik_page
 
         ik_page(arm, result, text).write(report)
     summary |= {"base": result.frame, "tip": arm.tip}
-    met = summary["solved"] == summary["rows"]
     files = {"output": output, "report": report}
     return Outcome(text, summary, met, None if output else result.columns, files)
 
@@ -133,7 +143,23 @@ def _account(
             text.append(result.describe(name, f"{_commonest(contacts)} {Status(name).remedy}"))
         elif name != Status.SOLVED:
             text.append(result.describe(name, Status(name).remedy))
+    if rounding := answer.why_rounded():
+        text.append(rounding)
     return text, summary
+
+
+def _speed_line(robot: Robot, speeds: PathSpeeds, lines: np.ndarray) -> str:
+    most, row = np.nanmax(speeds.usage), speeds.first_too_fast
+    if row is None:
+        return f"At the table's times, it uses up to {most:.1%} of a speed limit."
+    j = int(speeds.usage[row].argmax())
+    limit, unit = robot.velocity_limit[j], UNITS["velocity"][int(robot.prismatic[j])]
+    return (
+        f"It cannot keep the table's times: into row {row + 1} (line {lines[row]}), "
+        f"{robot.joint_names[j]} would need {speeds.usage[row, j] * limit:.4g} {unit}, and its "
+        f"speed limit is {limit:.4g}. At worst it needs {most:.3g} times a limit. "
+        "linkfit follow times a path within all limits."
+    )
 
 
 def _commonest(contacts: dict[str, int]) -> str:

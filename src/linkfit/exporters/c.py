@@ -36,7 +36,7 @@ _TARGETS = {
     Task.DIRECTION: "a position, then the tool's z axis",
     Task.POSITION: "a position",
 }
-_STATUSES = [status for status in Status if status is not Status.PATH_BREAK]
+_STATUSES = [status for status in Status if status not in (Status.PATH_BREAK, Status.TOO_FAR)]
 _SOLVE = """
 /* One answer for a target that is {what}. Returns a status, and q is NaN unless it is solved.
  * Given `near`, it polishes from there and accepts an answer within {near} rad; failing that it

@@ -6,10 +6,10 @@ from functools import cached_property
 import casadi as ca
 import numpy as np
 
-from linkfit.ik import decisions, schedule, steps
+from linkfit.ik import decisions, redundancy, schedule, steps
 from linkfit.ik.problem import IKProblem
 from linkfit.ik.proposer import Encoding, Proposer
-from linkfit.ik.schedule import Effort, Rule, Source, Stage
+from linkfit.ik.schedule import Effort, Roll, Rule, Source, Stage
 from linkfit.ik.status import Status
 from linkfit.network import Network
 from linkfit.network.dense import Dense
@@ -99,6 +99,12 @@ class Engine:
         return decisions.slide(self.problem.arm)
 
     @cached_property
+    def pull(self) -> Network | None:
+        """None if the joints have no motion to spare, but for a roll."""
+        spare = self.problem.rank < self.problem.steering_joints
+        return redundancy.pull(self.problem) if spare else None
+
+    @cached_property
     def verify(self) -> Network:
         return decisions.verify(self.problem)
 
@@ -138,14 +144,16 @@ class Engine:
         twin = None if redundant else decisions.twin(self.problem)
         return Search(stages, orders, decisions.separation(self.problem.arm), twin)
 
-    def rule(self, reach: float = np.inf) -> np.ndarray:
+    def rule(self, reach: float = np.inf, roll: Roll = Roll.NEAR) -> np.ndarray:
         """The Rule for an answer that comes from a given configuration, and not from a stage."""
-        return np.array(Rule(*self.tolerance, reach=reach, hold_still=True), float)
+        return np.array(Rule(*self.tolerance, reach=reach, hold_still=True, roll=roll), float)
 
     @property
     def sliding(self) -> tuple[int, int]:
         """How many of the nearest answers slide toward `near`, and how many times."""
-        return (schedule.SLIDERS, schedule.SLIDES) if self.problem.redundant else (1, 0)
+        if self.problem.redundant or self.problem.has_roll:
+            return schedule.SLIDERS, schedule.SLIDES
+        return 1, 0
 
     @cached_property
     def starts(self) -> np.ndarray:

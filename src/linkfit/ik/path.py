@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from linkfit.ik.drivers.batch import BatchDriver
-from linkfit.ik.problem import TURN, Arm
+from linkfit.ik.problem import TURN, Arm, IKProblem
+from linkfit.ik.redundancy import rest_at
+from linkfit.ik.schedule import NEAR
 from linkfit.ik.steps import LIMIT_SLACK
 
 _RESEEDS = 4  # Rows, after the first, from which to seek a way through. Each costs a whole pass.
@@ -58,19 +60,45 @@ def _while_free(driver: BatchDriver, q: np.ndarray) -> Followed:
     return Followed(q[:row], between, q[row])
 
 
+def answers_near(driver: BatchDriver, target: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """(count, joints): for one target (1, width), the nearest answer and then every branch.
+
+    Each branch comes first with a free roll at `near`, and then with the roll it was found with.
+    """
+    found, count = driver.every(target, near[None])
+    branches = found.q[0, : count[0]]
+    answers = [driver.nearest(target, near[None]).q, branches]
+    if driver.engine.problem.has_roll:
+        rolled = branches.copy()
+        rolled[:, -1] = near[-1]
+        answers.insert(1, driver.polished(target.repeat(len(rolled), axis=0), rolled, NEAR))
+    q = np.concatenate(answers)
+    return q[np.isfinite(q[:, 0])]
+
+
+def usual_anchor(problem: IKProblem) -> np.ndarray:
+    """What stands for `near` where none is given."""
+    arm = problem.arm
+    return np.r_[arm.home[:-1], arm.middle[-1]] if problem.has_roll else arm.home
+
+
 def _paths_through(
-    driver: BatchDriver, targets: np.ndarray, row: int, near: np.ndarray, max_step: float
+    driver: BatchDriver,
+    targets: np.ndarray,
+    row: int,
+    near: np.ndarray,
+    max_step: float,
+    anchored: bool,
 ) -> Iterator[Followed]:
     """For each answer at `row` that leads back to the start, the path as far as it goes."""
-    target, winding = targets[row : row + 1], driver.winding
-    found, count = driver.every(target, near[None])
-    nearest = driver.nearest(target, near[None])
-    seeds = [*nearest.q[nearest.solved], *found.q[0, : count[0]]]
+    winding = driver.winding
+    limits = np.array([winding.arm.chain.lower, winding.arm.chain.upper])
     backwards = np.ascontiguousarray(targets[:row][::-1])
-    for seed in seeds:
-        before = winding.follow(backwards, seed, max_step)
+    for seed in answers_near(driver, targets[row : row + 1], near):
+        rest = rest_at(driver.arm, seed, limits) if anchored else None
+        before = winding.follow(backwards, seed, max_step, rest)
         if len(before) == row:
-            q = np.concatenate([before[::-1], winding.follow(targets[row:], seed, max_step)])
+            q = np.concatenate([before[::-1], winding.follow(targets[row:], seed, max_step, rest)])
             yield _while_free(driver, _fit_turns(driver.arm, q, near))
 
 
@@ -81,25 +109,36 @@ def follow(
 
     Branches are followed from the first row. Where they all break, the answers at the breaking row
     are followed both ways: that finds the way out of a singular start, and the posture that a
-    redundant arm needs for the hardest part.
+    redundant arm needs for the hardest part. Spare joints keep near where they start. They are let
+    drift only if that follows the path further, or from `near` where nothing else does.
     """
-    arm = driver.arm
-    anchor = arm.home if near is None else near
+    arm, problem = driver.arm, driver.engine.problem
+    anchor = usual_anchor(problem) if near is None else near
+
+    def at_hand(path: Followed) -> bool:
+        return near is not None and bool((np.abs(path.q[:1] - near) <= _AT_NEAR * arm.units).all())
 
     def merit(path: Followed) -> tuple[int, bool, float]:
         q = path.q
         smooth = near is not None or leap(arm, q) is None
         return len(q), smooth, -float(np.linalg.norm((q[:1] - anchor) / arm.units))
 
-    best = Followed(np.empty((0, arm.joints)))
-    tried: set[int] = set()
-    row = 0
-    while len(best.q) < len(targets) and row not in tried and len(tried) <= _RESEEDS:
-        tried.add(row)
-        for path in _paths_through(driver, targets, row, anchor, max_step):
-            best = max(best, path, key=merit)
-            at_hand = near is not None and (np.abs(best.q[:1] - near) <= _AT_NEAR * arm.units).all()
-            if len(best.q) == len(targets) and at_hand:
-                return best
-        row = len(best.q) if len(best.q) not in tried else len(targets) - 1
-    return best
+    def best_path(anchored: bool) -> Followed:
+        best = Followed(np.empty((0, arm.joints)))
+        tried: set[int] = set()
+        row = 0
+        while len(best.q) < len(targets) and row not in tried and len(tried) <= _RESEEDS:
+            tried.add(row)
+            for path in _paths_through(driver, targets, row, anchor, max_step, anchored):
+                best = max(best, path, key=merit)
+                if len(best.q) == len(targets) and at_hand(best):
+                    return best
+            row = len(best.q) if len(best.q) not in tried else len(targets) - 1
+        return best
+
+    best = best_path(anchored=True)
+    settled = len(best.q) == len(targets) and (near is None or at_hand(best))
+    if settled or not (problem.redundant or problem.has_roll):
+        return best
+    loose = best_path(anchored=False)
+    return max(best, loose, key=lambda path: (len(path.q), at_hand(path)))

@@ -18,6 +18,9 @@ TURN = 2 * np.pi
 MAX_JOINTS = 10  # Kernels grow with the joints, and `spread_starts` has a prime for each.
 _ROUGH_NOISE = 5e-7  # Single precision could hardly tell this from an exact zero or one.
 _RANK_TOLERANCE = 1e-7  # Far above the rounding of double precision, and below any real motion.
+#: A joint is a roll if the tool point is within this share of `Arm.length` of its axis, as one
+#: finger of a gripper is, and the tool's z within this angle of it, as after calibration.
+_ROLL_LEVER, _ROLL_TILT = 0.1, 0.02
 
 
 class Task(StrEnum):
@@ -96,6 +99,13 @@ class Arm:
         return np.clip(0.0, self.chain.lower, self.chain.upper)
 
     @cached_property
+    def middle(self) -> np.ndarray:
+        """Of each joint's range, or `home` if that has no end."""
+        bounded = np.isfinite(self.span)
+        limits = np.where(bounded, [self.chain.lower, self.chain.upper], self.home)
+        return limits.mean(axis=0)
+
+    @cached_property
     def twist_scale(self) -> np.ndarray:
         return np.r_[np.full(3, 1 / self.length), np.ones(3)]
 
@@ -156,6 +166,23 @@ class IKProblem:
     @property
     def redundant(self) -> bool:
         return self.rank < self.arm.joints
+
+    @cached_property
+    def has_roll(self) -> bool:
+        """Whether the last joint only spins the tool about an axis that targets leave free."""
+        arm, chain = self.arm, self.arm.chain
+        last = chain.bodies[chain.depth - 1]
+        if self.task is Task.POSE or not arm.is_lone_turn(-1) or last.variable != arm.joints - 1:
+            return False
+        lever, tilt = np.linalg.norm(np.cross(last.axis, chain.T_last_tool[:3, [3, 2]].T), axis=1)
+        if self.task is Task.POSITION:
+            return bool(lever < _ROLL_LEVER * arm.length) and self.redundant
+        return bool(lever < _ROLL_LEVER * arm.length and tilt < _ROLL_TILT)
+
+    @property
+    def steering_joints(self) -> int:
+        """How many of the first joints move to meet a target, while a roll is held."""
+        return self.arm.joints - 1 if self.has_roll else self.arm.joints
 
     @property
     def paired(self) -> bool:

@@ -14,6 +14,7 @@ from linkfit.network.arrays import Shape
 # Shared strings take a tenth of the memory of fixed-width ones.
 _NAMES = np.array([status.value for status in Status], object)
 _SOLVED = Status.SOLVED.code
+_ROUNDING = 0.01  # Radians. Three decimals of a small arm's poses make it miss by less.
 
 
 @dataclass(slots=True)
@@ -47,6 +48,12 @@ class Answers:
 def no_pairs(rows: int) -> np.ndarray:
     """(rows, 2): room for the names of two things that touch."""
     return np.full((rows, 2), None, object)
+
+
+def _rounded_up(value: float) -> float:
+    """To one digit."""
+    digit = 10.0 ** np.floor(np.log10(value))
+    return float((np.floor(value / digit) + 1) * digit)
 
 
 class Solution:
@@ -110,7 +117,34 @@ class Solution:
         status = Status(name)
         if status is Status.IN_COLLISION:
             return f"{status}: {' touches '.join(self.between[index])}. {status.remedy}"
+        if self._is_rounded[index]:
+            return f"{status}. {self.why_rounded()}"
         return f"{status}. {status.remedy}"
+
+    @cached_property
+    def _misses(self) -> np.ndarray:
+        """Radians, with lengths as the solver weighs them."""
+        return np.hypot(self.position_error / self._problem.arm.length, self.rotation_error)
+
+    @cached_property
+    def _is_rounded(self) -> np.ndarray:
+        if self._problem.rank == self._problem.task.equations:
+            return np.zeros(self._batch, bool)
+        missed = [Status.NOT_FOUND, Status.ORIENTATION_NOT_REACHED, Status.OUTSIDE_LIMITS]
+        return np.isin(self.status, np.array(missed, object)) & (self._misses < _ROUNDING)
+
+    def why_rounded(self) -> str | None:
+        """If targets were missed only by their rounding: that, and the tolerances that would do."""
+        if not self._is_rounded.any():
+            return None
+        arm, most = self._problem.arm, np.asarray(self._misses)[self._is_rounded].max()
+        return (
+            f"Rounding is the likely cause for {np.count_nonzero(self._is_rounded):,} of the "
+            f"targets: {arm.joints} joints can meet only exact ones, and come within "
+            f"{np.degrees(most):.2g}° of these. Give `position_tolerance="
+            f"{_rounded_up(most * arm.length):g}` `rotation_tolerance={_rounded_up(most):g}`, or "
+            "write the targets with more digits."
+        )
 
     @cached_property
     def between(self) -> np.ndarray:

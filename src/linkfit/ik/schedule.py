@@ -44,6 +44,14 @@ class Ending(IntEnum):
     GAVE_UP = 3  # Still moving, so it may be an unfinished copy of another branch.
 
 
+class Roll(IntEnum):
+    """Where a polish holds a last joint that the target leaves free."""
+
+    ANYWHERE = 0
+    NEAR = 1
+    MIDDLE = 2  # Of its range.
+
+
 class Rule(NamedTuple):
     """What a polish must achieve to give an answer. Networks take it as one vector.
 
@@ -59,6 +67,7 @@ class Rule(NamedTuple):
     hold_still: float = False
     risk: float = Risk.LOW
     soft: float = False
+    roll: float = Roll.ANYWHERE
 
 
 class Stage(NamedTuple):
@@ -100,7 +109,8 @@ def stages_for_one(
     """Cheap starts first, and more of them at a time as fewer targets are left.
 
     `exact` says that targets can be met exactly, so a start that stalls is worth replacing. With
-    `soft` limits, the cheap starts are first tried for an answer within those.
+    `soft` limits, the cheap starts are first tried for an answer within those. A free roll is
+    held in the middle of its range, until only another place may be clear of a contact.
     """
     quick, thorough, fixed = Source
     if learned:
@@ -109,6 +119,7 @@ def stages_for_one(
         early = [(fixed, 0, 1), (fixed, 1, 1), (fixed, 2, 2), (fixed, 4, 4)]
     late = Rule(*tolerance, worst_ending=Ending.STALLED)
     rule = Rule(*tolerance, worst_ending=Ending.ARRIVED) if exact else late
+    rule = rule._replace(roll=Roll.MIDDLE)
     stages = [Stage(*starts, Risk.UNSOLVED, rule) for starts in [*early, (fixed, 8, 16)]]
     if soft:
         stages = [stage._replace(rule=rule._replace(soft=True)) for stage in stages] + stages

@@ -108,12 +108,16 @@ class InverseKinematics:
         device: str = "cpu",
         *,
         scene: Scene | None = None,
+        max_step: float | None = None,
     ) -> Solution:
         """One answer for each target.
 
         Given `near` (..., joints), it polishes from there and accepts an answer within 0.5 rad in
         every joint. Otherwise it takes the nearest of all free branches, counting whole turns.
+        With `max_step`, an answer that moves any joint further from `near` is `too_far` instead.
         """
+        if max_step is not None:
+            return self._solve_within(targets, near, direction, device, scene, max_step)
         if device != "cpu" and cuda.is_cuda(device):
             return self._on_gpu(targets, near, direction, scene, every=False)
         asked = read_targets(targets, direction)
@@ -122,6 +126,34 @@ class InverseKinematics:
             asked, anchors = paired(asked, "near", near, self._names)
         driver = self._driver(asked.task, scene)
         return _result(driver, asked, driver.solve(asked.rows, anchors))
+
+    def _solve_within(
+        self,
+        targets: Any,
+        near: ArrayLike | None,
+        direction: ArrayLike | None,
+        device: str,
+        scene: Scene | None,
+        max_step: float,
+    ) -> Solution:
+        _check_step(max_step)
+        if near is None:
+            raise LinkfitError("`max_step=` is measured from `near=`. Give both.")
+        if cuda.is_cuda(device):
+            raise LinkfitError("`max_step=` is applied only on the CPU. Leave out `device=`.")
+        asked, anchors = paired(read_targets(targets, direction), "near", near, self._names)
+        driver = self._driver(asked.task, scene)
+        found = driver.solve(asked.rows, anchors)
+        far = (np.abs(found.q - anchors) > max_step * self._arm.units).any(axis=1)
+        if not far.any():
+            return _result(driver, asked, found)
+        found.codes[far] = Status.TOO_FAR.code
+        failed = ~found.solved
+        found.failures = int(np.count_nonzero(failed))
+        why = Answers(found.q[failed], found.errors[failed], found.codes[failed], found.failures)
+        found.q[far] = np.nan
+        explain = partial(_explain_others, driver, asked.rows[failed], why)
+        return Solution(driver.engine.problem, asked.batch, found, explain, driver.engine.threads)
 
     def solve_all(
         self,
@@ -204,8 +236,7 @@ class InverseKinematics:
         asked = read_targets(targets, direction)
         if not asked.batch:
             raise LinkfitError("A path needs a sequence of targets. For one target, use solve.")
-        if not max_step > 0:
-            raise LinkfitError(f"`max_step=` must be positive, not {max_step}.")
+        _check_step(max_step)
         driver, n = self._driver(asked.task, scene), self._arm.joints
         *paths, length = asked.batch
         starts = None if near is None else self._path_starts(near, tuple(paths))
@@ -314,6 +345,18 @@ def _result(
     result = Branches(driver.engine.problem, asked.batch, found, explain, driver.engine.threads)
     result.count = count.reshape(asked.batch)[()]
     return result
+
+
+def _check_step(max_step: float) -> None:
+    if not max_step > 0:
+        raise LinkfitError(f"`max_step=` must be positive, not {max_step}.")
+
+
+def _explain_others(driver: BatchDriver, targets: np.ndarray, why: Answers) -> Answers:
+    """A row that is too far has its answer as the closest. The others still need a cause."""
+    rows = np.flatnonzero(why.codes != Status.TOO_FAR.code)
+    why.update(rows, driver.explained(targets[rows], why.codes[rows]))
+    return why
 
 
 def _explain_break(

@@ -12,6 +12,7 @@ class Status(StrEnum):
     NOT_FOUND = "not_found"
     PATH_BREAK = "path_break"
     IN_COLLISION = "in_collision"
+    TOO_FAR = "too_far"
 
     @property
     def code(self) -> int:
@@ -39,4 +40,6 @@ _REMEDIES = {
     "Add rows before the first such one, or lead the path away from the limit or singularity.",
     Status.IN_COLLISION: "Every way that was found to get there touches something. Move or turn "
     "the target, or, if those two may touch, allow them in the scene or the SRDF.",
+    Status.TOO_FAR: "The nearest answer moves a joint further from `near=` than `max_step=`. "
+    "Plan a move to it, or go toward the target in smaller steps.",
 }

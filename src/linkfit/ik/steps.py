@@ -9,7 +9,7 @@ import casadi as ca
 import numpy as np
 
 from linkfit.ik.problem import TURN, Arm, IKProblem, Task
-from linkfit.ik.schedule import Ending, Rule
+from linkfit.ik.schedule import Ending, Roll, Rule
 from linkfit.network import Network
 from linkfit.network.algebra import Cholesky, choose, clip
 from linkfit.robot.kinematics import Pose, fixed_placements, path_poses
@@ -194,6 +194,20 @@ def rough_step(problem: IKProblem, soft_limits: np.ndarray | None = None) -> Net
     return Network(name, formula, {"state": (n + 2,), "aim": (aim_width(problem),)})
 
 
+def _holds_roll(problem: IKProblem, goal: Pose, rule: Rule) -> ca.SX:
+    """Whether the last joint is free at this goal, and is to be held.
+
+    Five joints have none to spare, but for a direction along the first axis: that joint then makes
+    up for the roll. Only a file's rounded angles tell the answers apart.
+    """
+    asked = rule.roll != Roll.ANYWHERE
+    if problem.redundant:
+        return asked
+    first = problem.arm.chain.bodies[0]
+    across = ca.cross(goal.R[:, 2], ca.SX(first.T_parent_body[:3, :3] @ first.axis))
+    return ca.logic_and(asked, ca.sumsqr(across) < rule.rotation_tolerance**2)
+
+
 def polish_step(problem: IKProblem) -> Network:
     """A step on the exact geometry, then limits and wrapping, then the check of what results.
 
@@ -204,7 +218,13 @@ def polish_step(problem: IKProblem) -> Network:
 
     def formula(state: ca.SX, target: ca.SX, near: ca.SX, rule: ca.SX) -> dict[str, ca.SX]:
         q, age, goal, asked = state[:n], state[n + AGE], task.goal(target), as_rule(rule)
+        if problem.has_roll:
+            held = _holds_roll(problem, goal, asked)
+            rest = clip(near[-1], arm.chain.lower[-1], arm.chain.upper[-1])
+            q[-1] = choose(held, choose(asked.roll == Roll.NEAR, rest, arm.middle[-1]), q[-1])
         T, jacobian = arm.linearised(q)
+        if problem.has_roll:
+            jacobian[:, -1] *= ca.logic_not(held)
         twist = twist_to(task, T, goal, arm.length)
         jacobian = _frozen(arm, q, jacobian[: task.equations, :], twist)
         squares = ca.sumsqr(twist)
@@ -222,6 +242,8 @@ def polish_step(problem: IKProblem) -> Network:
         # The step is lost in rounding, or is nothing beside the residual that is left.
         stalled = ca.sumsqr(step) < 1e-11**2 + 1e-8 * squares
         ending = choose(stalled, Ending.STALLED, choose(hopeless, Ending.GAVE_UP, Ending.RUNNING))
+        if problem.has_roll and not problem.redundant:
+            ending = choose(ca.logic_and(held, stalled), Ending.ARRIVED, ending)
         determinant /= problem.typical_determinant
         return {
             "next_state": ca.vertcat(q, age + 1, determinant, distance, angle),

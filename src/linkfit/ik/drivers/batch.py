@@ -149,15 +149,21 @@ class BatchDriver:
             sliders = _least(sliders, sliders[:, n + decisions.DISTANCE], len(targets), 1)
         return self.verified(sliders[:, :n], targets, near)
 
-    def follow(self, targets: np.ndarray, start: np.ndarray, reach: float) -> np.ndarray:
+    def follow(
+        self, targets: np.ndarray, start: np.ndarray, reach: float, rest: np.ndarray | None
+    ) -> np.ndarray:
         """Answers for as many leading targets as can be met in steps of at most `reach`.
 
-        It tests no contact, which is a matter of the whole motion.
+        Spare joints are drawn toward `rest`, from `redundancy.rest_at`, and a roll is held. With
+        None, each step is the least. It tests no contact, which is a matter of the whole motion.
         """
-        rows, before, rule = len(targets), np.array([start]), self.engine.rule(reach)
-        out = np.empty((rows, len(start))), np.empty((rows, 2)), np.empty(rows, _CODE)
-        left = _loops().refine(self._plan, rule, True, _NO_GUARD, targets, before, before, out)
-        return out[0][: rows - left]
+        engine, q = self.engine, np.empty((len(targets) + 1, len(start)))
+        q[0] = start
+        if rest is None:
+            how = engine.rule(reach, schedule.Roll.ANYWHERE), 0, np.empty(0)
+        else:
+            how = engine.rule(reach), engine.pull.kernel().address if engine.pull else 0, rest
+        return q[1 : 1 + _loops().follow(self._plan, *how, targets, q)]
 
     def polished(self, targets: np.ndarray, starts: np.ndarray, reach: float) -> np.ndarray:
         """The answer within `reach` of each of the `starts`, or NaN."""
@@ -281,7 +287,7 @@ class BatchDriver:
     def _refine(
         self, targets: np.ndarray, starts: np.ndarray, near: np.ndarray, rule: np.ndarray
     ) -> Answers:
-        rows, refine, how = len(targets), _loops().refine, (self._plan, rule, False)
+        rows, refine, how = len(targets), _loops().refine, (self._plan, rule)
         out = np.empty(starts.shape), np.empty((rows, 2)), np.empty(rows, _CODE)
         if rows <= _BLOCK:
             guard = self.guard.ports() if self.guard else _NO_GUARD

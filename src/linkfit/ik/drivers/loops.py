@@ -17,6 +17,7 @@ import numpy as np
 from numba import njit
 
 from linkfit.ik.decisions import ACCEPTED, HEADER, NO_HEAD, RISK, SEEK_TWIN, STATUS, SWIVEL, VERDICT
+from linkfit.ik.redundancy import PULLS
 from linkfit.ik.schedule import (
     BRANCHES,
     MAX_STARTS,
@@ -424,26 +425,19 @@ def search(
 def refine(
     plans: np.ndarray,
     rule: np.ndarray,
-    chained: bool,
     guard: np.ndarray,
     targets: np.ndarray,
     starts: np.ndarray,
     near: np.ndarray,
     out: tuple[np.ndarray, ...],
 ) -> int:
-    """Polish each target from its start. Returns the number of targets with no answer.
-
-    If `chained`, each row's start and `near` are the answer before it, and the first failure ends
-    the run.
-    """
+    """Polish each target from its start. Returns the number of targets with no answer."""
     q, errors, codes = out
     plan, n, failures = plans[0], q.shape[1], 0
-    size = 1 if chained else min(len(targets), _BLOCK)
+    size = min(len(targets), _BLOCK)
     w = _workspace(plan, targets, plan["room"], size, plan["widest"])
     for first in range(0, len(targets), max(size, 1)):
         block, origins, anchors = targets[first : first + size], starts[first:], near[first:]
-        if chained and first:
-            origins = anchors = q[first - 1 :]
         _screen(plan, w, block, anchors)
         for row in range(len(block)):
             for j in range(n):
@@ -463,6 +457,47 @@ def refine(
             if not solved:
                 codes[at] = w.seen[row, STATUS]
                 failures += 1
-        if chained and failures:
-            return len(targets) - first
     return failures
+
+
+@compiled
+def follow(
+    plans: np.ndarray,
+    rule: np.ndarray,
+    pull: int,
+    rest: np.ndarray,
+    targets: np.ndarray,
+    q: np.ndarray,
+) -> int:
+    """Polish each target from the answer before it. Returns how many are met, up to a failure.
+
+    `q` has the start, and then room for the answers. `pull` is the address of the kernel that draws
+    each toward `rest`, or 0.
+    """
+    plan, n = plans[0], q.shape[1]
+    w = _workspace(plan, targets[:1], plan["room"], 1, plan["widest"])
+    state, first, done = w.fine[0], np.empty(n), np.empty(1)
+    w.jobs[_FINE_OWNER, 0] = 0
+    for row in range(len(targets)):
+        target, before, answer = targets[row : row + 1], q[row : row + 1], q[row + 1]
+        _screen(plan, w, target, before)
+        for j in range(n):
+            state[j] = before[0, j]
+        for attempt in range(1 + PULLS):
+            _polish(plan, w, 1, target, before, rule)
+            if not state[_AT_VERDICT + ACCEPTED] or w.seen[0, STATUS] != _NOT_FOUND:
+                if not attempt:
+                    return row
+                break
+            for j in range(n):
+                answer[j] = state[j]
+                if not attempt:
+                    first[j] = state[j]
+            if not pull:
+                break
+            for port, values in enumerate((answer, first, q[row], rest, state, done)):
+                _share(w.ports, port, values)
+            run(pull, w.ports, 1)
+            if done[0]:
+                break
+    return len(targets)

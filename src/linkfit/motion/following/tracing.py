@@ -8,6 +8,7 @@ from scipy.interpolate import CubicSpline
 from linkfit.ik.drivers.batch import BatchDriver
 from linkfit.ik.engine import Engine
 from linkfit.ik.problem import Arm, IKProblem, Task
+from linkfit.ik.redundancy import rest_at
 from linkfit.motion.cubics import Cubics, subdivided
 from linkfit.motion.following.tool_path import TOLERANCE, ToolPath
 from linkfit.motion.limits import ImpossibleMotion
@@ -16,6 +17,7 @@ from linkfit.robot.robot import Robot
 _FIRST_STEP = 0.02  # Of the path's parameter, between the first postures.
 _FEWEST_PIECES = 4
 _JOINT_STEP = 0.1  # Radians between two postures. Other branches are further, but at a singularity.
+_GUIDE_STEP = 0.05  # Radians between the postures that guide the spare joints.
 _FINER = 8  # Steps that replace one which a joint cannot take.
 #: Of the parameter. A joint that must move fast over less than this is at a singularity.
 _SHORTEST = 1e-7
@@ -46,22 +48,36 @@ def traced(
     """The joints over the path's parameter, from the posture `start`, which is on the path.
 
     They have two continuous derivatives, and keep the tool within the `tolerance` (m, rad), or
-    else `CannotFollow` is raised. Limits and contacts are for `check_allowed`.
+    else `CannotFollow` is raised. Spare joints keep near the start, and away from their limits.
+    Limits and contacts are for `check_allowed`.
     """
     solver = unlimited_solver(robot, path.task, tolerance)
     step = min(_FIRST_STEP, path.length / _FEWEST_PIECES)
     places = subdivided(path.breaks, np.ceil(np.diff(path.breaks) / step))
-    return refined(solver, path, *_stepped(solver, path, places, start))
+    places, q = _stepped(solver, path, places, start, rest_at(solver.arm, start, robot.soft_limits))
+    if solver.engine.pull:
+        q = _evened(solver, path, places, q)
+    return refined(solver, path, places, q)
+
+
+def _evened(solver: BatchDriver, path: ToolPath, places: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """Spare joints settle a little differently in each step, which short steps would show."""
+    travel = np.r_[0, np.cumsum(np.abs(np.diff(q, axis=0)).max(axis=1))]
+    spaced = np.flatnonzero(np.diff(travel // _GUIDE_STEP, prepend=-1))
+    spaced = np.r_[0, spaced[1:-1], len(q) - 1]
+    guide = CubicSpline(places[spaced], q[spaced])
+    even = solver.polished(path.targets(places), guide(places), _JOINT_STEP)
+    return even if np.abs(even - q).max() < _GUIDE_STEP else q
 
 
 def _stepped(
-    solver: BatchDriver, path: ToolPath, places: np.ndarray, start: np.ndarray
+    solver: BatchDriver, path: ToolPath, places: np.ndarray, start: np.ndarray, rest: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `places`, with more where joints move fast, and the posture at each."""
     targets, done = path.targets(places), 1
     parts = [(places[:1], start[None])]
     while done < len(places):
-        q = solver.follow(targets[done:], parts[-1][1][-1], _JOINT_STEP)
+        q = solver.follow(targets[done:], parts[-1][1][-1], _JOINT_STEP, rest)
         if len(q):
             parts.append((places[done : done + len(q)], q))
             done += len(q)
@@ -69,7 +85,7 @@ def _stepped(
         if places[done] - places[done - 1] < _SHORTEST:
             raise _lost(solver, path, places[done])
         finer = np.linspace(places[done - 1], places[done], _FINER + 1)
-        finer, q = _stepped(solver, path, finer, parts[-1][1][-1])
+        finer, q = _stepped(solver, path, finer, parts[-1][1][-1], rest)
         parts.append((finer[1:], q[1:]))
         done += 1
     return np.concatenate([own for own, _ in parts]), np.concatenate([q for _, q in parts])
