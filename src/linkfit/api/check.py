@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from linkfit.api.trajectories import Layout, read_rows, rows_of
@@ -13,6 +14,7 @@ from linkfit.errors import LinkfitError, needs_collisions, warn
 from linkfit.motion.check import Check, judge_rows
 from linkfit.motion.limits import ROBOT_LIMITS, Limits
 from linkfit.motion.space import check_margin
+from linkfit.network.arrays import as_floats
 from linkfit.robot.robot import Robot
 
 
@@ -60,6 +62,8 @@ def check(
     else:
         rows = rows_of(robot, trajectory, time, velocities, rate)
 
+    if rows.time is None and len(rows) > 1:
+        _refuse_rate_limits(limits or ROBOT_LIMITS, trajectory)
     unchecked = None if collisions else "Collisions are not checked."
     if collisions and not robot.has_shapes:
         unchecked = f"Collisions are not checked. {robot.why_no_shapes}"
@@ -68,3 +72,15 @@ def check(
         warn(unchecked)
     found = judge_rows(robot, rows, limits or ROBOT_LIMITS, scene, margin, unchecked is None)
     return replace(found, unchecked=(unchecked, *found.unchecked)) if unchecked else found
+
+
+def _refuse_rate_limits(limits: Limits, trajectory: Any) -> None:
+    """A limit that was asked for by name must not pass unchecked."""
+    for name in ("velocity", "acceleration", "jerk"):
+        limit = getattr(limits, name)
+        if limit is not None and np.isfinite(as_floats(name, limit)).any():
+            raise LinkfitError(
+                f"the {name} limit cannot be checked, since the rows have no times. Give them "
+                "with `time=` or `rate=`, or leave the limit out.",
+                file=trajectory if isinstance(trajectory, str | os.PathLike) else None,
+            )

@@ -6,6 +6,7 @@ import numpy as np
 
 from linkfit.errors import warn
 from linkfit.files.channels.wording import lines_of
+from linkfit.files.columns.markers import at_rail
 from linkfit.files.table import Table
 from linkfit.identify.log import Log, gap_after
 
@@ -71,3 +72,16 @@ def tell_gaps(table: Table, whole: Log, log: Log, order: np.ndarray, kept: np.nd
     for words, chosen in found.items():
         if len(chosen):
             warn(f"{table.path}: {words} {lines_of(table, chosen)}.")
+
+
+def without_clipped_efforts(table: Table, log: Log, rows: np.ndarray, joints: list[str]) -> Log:
+    """`log`, of the table's `rows`, without efforts at a limit: the others are right either way."""
+    if log.effort is None:
+        return log
+    clipped = np.column_stack([at_rail(effort) for effort in log.effort.T])
+    for k in np.flatnonzero(clipped.any(axis=0)):
+        warn(
+            f"{table.path}: the effort of {joints[k]} stays at a limit in "
+            f"{lines_of(table, rows[clipped[:, k]])}. It may be clipped there, and is left out."
+        )
+    return replace(log, effort=np.where(clipped, np.nan, log.effort))

@@ -18,6 +18,7 @@ from linkfit.files.channels import bags, ros
 from linkfit.files.channels.clock import Clock, check_same_times, read_clock
 from linkfit.files.channels.time_column import paired_time
 from linkfit.files.columns import makers
+from linkfit.files.columns.headings import label_facts
 from linkfit.files.columns.joint_headers import with_columns
 from linkfit.files.columns.joints import check_units, is_own_output, unit_names, unit_sizes
 from linkfit.files.columns.logs import Logged, read_logged
@@ -117,8 +118,10 @@ def read_log_rows(robot: Robot, path: PathLike, options: Mapping[str, Any]) -> L
     log, rows = log_rows.on_one_clock(whole)
     log = log_motion.with_time_checked(robot, table, log, clock)
     log = log_motion.without_leaps(robot, table, log, order[rows])
-    say_read(path, [*facts, *clock.facts(order[rows]), *stated_units])
+    facts += [*clock.facts(order[rows]), *stated_units, *label_facts(positions.group.present)]
+    say_read(path, [*facts, *table.unread_facts()])
     log_rows.tell_gaps(table, whole, log, order, rows)
+    log = log_rows.without_clipped_efforts(table, log, order[rows], robot.joint_names)
 
     no_torque = None
     if given.gain is None and "effort" in logged:

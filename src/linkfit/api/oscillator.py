@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from linkfit.api.fit_inputs import are_files, listed, only_for
-from linkfit.api.records import read_records
+from linkfit.api.records import WIDER_RANGE, read_records
 from linkfit.errors import LinkfitError, some, warn
+from linkfit.files.columns.markers import at_rail
 from linkfit.identify.oscillator.choices import Request
 from linkfit.identify.oscillator.fit import (
     MIN_ROWS,
@@ -23,6 +25,9 @@ from linkfit.vibration.oscillator import MEASURED, Hold, Measured
 _POOR = 0.02  # Of the output's spread. The wrong one of x, x′ and x″ misses more than this.
 _PATTERNED = 0.3  # A correlation that white noise does not reach in the shortest record.
 _CLEARLY_BETTER = 0.8  # A linear rival must beat the fit with all its terms by more than chance.
+# Arches of this share of the input's spread lower the error of a clipped record by 5 to 50%, and
+# double that of one whose input was applied as it stands.
+_ARCH, _BETTER_UNCLIPPED = 0.3, 0.97
 # The words by which a column's name says what was measured, in the order of `MEASURED`.
 _MEASURED_WORDS = (
     "displacement disp position pos angle deflection",
@@ -122,6 +127,10 @@ def fit_oscillator_logs(
     request = Request(terms, without, fixed, order, hold)
     measured = measured or _measured(labels.output, read.levels[0], order)
     fit = _fit(_without_gaps(records), measured, request, labels, tell=True)
+    if read.flat_inputs and _fits_better_unclipped(fit, records, request, labels):
+        path, where = next(iter(read.flat_inputs.items()))
+        cause = "and the response shows that the true input went beyond it, so it is clipped"
+        raise LinkfitError(f"{where}, {cause}. {WIDER_RANGE}", file=path)
     if fit.model.all_weights["gain"] < 0:
         warn(
             f"The gain is negative: {labels.output!r} moves against {labels.input!r}. If that is a "
@@ -151,6 +160,29 @@ def _fit(
     if tell:
         warn(f"Taking {labels.output!r} as a displacement. If it is not, say so with `measured=`.")
     return fit
+
+
+def _fits_better_unclipped(
+    fit: OscillatorFit, records: list[Signals], request: Request, labels: Labels
+) -> bool:
+    """Whether an input that goes on past its limits explains the output better."""
+    rounded = [replace(record, input=_unclipped(record)) for record in records]
+    rival = fit_records(_without_gaps(rounded), fit.model.measured, request, labels)
+    return rival.training_error < _BETTER_UNCLIPPED * fit.training_error
+
+
+def _unclipped(record: Signals) -> np.ndarray:
+    """The input, with an arch over each run at a limit. Longer runs hide higher peaks."""
+    force = record.input
+    assert force is not None
+    flat, arches = at_rail(force), np.zeros(len(force))
+    if not flat.any():
+        return force
+    rows = np.flatnonzero(flat)
+    for run in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1):
+        arches[run] = len(run) * np.sin(np.linspace(0, np.pi, len(run) + 2)[1:-1])
+    arches *= _ARCH * force.std() / np.sqrt(np.mean(arches[flat] ** 2))
+    return force + np.where(force == force.max(), arches, -arches)
 
 
 def _misses_an_answer(fit: OscillatorFit) -> bool:

@@ -12,7 +12,16 @@ from linkfit.api.fit_inputs import listed, only_for
 from linkfit.api.loading import Model, load
 from linkfit.api.log_rows import at_all_rows
 from linkfit.api.logs import LogReading, read_log_rows
-from linkfit.api.records import check_measured, known_as, say_record, tell_gaps, values_in
+from linkfit.api.records import (
+    check_measured,
+    check_not_doubled,
+    flat_input,
+    known_as,
+    response_in,
+    say_record,
+    tell_gaps,
+    values_in,
+)
 from linkfit.errors import LinkfitError, warn
 from linkfit.files import units
 from linkfit.files.channels import Channels, read_channels
@@ -207,7 +216,7 @@ def _run(
         if name:
             check_measured(record, name, _motion_level(model, output), "the model is of")
             # An array may hold no more of the output than its start.
-            values = values_in(record, name, output.unit, gaps=True)[: len(measured)]
+            values = response_in(record, name, output.unit, gaps=True)[: len(measured)]
             measured[: len(values), k] = values
             if units.factor(record.unit(name), output.unit) != 1 and output.unit not in output.name:
                 headers[k] += f" [{output.unit}]"
@@ -215,7 +224,10 @@ def _run(
         message = f"a free decay needs values in the first {START_ROWS} rows."
         raise record.table.error(message, column=record.column(like))
 
+    check_not_doubled(record, clock, measured[:, 0], force)
     say_record(record, clock, names)
+    if not free_decay:
+        flat_input(record, like)
     whole = Signals(clock.seconds, measured[:, 0], force, record.path)
     runs = whole.unbroken()
     tell_gaps(record, runs, "The run starts again there from the measured outputs, or stays empty.")

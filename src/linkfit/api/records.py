@@ -12,10 +12,15 @@ from linkfit.files.channels import Channels, read_channels
 from linkfit.files.channels.clock import Clock, check_same_times
 from linkfit.files.channels.wording import lines_of
 from linkfit.files.columns.headings import is_intended, motion_level_above, not_meant
+from linkfit.files.columns.markers import at_rail, doubled_rows
 from linkfit.files.table import name_key
 from linkfit.identify.signals import Signals
 from linkfit.storage import PathLike
 from linkfit.vibration.oscillator import MEASURED
+
+_BLOW = 0.05  # Of the rows. A force that departs from its rest in fewer is a hammer's.
+_AT_REST = 0.1  # Of the force's range, which leaves room for noise and drift.
+WIDER_RANGE = "Record again with a wider range."
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +28,8 @@ class Records:
     """`signals[record][output]`, each named by its file, with the first record's names and units.
 
     A unit is '' where none is stated, and `input` is None for free decays. `levels` has each
-    output's `motion_level`, where its unit or its file's format gives one.
+    output's `motion_level`, where its unit or its file's format gives one. `flat_inputs` says, by a
+    record's name, where its input stays at a limit, which may be the drive's or the sensor's.
     """
 
     signals: list[list[Signals]]
@@ -32,6 +38,7 @@ class Records:
     input: str | None
     input_unit: str
     levels: tuple[int | None, ...]
+    flat_inputs: dict[str, str]
 
 
 def read_records(
@@ -46,7 +53,8 @@ def read_records(
 ) -> Records:
     """The channels `outputs` and `input` of every record in the files.
 
-    `rate` (Hz), `time` and `columns` are those of `Channels`. With `gaps`, an output may be empty.
+    `rate` (Hz), `time` and `columns` are those of `Channels`. With `gaps`, an output may be empty,
+    and so are its clipped samples.
     Messages call one name `output=`, and a list of them `outputs=`.
     """
     option, outputs = ("output", [outputs]) if isinstance(outputs, str) else ("outputs", outputs)
@@ -63,16 +71,19 @@ def read_records(
     input_name = None if input is None else tuple(stated)[-1]
     levels = tuple(_motion_level(first, name) for name in output_names)
 
-    signals = []
+    signals, flat_inputs = [], {}
     for record in records:
         own = {name: _same_channel(record, name, unit) for name, unit in stated.items()}
         check_same_times(record.table, [record.column(name) for name in own.values()])
         for name, level in zip(output_names, levels, strict=True):
             check_measured(record, own[name], level, "the first record has")
         force = values_in(record, own[input_name], stated[input_name]) if input_name else None
-        responses = [values_in(record, own[name], stated[name], gaps) for name in output_names]
+        responses = [response_in(record, own[name], stated[name], gaps) for name in output_names]
         clock = record.clock(rate, time, like=own[output_names[0]])
+        check_not_doubled(record, clock, responses[0], force)
         say_record(record, clock, list(own.values()))
+        if input_name and (flat := flat_input(record, own[input_name])):
+            flat_inputs[record.path] = flat
         signals.append([Signals(clock.seconds, values, force, record.path) for values in responses])
         if gaps:
             tell_gaps(
@@ -80,7 +91,7 @@ def read_records(
             )
     output_units = tuple(stated[name] for name in output_names)
     input_unit = stated[input_name] if input_name else ""
-    return Records(signals, output_names, output_units, input_name, input_unit, levels)
+    return Records(signals, output_names, output_units, input_name, input_unit, levels, flat_inputs)
 
 
 def _motion_level(record: Channels, name: str) -> int | None:
@@ -103,13 +114,53 @@ def check_measured(record: Channels, name: str, level: int | None, wanted_by: st
         )
 
 
+def response_in(record: Channels, name: str, unit: str, gaps: bool) -> np.ndarray:
+    """`values_in` for an output. Clipped samples are left out if it may have `gaps`."""
+    values = values_in(record, name, unit, gaps)
+    if not (clipped := at_rail(values)).any():
+        return values
+    where = lines_of(record.table, np.flatnonzero(clipped))
+    if not gaps:
+        message = f"it is clipped in {where}, which would give false modes. {WIDER_RANGE}"
+        raise record.table.error(message, column=record.column(name))
+    warn(f"{record.path}: {name!r} is clipped in {where}. Those samples are left out.")
+    return np.where(clipped, np.nan, values)
+
+
+def flat_input(record: Channels, name: str) -> str:
+    """In words, where the input stays at a limit, or ''. A drive may do so, but no hammer does."""
+    force = record.values(name)
+    if not (flat := at_rail(force)).any():
+        return ""
+    where = lines_of(record.table, np.flatnonzero(flat))
+    if np.mean(np.abs(force - np.median(force)) > _AT_REST * np.ptp(force)) < _BLOW:
+        message = f"the blow is clipped in {where}, so its size is unknown. {WIDER_RANGE}"
+        raise record.table.error(message, column=record.column(name))
+    words = f"{name!r} stays at a limit in {where}"
+    warn(f"{record.path}: {words}. That is right only if the drive stopped there, not the sensor.")
+    return words
+
+
+def check_not_doubled(
+    record: Channels, clock: Clock, output: np.ndarray, force: np.ndarray | None
+) -> None:
+    """Where only a rate gives the time, each row that was written twice would lengthen it."""
+    if clock.has_stamps or not len(rows := doubled_rows(output, [] if force is None else [force])):
+        return
+    raise record.table.error(
+        f"the row before is repeated in mid-motion in {lines_of(record.table, rows)}. A logger "
+        "writes such rows when it polls faster than its source. Remove them, and give the "
+        "source's `rate=`."
+    )
+
+
 def say_record(record: Channels, clock: Clock, names: Sequence[str]) -> None:
     """Tell how the channels `names` were read."""
     facts = clock.facts()
     for name in names:
         unit = record.unit(name)
         facts.append(f"{record.column(name).name!r} {f'in {unit}' if unit else 'with no unit'}")
-    say_read(record.path, facts)
+    say_read(record.path, [*facts, *record.table.unread_facts()])
 
 
 def tell_gaps(record: Channels, runs: Sequence[slice], outcome: str) -> None:

@@ -11,6 +11,7 @@ from linkfit.errors import LinkfitError, say_read, some, warn
 from linkfit.files.channels import bags, ros
 from linkfit.files.channels.clock import Clock, check_same_times, read_clock
 from linkfit.files.channels.time_column import find_time, paired_time
+from linkfit.files.channels.wording import lines_of
 from linkfit.files.columns import makers
 from linkfit.files.columns.headings import as_motion
 from linkfit.files.columns.joint_headers import check_alone, find_groups, with_columns
@@ -50,7 +51,7 @@ class Layout:
 
 
 def read_rows(robot: Robot, path: PathLike, layout: Layout) -> Rows:
-    """No row is smoothed, sorted or left out, as a log's may be: each is to be sent to the arm."""
+    """No row is smoothed or sorted, as a log's may be: each is to be sent to the arm."""
     table = _table(robot, path, layout)
     read = read_joints(
         table,
@@ -71,6 +72,7 @@ def read_rows(robot: Robot, path: PathLike, layout: Layout) -> Rows:
         row, k = divmod(int(gaps.argmax()), gaps.shape[1])
         message = "a joint's value is missing. Fill it in, or remove the row."
         raise table.error(message, row, read.columns[k], robot.joint_names[k])
+    used &= ~_repeated_rows(table, read, layout)
     numbers = table.numbers(read.columns)[used]
     signals = {"position": Written.of(numbers, read.sizes)} | _rates(robot, table, read, used)
     if not np.array_equal(signals["position"].values, read.q[used]):  # A FANUC's J3.
@@ -84,6 +86,20 @@ def read_rows(robot: Robot, path: PathLike, layout: Layout) -> Rows:
         signals = {"position": signals["position"]}
     say_read(path, [*facts, *read.facts, *(f"with {name}" for name in [*signals][1:])])
     return Rows(time=time, lines=read.lines[used] if table.is_text else None, **signals)
+
+
+def _repeated_rows(table: Table, read: JointTable, layout: Layout) -> np.ndarray:
+    """(rows,) a mask of exact copies of the row before, time and all, as where segments join."""
+    same = np.r_[False, (np.diff(read.q, axis=0) == 0).all(axis=1)]
+    if not same.any() or not table.is_text:
+        return np.zeros_like(same)
+    for cells in table.cells:
+        same[1:] &= np.asarray(cells[1:] == cells[:-1])
+    if not same.any() or not (layout.time or find_time(table, read.columns[0])):
+        return np.zeros_like(same)
+    where = lines_of(table, np.flatnonzero(same))
+    warn(f"{table.path}: the row before is repeated, with its time, in {where}. It counts once.")
+    return same
 
 
 def _table(robot: Robot, path: PathLike, layout: Layout) -> Table:

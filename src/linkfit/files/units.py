@@ -35,7 +35,8 @@ _SPELLINGS = {
     "mrad": "milliradian milliradians",
     "rev": "revs revolutions turns",
     # Folding turns the sign º into o.
-    "deg": "° o degs degree degrees degré degrés degres grado grados gradi graus graden grader",
+    "deg": "° o degs degree degrees degré degrés degres grado grados gradi graus graden grader "
+    "度 도 градусы градусах градусов stopnie stopniach stopni",
     "s": "sec secs second seconds",
     "ms": "msec msecs millis millisecond milliseconds millisekunden millisecondes milisegundos",
     "us": "μs usec usecs micros microseconds",
@@ -85,19 +86,21 @@ _NAMED = {
     **dict.fromkeys(("amps", "ampere", "amperes"), _Measure("A", 0, 1.0)),
     **dict.fromkeys(("v", "volt", "volts"), _Measure("V", 0, 1.0)),
 }
-_FORCE = "lb[fs]?|pounds?|ozf?|kgf?|newtons?|n"
+# In another letter case these mean something else, as mN and the gain Kp do.
+_EXACT_NEWTONS = {"MN": 1e6, "KN": 1e3, "kp": 9.80665, "gf": 9.80665e-3}
+_FORCE = "lb[fs]?|pounds?|ozf?|kgf?|dan|newtons?|n"
 _LEVER = r"ft|foot|feet|inch(?:es)?|in(?! \w)|[cm]m|met(?:er|re)s?"
 #: A torque that is spelled as a force and a lever: lbf ft, in-lb, Ncm.
 TORQUE = (
     rf"(?i:(?:{_FORCE})[ ·*._-]?(?:{_LEVER})"
-    r"|kgf[ ·*.-]?m|(?:(?:ft|foot|inch)[ ·*._-]?|in[·*.-]?)(?:lb[fs]?|pounds?|ozf?))"
+    r"|(?:kgf|dan)[ ·*.-]?m|(?:(?:ft|foot|inch)[ ·*._-]?|in[·*.-]?)(?:lb[fs]?|pounds?|ozf?))"
 )
 # Letter case tells mN from MN, and Nm from nm.
 _PREFIXED = re.compile(r"([μumk]?)(V|A|N[ ·*.-]?m|N|Pa)")
 _PREFIXES = {"": 1.0, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "k": 1e3}
 _PER_SECOND = re.compile(r"(.+?)\s*(?:/\s*s(?:ec)?(\^?2|/s)?|[ ·*]s\^?[-−]([12]))", re.I)
 _SCALED = re.compile(
-    rf"^\d|ths? of |(?:10+|\.0*1)$|(?<![a-z])(?:pi|π)(?![a-qs-z])|^(?:{PART_TURNS})$"
+    rf"^[\d×]|ths? of |(?:10+|\.0*1)$|(?<![a-z])(?:pi|π)(?![a-qs-z])|^(?:{PART_TURNS})$"
 )
 # These too mark a row of units, or a name's ending as a unit, in any letter case.
 _OTHERS = frozenset(
@@ -186,6 +189,8 @@ def motion_level(unit: str) -> int | None:
 
 def _measure(unit: str) -> _Measure:
     text, per_second = normalize("NFKC", unit).strip(), 0
+    if text in _EXACT_NEWTONS:
+        return _Measure("N", 0, _EXACT_NEWTONS[text])
     if text.casefold() in _NAMED:
         return _NAMED[text.casefold()]
     if re.fullmatch(TORQUE, text):

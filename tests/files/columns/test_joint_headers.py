@@ -44,7 +44,6 @@ def test_the_measured_positions_are_chosen(tmp_path, header):
     [
         ("Velocity,,\nq1,q2,q3", "stand under 'Velocity'"),
         ("Left,,,Right,,\npan,lift,elbow,q1,q2,q3", "could both be the position"),
-        (",Commanded,,,Actual,\npan,lift,elbow,pan,lift,elbow", "`columns=`"),
     ],
 )
 def test_a_heading_is_not_passed_over(tmp_path, header, message):

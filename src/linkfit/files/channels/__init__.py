@@ -8,11 +8,11 @@ import numpy as np
 
 from linkfit.files.channels.clock import Clock, read_clock
 from linkfit.files.channels.wording import lines_of
+from linkfit.files.columns.markers import are_markers
 from linkfit.files.table import Column, Table, name_key
 from linkfit.files.table.cells import is_comment
 from linkfit.files.table.formats import read_table
 from linkfit.files.units import Quantity
-from linkfit.robot.plausible import OVERLOAD
 from linkfit.storage import PathLike
 
 _NAMES: dict[Quantity, str] = {
@@ -53,12 +53,12 @@ class Channels:
         return column.full_name if by_labels else column.header
 
     def values(self, name: str) -> np.ndarray:
-        """(rows,) in the file's own unit. An empty cell is NaN, and an overload is refused."""
+        """(rows,) in the file's own unit. An empty cell is NaN, and a marker is refused."""
         values = self.matrix([name])[:, 0]
-        if len(over := np.flatnonzero(np.isfinite(values) & (np.abs(values) >= OVERLOAD))):
+        if len(over := np.flatnonzero(are_markers(values))):
             raise self.table.error(
-                f"{values[over[0]]:.3g} is an instrument's mark for an overload, and no "
-                "measurement. Record again with a wider range, or remove "
+                f"{values[over[0]]:.10g} is an instrument's mark for an overload or a lost sample, "
+                "and no measurement. Record again with a wider range, or remove "
                 f"{lines_of(self.table, over)}.",
                 int(over[0]),
                 self.column(name),

@@ -52,6 +52,7 @@ class Clock:
     certain: bool = False
     question: LinkfitError | None = None
     seconds_or_ms: bool = False
+    has_stamps: bool = True
 
     def facts(self, used: np.ndarray | slice = slice(None)) -> list[str]:
         """The number of the `used` rows, their rate and their span, for `say_read`."""
@@ -98,7 +99,9 @@ def read_clock(
     column = find_time(table, like) if name is None else named_time(table, name, like)
     if column is None:
         seconds = _from_rate(table, _settled_rate(table, rate, like), like)
-        return Clock(seconds, seconds, f"by the {'given' if rate else 'stated'} rate")
+        return Clock(
+            seconds, seconds, f"by the {'given' if rate else 'stated'} rate", has_stamps=False
+        )
     clock = _column_clock(table, column, rate, used, signals)
     if clock.question and not header and (own := _rate_of_bare(table, clock, like)):
         clock = _column_clock(table, column, own, used, signals)

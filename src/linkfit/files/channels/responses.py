@@ -21,7 +21,7 @@ _FREQUENCY = re.compile(r"(f|freq\w*|hz|w|ω|omega|angularfreq\w*)(k?hz|rads|rpm
 _PART_WORDS = {
     "real": "re real",
     "imaginary": "im imag imaginary",
-    "magnitude": "mag magnitude amp amplitude abs modulus gain",
+    "magnitude": "mag magnitude amp amplitude abs modulus gain betrag",
     "phase": "ph phase angle arg",
 }
 _PARTS = {word: part for part, words in _PART_WORDS.items() for word in words.split()}
@@ -44,6 +44,12 @@ _STATED_RATIO = re.compile(
     r"(?P<ratio>(?:\([^\s()]+\)|[^\W\d][\w^]*+)(?: ?/ ?[\w^·]++)++)(?![\])]?\s*[:=,]?\s*\d)",
     re.I,
 )
+_IN_DECIBELS = re.compile(
+    rf"\b(?:{_PART_WORDS['magnitude'].replace(' ', '|')}|unit|level|frf)s?"
+    r"\W+(?:(?:is|are|in) )*dB\b",
+    re.I,
+)
+_ANGULAR = re.compile(r"kreisfrequenz|pulsation|(?:angular|circular)[ _]freq", re.I)
 _END_UNITS = [
     rf"(?i)(?:{end})[ _]?units?\W+([\w/^·]+)"
     for end in ("output|response", "input|reference|excitation|force")
@@ -91,7 +97,8 @@ def read_responses(
     responses = [
         _response(_frequencies(table, axes, one, step), one) for one in _sound(table, found, names)
     ]
-    say_read(path, _facts(responses))
+    is_bare = not any(one.input_unit for one in responses) and not _in_decibels(table)
+    say_read(path, [*_facts(responses), *(table.unread_facts() if is_bare else ())])
     empty = [np.flatnonzero(~np.isfinite(one.frequencies + one.values)) for one in responses]
     if len(rows := np.unique(np.concatenate(empty))):
         warn(f"{path}: what is missing in {lines_of(table, rows)} is left out of the fit.")
@@ -158,9 +165,12 @@ def _with_stated_ratio(table: Table, series: list[_Series]) -> list[_Series]:
     top, bottom = (re.search(end, "\n".join(table.remarks.values())) for end in _END_UNITS)
     if top and bottom and _in_si(both_ends := f"{top[1]}/{bottom[1]}"):
         stated[both_ends] = "the units of output and input"
+    in_decibels = _in_decibels(table)
     found = []
     for one in series:
         part, own = _part(one) or ("", one)
+        if in_decibels and part == "magnitude" and not own.unit:
+            one, own = replace(one, unit="dB"), replace(own, unit="dB")
         if stated and part != "phase" and own.unit.casefold() in ("", "db"):
             if len(stated) > 1:
                 both = " and ".join(f"{unit} in {place}" for unit, place in stated.items())
@@ -171,6 +181,10 @@ def _with_stated_ratio(table: Table, series: list[_Series]) -> list[_Series]:
             one = replace(one, unit=unit)
         found.append(one)
     return found
+
+
+def _in_decibels(table: Table) -> bool:
+    return any(_IN_DECIBELS.search(remark) for remark in table.remarks.values())
 
 
 def _facts(responses: list[FrequencyResponse]) -> list[str]:
@@ -261,6 +275,13 @@ def _hertz_per_unit(table: Table, axis: _Series) -> float:
     key = name_key(axis.name.rpartition(".")[2])
     ending = re.search(r"k?hz$|[rc]pm$|rad(?:ians?)?(?:per|p)?(?:s|sec|second)?$", key)
     unit = axis.unit or (ending[0] if ending else table.unit_of(axis.column, "frequency"))
+    for place, remark in table.remarks.items() if not unit else ():
+        if _ANGULAR.search(remark):
+            raise table.error(
+                f"{place} speaks of an angular frequency. Put the unit in the header or in "
+                f"`columns=`, as in '{axis.name} [rad/s]' or '{axis.name} [Hz]'.",
+                column=axis.column,
+            )
     if not unit and key.startswith(("w", "ω", "omega", "angular")):
         warn(f"{table.path}: taking {axis.name!r} as rad/s. If it is in Hz, call it 'frequency'.")
         unit = "rad/s"
@@ -298,6 +319,12 @@ def _complex(table: Table, series: list[_Series], angle_unit: str | None) -> lis
             found.append(_unmarked(table, one))
         elif labelled := _part(one):
             part, own = labelled[0], _unmarked(table, labelled[1])
+            if part == "phase" and re.search(r"(?i)\b(?:lag|delay)\b", own.name):
+                raise table.error(
+                    "a lag is written with either sign. Give the phase, which falls through a "
+                    "resonance, and call its column 'phase'.",
+                    column=one.column,
+                )
             if (own.name, part) in waiting:
                 raise _unpaired(table, own.name, part)
             other = waiting.pop((own.name, _PARTNERS[part]), None)

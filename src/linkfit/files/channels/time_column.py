@@ -14,7 +14,7 @@ from linkfit.files.table import Column, Table, name_key
 
 # Names of time, likeliest first, as `name_key` spells them. The first need no proof.
 _TIME_NAMES = (
-    r"times?|time(stamp|vector|domain)s?|datetime|elapsed(time)?|zeit|temps|tiempo|tout",
+    r"times?|time(stamp|vector|domain)s?|datetime|elapsed(time)?|zeit|temps|tiempo|tout|时间|時間",
     r"ts?|stamp|sec(ond)?s?|(milli|micro)s(econds)?|[mun]s",
     r"time(?!step|out|delta).*|.*(time|stamp)|date",
 )
@@ -24,6 +24,7 @@ _FRACTION = re.compile(r"(|.*[\W_])(nano|micro|milli|n|u|m)s(?:ec(?:ond)?s?)?")
 _NUMBERED_TIME = re.compile(
     r"(t(?=\d*$)|time|zeit|temps|tiempo)(?:[mun]?s)?(?:\d*|[a-z])(?:[mun]?s)?"
 )
+_DURATION = re.compile("wait|dwell|pause|delay|step|delta|^dt$", re.I)
 _RISES_PER_FALL = 20  # A clock with a few rows out of order is still found, and then refused.
 
 
@@ -56,7 +57,21 @@ def find_time(table: Table, like: Column | None = None) -> Column | None:
             raise table.error(f"{listed} could be the time. Name it with `time=`.")
         if found:
             return found[0]
-    return None
+    indices = {column.index for column in others}
+    clocks = [c for c in table.columns if c.index in indices and _is_clock_by_unit(table, c)]
+    return _with_time_unit(clocks[0]) if len(clocks) == 1 else None
+
+
+def _is_clock_by_unit(table: Table, column: Column) -> bool:
+    """Whether `column` is in a unit of time and rises from row to row, whatever it is called."""
+    # Outside brackets, min and h are more often a minimum and a height.
+    in_seconds = units.symbol(column.evident_unit() or column.name) in ("s", "ms", "us", "ns")
+    if not in_seconds and units.quantity_of(column.unit) != "time":
+        return False
+    if _DURATION.search(column.name) or not table.is_numeric(column):
+        return False
+    rises = np.diff(table.numbers([column])[:, 0]) > 0
+    return len(rises) > 1 and 2 * rises.sum() > len(rises) and _runs_on(table, column)
 
 
 def paired_time(table: Table, column: Column) -> Column | None:

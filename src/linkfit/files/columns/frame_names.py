@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from linkfit.files import units
 from linkfit.files.columns.labels import first_text
 from linkfit.files.table import Table, name_key
 from linkfit.files.table.cells import is_missing
@@ -31,6 +32,15 @@ _THE = r"(?:the )?(?:robot(?:'s)? )?"
 _IN_FRAME = re.compile(
     rf"\b(?:in {_THE}{_NAME}['\"]? (?:frame|coordinate)|"
     rf"(?:in {_THE}frame(?: of)?|relative to|with respect to|w\.?r\.?t\.?) {_THE}{_NAME})",
+    re.I,
+)
+# These may speak of a frame, or else of where the file came from.
+_PERHAPS_IN_FRAME = re.compile(
+    r"(?:^\W*(?:ref(?:erence)?|feature|origin|csys|ursprung|nullpunkt|rep[èe]re|bezug\w*"
+    r"|\w*koordinatensystem|\w*(?:坐标系|座標系))\s*[:=,;]\s*(?![\d\s:=,;-])"
+    rf"|\borigin (?:is )?(?:at|in|on) {_THE}|\bexpressed in {_THE}|\bin (?=\w+_(?:link|frame)\b)"
+    r"|\b(?:user ?frame|uframe|work ?object|wobj) (?=[1-9])"
+    rf"|\b(?=(?:camera|sensor|tracker|user|work\w*|part|object|fixture|table) frame\W*$)){_NAME}",
     re.I,
 )
 _OF_LINK = re.compile(
@@ -119,6 +129,10 @@ def _in_remark(place: str, text: str, moves: dict[str, bool]) -> Iterator[Naming
     for name in map("".join, _IN_FRAME.findall(text)):
         if name.lower() not in _OWN_BASE:
             yield Naming(place, name, certain=name in moves)
+    for name in _PERHAPS_IN_FRAME.findall(text):
+        is_harmless = name.lower() in (*_OWN_BASE, *_NO_FRAME, "si") or units.is_unit(name)
+        if not is_harmless:
+            yield Naming(place, name, certain=False)
     for name in map("".join, _OF_LINK.findall(text)):
         if moves.get(name):
             yield Naming(place, name, of_tool=True)

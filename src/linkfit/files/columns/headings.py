@@ -16,6 +16,7 @@ from linkfit.files.table import Column, Heading, Table, quoted_headers
 
 MEASURED = {"actual", "act", "meas", "measured", "measure", "msr", "feedback", "fb", "sensed"}
 MEASURED |= {"measurement", "measurements", "ist", "istwert", "istwerte", "istposition"}
+MEASURED |= {"mesure", "mesures", "fbk"}
 #: Values that were asked for, and not measured.
 INTENDED = re.compile(
     r"targets?|d|des|desired|cmd|command(ed|s)?|ref|reference|setpoints?|goals?|nominal"
@@ -25,9 +26,12 @@ INTENDED = re.compile(
 DERIVED = re.compile(r"err|errors?|deviations?|residuals?|limits?|max|min|pred|predicted|closest")
 # In the order in which they decide: 'q_dot' is a velocity, and 'current_position' a position.
 QUANTITIES = {
-    "acceleration": "acceleration accelerations accel acc qdd ddq qddot qdotdot ddot qacc",
-    "velocity": "velocity velocities vel speed speeds qd dq qdot dot qvel omega dtheta v",
-    "effort": "effort efforts torque torques tau taus trq torq eff moment force forces",
+    "acceleration": "acceleration accelerations accel acc qdd ddq qddot qdotdot ddot qacc "
+    "beschleunigung",
+    "velocity": "velocity velocities vel speed speeds qd dq qdot dot qvel omega dtheta v "
+    "geschwindigkeit vitesse",
+    "effort": "effort efforts torque torques tau taus trq torq eff moment force forces "
+    "drehmoment couple",
     "position": "position positions pos q qpos angle angles theta",
     "current": "current currents curr cur amps iq i",
 }
@@ -73,6 +77,13 @@ def marks(column: Column, in_titles: re.Pattern[str] | None = None) -> list[str]
         if is_plain or not heading.is_title:
             found += words
     return found
+
+
+def label_facts(columns: Sequence[Column]) -> list[str]:
+    """For `say_read`: the label that picked `columns` out, if they share one."""
+    shared = [h for h in columns[0].headings if all(h in column.headings for column in columns)]
+    label = " ".join(heading.name for heading in shared if heading.name and not heading.is_title)
+    return [f"from the columns under {label!r}"] if label else []
 
 
 def is_intended(column: Column, by_title: bool = False) -> bool:

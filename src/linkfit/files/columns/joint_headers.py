@@ -192,7 +192,7 @@ def _sorted_columns(
     bare: dict[int, Column] = {}
     named: Sorted = {}
     numbered: Sorted = {}
-    for column in table.columns:
+    for column in map(_with_label_as_name, table.columns):
         text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", column.name[:_LONGEST_HEADER])
         is_odd = column.unit and not units.is_unit(column.unit)
         if is_odd and (joint := joint_called(column.unit, names)):  # As in 'q1 (elbow)'.
@@ -226,6 +226,15 @@ def _sorted_columns(
             column = replace(column, unit=unit or _unit_among(rest) or _odd_ending(after))
         columns[key] = column
     return bare, named, numbered
+
+
+def _with_label_as_name(column: Column) -> Column:
+    """A header such as 'cmd' or 'pos' only marks a column, so the label above names its joint."""
+    if column.full_name == column.name or not (words := _words(column.name)):
+        return column
+    if not all(w in MEASURED | QUANTITY_WORDS or headings.INTENDED.fullmatch(w) for w in words):
+        return column
+    return replace(column, header=column.full_name, name=column.full_name, headings=())
 
 
 def _named_groups(

@@ -8,7 +8,7 @@ import numpy as np
 from linkfit.errors import LinkfitError
 from linkfit.files import units
 from linkfit.files.columns import makers
-from linkfit.files.columns.headings import as_motion
+from linkfit.files.columns.headings import as_motion, label_facts
 from linkfit.files.columns.joint_headers import check_alone, find_groups, why_not_found
 from linkfit.files.columns.joint_order import stated_order
 from linkfit.files.columns.labels import read_labels
@@ -74,6 +74,7 @@ def read_joints(
     if made_by is makers.FANUC and ((sizes == _DEGREE).any() or makers.has_pendant_title(table)):
         q = makers.uncoupled(robot, q)
         facts.append("J3 from the horizontal")
+    facts += [*label_facts(columns), *table.unread_facts()]
     labels = read_labels(table, columns)
     return JointTable(q, columns, labels, table.lines[: len(q)], notes, facts, sizes)
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from linkfit.errors import warn
 from linkfit.files import units
+from linkfit.files.columns.headings import INTENDED
 from linkfit.files.columns.joint_headers import Group, check_alone, find_groups, why_not_found
 from linkfit.files.columns.joints import no_positions
 from linkfit.files.columns.markers import without_markers
@@ -20,6 +21,23 @@ _SI_UNITS = {
     "acceleration": ("rad/s²", "m/s²"),
     "effort": ("N·m", "N"),
 }
+_EFFORTS = r"(?:torques?|taus?|efforts?|(?:dreh)?momente?|moments|couples?)"
+_OTHER_EFFORT = rf"(?:(?!(?:d|ref|reference|nominal|goals?)\b)(?:{INTENDED.pattern})|external)"
+_NOT_THE_JOINTS = re.compile(
+    rf"(?<!and )\b{_OTHER_EFFORT} (?:joint )?{_EFFORTS}\W*$"
+    rf"|\b{_EFFORTS}(?: are| is| ?[:=(]) ?(?:the )?{_OTHER_EFFORT}\b",
+    re.I,
+)
+# After the efforts' name: a share, a current, a factor, or a lone word where a unit would stand.
+_NOT_NEWTON_METRES = re.compile(
+    rf"(?<!max )(?<!rated )(?<!peak )\b{_EFFORTS}(?:"
+    r"(?: (?:are|is|in|en|as)\b| ?[:=\[(])[^,;]{0,30}?(?:%|‰|\b(?:per ?(?:cent|mille?)|rated"
+    r"|nominal|currents?|amp(?:ere)?s|counts|raw|scaled|normali[sz]ed|motor.side)\b)"
+    r"|(?: in| x| ?[×*/]) ?\d| (?:in|en) (?P<unit>[^\W\d]\S*?)\.?$)",
+    re.I,
+)
+_LONGEST_SYMBOL = 4  # Letters. Most longer words, as in 'torques in motion', are no units.
+_LONGEST_REMARK = 500  # The patterns take more than linear time.
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +93,9 @@ def _with_units(
 ) -> Logged:
     sizes = np.full(len(group.columns), np.nan)
     no_torque = f"the efforts, {group.span}, are currents" if group.quantity == "current" else ""
+    if quantity == "effort" and (remark := _remark_on_efforts(table, group)):
+        no_torque = no_torque or remark
+        table = replace(table, doubts={})  # A gain settles them too.
     for k, column in enumerate(group.columns):
         if quantity == "position" or not column or not (unit := _unit(table, column, quantity)):
             continue
@@ -87,6 +108,23 @@ def _with_units(
         elif column.unit:
             raise table.error(f"{unit} is no {quantity}. Correct the unit.", column=column)
     return Logged(group, values, sizes, no_torque)
+
+
+def _remark_on_efforts(table: Table, group: Group) -> str:
+    """In words, a remark by which the efforts may be other than the joints' torques, or ''."""
+    has_units = all(column.evident_unit() for column in group.present)
+    for place, remark in table.remarks.items():
+        text = remark[:_LONGEST_REMARK].strip(' \t\n#%/,;"')
+        is_other = group.flaws and _NOT_THE_JOINTS.search(text)
+        odd = None if has_units else _NOT_NEWTON_METRES.search(text)
+        if is_other or (odd and not (odd["unit"] and _is_no_odd_unit(odd["unit"]))):
+            return f"{place} says {text[:80]!r}"
+    return ""
+
+
+def _is_no_odd_unit(word: str) -> bool:
+    """Whether `word` is a unit that is read elsewhere, or too long for a symbol."""
+    return units.is_unit(word) or word == "SI" or len(word) > _LONGEST_SYMBOL
 
 
 def _unit(table: Table, column: Column, quantity: str) -> str:

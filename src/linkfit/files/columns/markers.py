@@ -1,4 +1,4 @@
-"""The numbers that loggers and instruments write in place of a measurement."""
+"""What loggers and instruments write in place of a measurement: markers, rails and copies."""
 
 import numpy as np
 
@@ -7,16 +7,101 @@ from linkfit.files.table import Table
 from linkfit.robot.plausible import OVERLOAD
 
 # With either sign, and far from a column's true values.
-_MARKERS = (999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 32767, 32768, 65535)
+_MARKERS = (999, 999.25, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999, 9999999)
+_LARGEST_INTEGERS = (2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1)
+_ROUND_MARKERS = 10.0 ** np.arange(6, 13)  # Among zeros, one of these is an ideal impulse.
+# A smooth peak has at most two equal samples. Three may meet by chance, but not in a row.
+_FEWEST_IN_A_RUN, _FEWEST_APART = 3, 5
+_NEXT_LEVELS = 4  # Below a rounded peak, these hold about as many samples as the peak does.
+_MANY_LEVELS = 20  # Enough for two of them to be neighbours on the converter's scale.
+_FLOAT_ROUNDING = 1e-6  # Of the gaps between levels. Less parts two spellings of one level.
+# From a standstill, a signal's second stride is at least twice its first, and from a corner less.
+_CORNER = 1.8
+_LEAST_LOSS = 0.005  # Of the range. An encoder's counts flatten less, even when resampled.
+_MID_SLOPE = 8  # Levels that a signal passes in one step, where it is plainly on the move.
+_MOSTLY_HELD = 0.25  # Of the rows. With more copies, a slow sensor is read at the logger's rate.
+
+
+def are_markers(values: np.ndarray) -> np.ndarray:
+    """A mask of the numbers in `values` (rows, ...) that stand for a lost sample or an overload."""
+    sizes = np.where(np.isfinite(values), np.abs(values), 0)
+    overloaded, is_round = sizes >= OVERLOAD, np.isin(sizes, _ROUND_MARKERS)
+    marked = is_round | np.isin(sizes, _MARKERS + _LARGEST_INTEGERS)
+    if marked.any():
+        largest = np.where(marked | overloaded, 0, sizes).max(axis=0)
+        marked &= (sizes > 2 * largest) & (~is_round | (largest > 0))
+    return marked | overloaded
 
 
 def without_markers(table: Table, values: np.ndarray, where: str) -> np.ndarray:
     """`values` (rows, ...) with NaN for each marker, and a note that says `where` they are."""
-    sizes = np.where(np.isfinite(values), np.abs(values), 0)
-    overloaded, marked = sizes >= OVERLOAD, np.isin(sizes, _MARKERS)
-    if marked.any():
-        marked &= sizes > 2 * np.where(marked | overloaded, 0, sizes).max(axis=0)
-    if not (marked := marked | overloaded).any():
+    if not (marked := are_markers(values)).any():
         return values
     warn(f"{table.path}: {values[marked][0].real:g} in {where} is taken to mark a lost sample.")
     return np.where(marked, np.nan, values)
+
+
+def at_rail(values: np.ndarray) -> np.ndarray:
+    """(rows,) a mask of the samples at which a signal is cut off flat, at its top or its bottom.
+
+    Such a level has far more samples than those next to it, and the signal runs into it and out of
+    it in mid-motion. That is not so for steps, square waves, rounded peaks or a state of rest.
+    """
+    found = np.zeros(len(values), bool)
+    known = np.isfinite(values)
+    for signal in (values[known], -values[known]):
+        if _has_top_rail(signal):
+            found[known] |= signal == signal.max()
+    return found
+
+
+def _has_top_rail(signal: np.ndarray) -> bool:
+    top = signal.max(initial=-np.inf)
+    is_top = signal == top
+    if top == 0 or is_top.sum() < _FEWEST_IN_A_RUN:  # Zero is where pulses start from.
+        return False
+    edges = np.diff(is_top.astype(int), prepend=0, append=0)
+    before, after = np.flatnonzero(edges > 0) - 1, np.flatnonzero(edges < 0)
+    lengths = after - before - 1
+    stride = np.clip(lengths // 4, 1, 3)
+    inside = (before >= 2 * stride) & (after + 2 * stride < len(signal))
+    before, after, lengths, stride = (one[inside] for one in (before, after, lengths, stride))
+    if lengths.max(initial=0) < _FEWEST_IN_A_RUN and lengths.sum() < _FEWEST_APART:
+        return False
+
+    levels, counts = np.unique(signal, return_counts=True)
+    usual = counts[:-1][2 * levels[:-1] >= top + levels[0]][-_NEXT_LEVELS:].max(initial=0)
+    # A periodic signal repeats its peak, but also each level below it.
+    if not usual or counts[-1] <= (usual if len(lengths) == 1 else 2 * usual):
+        return False
+    gaps = np.diff(levels[-_MANY_LEVELS:])
+    resolution = gaps[gaps > _FLOAT_ROUNDING * gaps.max()].min()
+    if len(levels) < _MANY_LEVELS and len(lengths) == 1:  # A pulse with no noise shows none.
+        resolution = 0.0
+    # How far a parabola has fallen a stride beyond the run, if rounding alone made its top flat.
+    half = np.maximum(lengths - 1, 1) / 2
+    rounded_fall = resolution * ((half + 1 + stride) / half) ** 2
+    cut, slope = np.ones(len(lengths), bool), np.full(len(lengths), np.inf)
+    for edge, outward in ((before, -stride), (after, stride)):
+        near, middle, far = (signal[edge + k * outward] for k in range(3))
+        cut &= (near > middle) & (top - middle > 2 * rounded_fall)
+        cut &= (stride == 1) | (middle - far < _CORNER * (near - middle))
+        slope = np.minimum(slope, (near - middle) / stride)
+    lost = (slope * lengths / 4).max()  # The height of a parabola with these slopes at its ends.
+    return bool(2 * lengths[cut].sum() > lengths.sum() and lost > _LEAST_LOSS * np.ptp(signal))
+
+
+def doubled_rows(output: np.ndarray, others: list[np.ndarray]) -> np.ndarray:
+    """The rows that repeat the row before in every channel, if chance cannot explain them.
+
+    By chance, a moving `output` (rows,) would step to a neighbouring level more often than stay.
+    """
+    steps = np.diff(np.unique(output, return_inverse=True)[1])
+    before, own, after = steps[:-2], steps[1:-1], steps[2:]
+    moving = (before * after > 0) & (np.minimum(abs(before), abs(after)) >= _MID_SLOPE)
+    copied = np.all([np.diff(values) == 0 for values in (output, *others)], axis=0)
+    near_misses = np.count_nonzero(moving & (own != 0) & (abs(own) <= 2))
+    is_proved = np.count_nonzero(moving & copied[1:-1]) > _FEWEST_APART + near_misses
+    if not is_proved or copied.mean() > _MOSTLY_HELD:
+        return np.empty(0, int)
+    return np.flatnonzero(copied) + 1

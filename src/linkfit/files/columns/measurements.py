@@ -75,7 +75,7 @@ def read_measurements(
             seen = _labels(rest, label, len(joints.q))
             whole = np.array([not is_missing(text) for text in seen])
             facts = [f"touches of {counted(len(set(seen[whole])), 'point')}"]
-        say_read(path, [counted(len(whole), "row"), *joints.facts, *facts])
+        say_read(path, [counted(len(whole), "row"), *dict.fromkeys([*joints.facts, *facts])])
         whole &= np.isfinite(joints.q).all(axis=1)
         if table.named or not parts:
             notes += joints.notes

@@ -110,6 +110,7 @@ def find_pose_columns(table: Table, position_only: bool | None = False) -> PoseC
     ignored = list(filter(table.is_numeric, unused))
     if form in ("position", "direction") and not position_only:
         partial = [c for kind in _ORIENTATIONS for c in found[kind].values() if c.index not in used]
+        unused = [c for c in unused if not headings.motion_level_above(c)]
         suspects = _suspects(table, unused, any_three=form == "position")
         if suspects or partial:
             optional = position_only is not None
@@ -153,6 +154,8 @@ def _key_under_labels(column: Column) -> str:
     key, above = name_key(column.name), headings.marks(column)
     if key not in tuple("xyzw") or _POSITION.intersection(above):
         return key
+    if {"rotation", "vector"} <= set(above):
+        return f"rotationvector{key}"
     return f"orientation{key}" if headings.ORIENTATION.intersection(above) else key
 
 

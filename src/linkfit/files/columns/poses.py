@@ -140,6 +140,7 @@ def read_poses(
             direction = None if direction is None else direction @ T[:3, :3].T
     targets, lines = _blank_bad_rows(targets, direction), table.lines[: len(values)]
     facts.append(f"of {robot.tip} in {frame.link}")
+    facts += table.unread_facts()
     labels = read_labels(table, used)
     return PoseTable(targets, direction, columns.form, labels, lines, notes, frame.link, facts)
 

@@ -29,6 +29,9 @@ from linkfit.files.table.remarks import Part, Statement
 
 _SAMPLE_ROWS = 300  # Enough to tell a column of numbers from one of words, in constant time.
 _LONGEST_HEADER = 500  # The patterns below take more than linear time.
+_MOST_QUOTES, _LONGEST_QUOTE = 2, 60  # More would bury what was read.
+_TELLING = re.compile(r"unit|scal|factor|gain|frame|origin|\bin\b", re.I)
+_FACTOR_AFTER_UNIT = re.compile(r"(.*[\[(][^\[\]()]+)([\])]) ?([x×*/] ?\d[\d.e^-]*)")
 _BRACKETED = re.compile(r"(.*[^\s_/])[\s_/]*[\[(]([^\[\]()]*[^\[\]()\d\s][^\[\]()]*)[\])]")
 _IN_OTHER_BRACKETS = re.compile(r"(.*[^\s_])[\s_]*[<{]([^<>{}]+)[>}]")
 _SINCE = re.compile(r"(\S+) (?:since|from|after|relative)\b.*")
@@ -110,7 +113,9 @@ class Column:
         """A unit in the header's brackets takes the place of `unit`, from a row of units."""
         header = name = unguard(header.strip())
         unit = unit.strip(" []()")
-        bracketed = len(header) < _LONGEST_HEADER and _BRACKETED.fullmatch(header)
+        bracketed = len(header) < _LONGEST_HEADER and _BRACKETED.fullmatch(
+            _FACTOR_AFTER_UNIT.sub(r"\1 \3\2", header)
+        )
         # Above a row of units, the brackets of a(i-1) hold a subscript.
         if bracketed and not (unit and re.fullmatch(r"[ij][-−\s1]*", bracketed[2])):
             name, unit = bracketed[1], bracketed[2].strip()
@@ -152,6 +157,8 @@ def _split_suffix(name: str) -> tuple[str, str]:
     if len(name) >= _LONGEST_HEADER or name_key(name).endswith("ofday"):
         return name, ""
     if re.fullmatch(r"(?i)(?:[xyz]|q\d*)_lb", name):  # A lower bound.
+        return name, ""
+    if re.fullmatch(r"(?i)(?!f|kraft|load|thrust).*kp", name):  # A gain, and no kilopond.
         return name, ""
     if match := _TORQUE_SUFFIX.fullmatch(name):
         return match[1], match[2]
@@ -203,7 +210,7 @@ class Table:
     column, by its index, that was parsed straight to numbers. `stated` holds the units that titles,
     comments and columns of units give to all lengths, angles, times or frequencies.
     `doubts` has, by a column's index, a unit such as kN that may be meant for it, and `notes` the
-    cells that state units.
+    cells that state units. `unread` has the lines of the remarks that state none.
 
     `labels` has each text or list of texts that stands beside arrays, by its name; one that cannot
     be read is empty. `scalars` has a file's named single numbers, as text.
@@ -221,6 +228,7 @@ class Table:
     stated: Mapping[units.Quantity, Sequence[Statement]] = field(default_factory=dict)
     doubts: Mapping[int, Statement] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    unread: tuple[int, ...] = ()
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     scalars: Mapping[str, str] = field(default_factory=dict)
 
@@ -240,6 +248,15 @@ class Table:
         found = {f"line {line}": text for line, text in self.skipped.items() if text.strip()}
         named = {name: ", ".join(texts) for name, texts in self.labels.items()} | dict(self.scalars)
         return found | {name: f"{name}: {text}" for name, text in named.items()}
+
+    def unread_facts(self) -> list[str]:
+        """For `say_read`: the remarks that may state a unit in words that linkfit does not know."""
+        texts = [self.skipped[line].strip(' \t\n#%/,;"') for line in self.unread]
+        texts.sort(key=lambda text: text.isascii() and not _TELLING.search(text))
+        quoted = [repr(text[:_LONGEST_QUOTE]) for text in texts[:_MOST_QUOTES]]
+        if len(texts) > _MOST_QUOTES:
+            quoted.append(f"{len(texts) - _MOST_QUOTES:,} more")
+        return [f"with no unit or scale taken from {' or '.join(quoted)}"] if quoted else []
 
     def length(self, column: Column) -> int:
         return len(self.cells[column.index])
@@ -329,9 +346,12 @@ class Table:
 
     def _doubt(self, said: Statement, column: Column, keyword: str | None) -> LinkfitError:
         option = f"Give the unit with `{keyword}`, or put it" if keyword else "Put its unit"
+        remedy = f"{option} in the header, as in '{column.name} [{said.unit}]'."
+        if units.is_scaled(said.unit):
+            remedy = f"If it is, convert the values to a plain unit. {option} in the header."
         return self.error(
             f"{said.place} mentions {said.unit}, which may or may not be the unit of this whole "
-            f"column. {option} in the header, as in '{column.name} [{said.unit}]'.",
+            f"column. {remedy}",
             column=column,
         )
 

@@ -100,7 +100,7 @@ def _with_footnotes_commented(data: bytes) -> bytes:
         if not line or is_comment(line):
             continue
         is_prose = not any(map(is_amount, re.split(r"[,;|\s]", line)))
-        if not is_prose or not any(said.certain for said in statements(line, 0)):
+        if not is_prose or not any(statements(line, 0)):
             break
         data = b"%b# %b\n%b" % (data[:start], line.encode(), data[end:])
     return data

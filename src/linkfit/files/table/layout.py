@@ -2,9 +2,9 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, repeat
 from statistics import median_high
 
 from linkfit.files import units
@@ -30,6 +30,7 @@ _LEAD_IN = re.compile(
     r"^(?:(?:(?:joint|axis|column)[ _]?)?(?:order|names)|columns|joints|fields)\s*[:=]\s*(?=\S)",
     re.I,
 )
+_STATISTIC = re.compile("|Smp|Avg|Min|Max|Tot|Std")  # Below the units, in Campbell's TOA5.
 _LONGEST_LABEL = 300  # Characters. Each of its columns looks at its words.
 _UPPER_ROWS = 2  # Of a header, as with 'Actual' above 'Position' above the joints.
 
@@ -46,7 +47,8 @@ class TableLayout:
 
     `names` is empty without a header. A row may stop after `needed` of its `width` cells, since
     only text follows. `numeric` lists the columns in which those lines have numbers, and `numbered`
-    says that a row such as '#3,...' is a label and no comment.
+    says that a row such as '#3,...' is a label and no comment. `below` has the labels that stand
+    under the header.
     """
 
     separator: str | None
@@ -59,6 +61,7 @@ class TableLayout:
     numeric: Collection[int] = ()
     decimal: str = "."
     numbered: bool = False
+    below: Sequence[str] = ()
 
     def is_labelled_row(self, comment: str) -> bool:
         """Whether a line such as '#A2,0.4,0.2' is a row, whose label only starts like a comment."""
@@ -82,7 +85,7 @@ class TableLayout:
     def headings(self, titles: dict[int, str]) -> list[tuple[Heading, ...]]:
         """Each column's labels among the `titles`, by their line, that stand just above the header.
 
-        A label reaches to the next one, as a merged cell does.
+        A label reaches to the next one, as a merged cell does, from the start of its block.
         """
         found: list[tuple[Heading, ...]] = [()] * self.width
         first = next((k for k, name in enumerate(self.names) if name), 0)
@@ -92,12 +95,33 @@ class TableLayout:
                 break
             is_title = _is_title(cells[first:], self.width - first)
             heading = None
-            for k, cell in zip(range(self.width), chain(cells, repeat("")), strict=False):
+            for k, cell in enumerate(self._aligned(cells)):
                 if cell or (heading and units.quantity_of(heading.unit) == "time"):
                     heading = _heading(cell, line, is_title)
                 if heading:
                     found[k] = (heading, *found[k])
+        for k, cell in enumerate(self.below[: self.width]):
+            if heading := _heading(cell, self.start, is_title=False):
+                found[k] = (*found[k], heading)
         return found
+
+    def _aligned(self, cells: list[str]) -> list[str]:
+        """One cell a column. The only label over a block of names that recur moves to its start."""
+        cells = [*cells, *[""] * self.width][: self.width]
+        counts = Counter(self.names)
+        blocks: list[dict[str, int]] = [{}]
+        for k, name in enumerate(self.names):
+            recurs = counts[name] > 1 and not re.search("(?i)time|zeit|^t?$", name)
+            if name in blocks[-1] or not recurs:
+                blocks.append({})
+            if recurs:
+                blocks[-1][name] = k
+        for block in blocks:
+            labelled = [k for k in block.values() if cells[k]]
+            if len(labelled) == 1:
+                label, cells[labelled[0]] = cells[labelled[0]], ""
+                cells[min(block.values())] = label
+        return cells
 
     def repeats_names(self, title: str) -> bool:
         """Whether a `title` starts with the header's first names."""
@@ -155,6 +179,7 @@ def _layout(
     if plain and sum(map(bool, counts.values())) == len(plain) + 1:
         # One row of amounts above rows of plain numbers is a header, such as 'time,0°,45°,90°'.
         counts.update({i: 0 for i in rows if i < plain[0]})
+    counts.update(dict.fromkeys(_channel_numbers(rows), 0))
     settings = _settings(rows, counts)
     rows = {i: cells for i, cells in rows.items() if i not in settings}
     usual = median_high([count for count in counts.values() if count] or [0])
@@ -163,15 +188,28 @@ def _layout(
     width = median_high([_filled_width(cells) for cells in full] or [0])
 
     header = next((i for i in rows if _has_names(rows[i], expect, usual)), None)
+    if header is not None and header + 1 in rows and not counts[header + 1]:
+        is_merged = _filled_width(rows[header + 1]) > _filled_width(rows[header])
+        header = None if is_merged else header  # The names are labels above the header.
     if header is None:
         header = _header_line({i: rows[i] for i in rows if i < first and not counts[i]}, width)
     unit_row: list[str] = []
+    below: list[str] = []
     if header is None:
         start = titles = next((i for i in rows if _is_data(rows[i], width)), first)
         names, unit_row = _commented_header(lines[:start], separator, width)
     else:
         titles, names = header, rows[header]
         unit_row, start = _unit_row(rows, header)
+        lower = next((i for i in rows if i >= start), None)
+        if lower is not None and not counts[lower] and lower < first:
+            cells = rows[lower]
+            if _tells_apart(cells, names):
+                below, start = cells, lower + 1
+            elif all(map(_STATISTIC.fullmatch, cells)) and unit_row:
+                start = lower + 1
+            elif header and not names[0] and _filled_width(cells) == 1:  # pandas names its index.
+                names, start = [cells[0], *names[1:]], lower + 1
     if names:
         width = _filled_width(names)
         names = [_LEAD_IN.sub("", names[0]), *names[1:]]
@@ -189,7 +227,28 @@ def _layout(
         numeric=numeric,
         decimal=decimal_mark((cell for cells in body for cell in cells), separator),
         numbered=0 not in numeric,
+        below=below,
     )
+
+
+def _tells_apart(labels: list[str], names: list[str]) -> bool:
+    """Whether `labels` stand under `names` that recur, and make each column's pair unique."""
+    pairs = [pair for pair in zip(names, labels, strict=False) if pair[0]]
+    if len(labels) != len(names) or not all(label for _, label in pairs):
+        return False
+    return len(set(pairs)) == len(pairs) > len({name for name, _ in pairs})
+
+
+def _channel_numbers(rows: Rows) -> list[int]:
+    """Headers such as an oscilloscope's 'x-axis,1,2', which only a row of units shows to be one."""
+    return [
+        i
+        for i, (label, *numbers) in rows.items()
+        if label[:1].isalpha()
+        and all(number.isdigit() and len(number) == 1 for number in numbers)
+        and len(set(numbers)) == len(numbers) == len(rows.get(i + 1, ())) - 1 > 0
+        and all(map(units.is_unit, rows[i + 1]))
+    ]
 
 
 def _has_names(cells: list[str], expect: Collection[str], usual: int) -> bool:
@@ -212,6 +271,7 @@ def _settings(rows: Rows, counts: dict[int, int]) -> set[int]:
     width = _filled_width(rows[unlabelled[0]])
     headers = [i for i in rows if i < unlabelled[0] and not counts[i]]
     headers = [i for i in headers if _filled_width(rows[i]) >= width]
+    headers = [i for i in headers if not re.match(r"(?i)units?$", rows[i][0])] or headers
     if not headers or headers[0] < valued[0]:  # Below a header they are rows with labels.
         return set()
     return {i for i in valued if i < headers[-1]}

@@ -81,8 +81,8 @@ _FILLER = re.compile(
     r"in|en|is|are|and|of|the|all|given|measured|expressed|recorded|stated|use[ds]?|using"
 )
 _SIGNAL = re.compile(
-    "vel|speed|acc|force|load|thrust|torque|moment|tau|effort|current|volt|response|excitation"
-    "|input|output|signal"
+    "vel|speed|acc|force|load|thrust|torque|moment|couple|tau|effort|current|volt|response|excitation"
+    "|input|output|signal|channels"
 )
 # Durations that say nothing of the clock's unit.
 _NOT_THE_CLOCK = ("exposure", "shutter", "timeout", "latency", "delay")
@@ -99,12 +99,12 @@ _ASIDE = re.compile(
 _ALSO_WORDS = frozenset(
     ["m", "s", "h", "o", "in", "min", "us", "um", "ft", "rev", "sec", "second", "minute", "hour"]
     + ["day", "days", "hours", "minutes", "turns"]
-    + ["meter", "metre", "foot", "feet", "degree", "n", "g", "v", "a", "ma", "pa", "si"]
+    + ["meter", "metre", "foot", "feet", "degree", "n", "g", "v", "a", "ma", "pa", "si", "kp"]
     + [*units.UNCONVERTIBLE]
 )
 _AFTER_UNIT = ("and", "for", "units", "from", "since", "after", "above", "relative", "with")
 _LINKS = ("for", "at", "on", "as")
-_OWN = re.compile("euler|axis|link|tcp|tool|elapsed|with|for")
+_OWN = re.compile("note|alle|euler|axis|link|tcp|tool|elapsed|with|for")
 _SI = ("m", "rad", "s")
 _MOST_WORDS = 30  # Before a unit. What lies further back is not about it.
 _NUMBER = r"\d+(?:\.\d+|(?<=\b0),\d+)?(?:(?:e|\^|\*\*|/|(?<=10)(?=[-−]))[-−+]?\d+)?"
@@ -123,6 +123,13 @@ _UNITS_SETTING = re.compile(
     rf"(?:{_UNIT_WORD.pattern})\s*(?P<mark>[:=,;\t])(?P<items>[^:=]*+)(?P<more>[:=])?",
     re.I,
 )
+# An oscilloscope's 'Vertical Scale' is that of its screen.
+_FACTOR_SETTING = re.compile(
+    r"(?:\bscal(?:e|ing)[ _]?factor|^\W*scal(?:e|ing)|\bmultiplier|skalierung(?:sfaktor)?"
+    rf"|\b(?:multipl(?:y|ied)|divided?|scaled) by)[\s:=,;]+(?P<factor>{_NUMBER})(?![\w:.]|\s*%)",
+    re.I,
+)
+_OF_THE_PACE = re.compile(r"(?:vel|speed|acc|time)\w*[ _]scal", re.I)  # A planner's setting.
 _SCALE = re.compile(r"0[.,]0*1|1/10+|(?:1e|10\D*)[-−]\d+", re.I)
 _LEADS_TO_UNIT = ("in", "en", "multiples", "fractions")
 
@@ -130,6 +137,14 @@ _LEADS_TO_UNIT = ("in", "en", "multiples", "fractions")
 def statements(remark: str, line: int | str, names: Collection[str] = ()) -> Iterator[Statement]:
     """What `remark` says of units. `names` are those of the table's columns, in lower case."""
     text = _NO_UNITS.sub(" _ ", normalize("NFKC", remark.replace("º", "°")))
+    scale = None if _OF_THE_PACE.search(text) else _FACTOR_SETTING.search(text)
+    if scale and not re.fullmatch(r"1(?:\.0*)?", scale["factor"]):
+        for quantity in ("angle", "length", None):
+            yield Statement(f"×{scale['factor']}", line, certain=False, odd=quantity)
+    name, unit, *rest = (cell.strip() for cell in [*re.split("[,;\t]", text), ""])
+    if rest[1:] and name.lower() in names and units.is_unit(unit) and _is_number(rest[0]):
+        yield Statement(unit, line, (name.lower(),))  # In a list of channels: 'force,kN,10'.
+        return
     odd, text = _odd_statements(text, line, names)
     yield from odd
     tokens = [part for token in _TOKEN.findall(text) for part in _parts(token, names)]
@@ -191,6 +206,8 @@ def _odd_statements(
 
 def _unknown_units(text: str, line: int | str) -> Iterator[Statement]:
     """The words of 'Units: mm, sextants' that are no known units. 'Unit: left' has one too."""
+    if re.match(r"(?i)\W*(?:name|channel|signal)[,;\t]", text):  # It heads a list of channels.
+        return
     for match in _UNITS_SETTING.finditer(text):
         items = [item.strip(" \"'[]().\n") for item in re.split("[,;\t]", match["items"])]
         if match["angle"] or match["length"] or match["mark"] not in ":=":

@@ -19,7 +19,7 @@ from linkfit.files.table.remarks import Statement, place_of, statements
 _UNIT_COLUMN = re.compile(r"(.*?)(?:units?|einheit(?:en)?|uom)(?:of)?(.*)")
 _SHORTEST_STEM = 3  # Letters, for freq to stand for frequency and pos for positions.
 _UNREAD = "Save it as plain text: with char() in MATLAB, or with dtype=str in NumPy."
-_EFFORT = r"torq|trq|effort|moment|^taus?|tau\d*$|eff\d*$"
+_EFFORT = r"torq|trq|effort|moment|^couples?|^taus?|tau\d*$|eff\d*$"
 _NOTE_COLUMN = re.compile("|.*(?:note|comment|remark|info|description|bemerkung|kommentar).*")
 _NOTE_ROWS = 300  # Of a column that is not called a note. A million labels are not searched.
 _NOT_ANONYMOUS = r"time|stamp|zeit|^t$|freq|disp|pos|angle|theta|^(?:index|sample|q\d+)$"
@@ -60,9 +60,11 @@ def with_stated_units(table: Table, sheet: str = "") -> Table:
     stated: dict[units.Quantity, list[Statement]] = {}
     doubts: dict[int, Statement] = {}
     notes = dict(_in_notes(table, by_name))
+    signals = [c for c in columns if not re.search("time|zeit|^t$", name_key(c.name))]
+    remarked = list(_in_remarks(table, by_name))
     for said in [
         *statements(sheet, 0, by_name),
-        *(said for said in _in_remarks(table, by_name) if (said.line, said.unit) not in labelled),
+        *(said for said in remarked if (said.line, said.unit) not in labelled),
         *(said for found in notes.values() for said in found),
         *_in_columns(table, columns),
         *_in_labels(table, columns, by_name),
@@ -74,21 +76,42 @@ def with_stated_units(table: Table, sheet: str = "") -> Table:
         if not said.names:
             indices = _columns_meant(said, columns)
         if not indices and _is_odd_signal(said):
-            certain = False
-            indices = [c.index for c in columns if not re.search("time|zeit|^t$", name_key(c.name))]
+            certain, indices = False, [c.index for c in signals]
+        if certain and said.subject in ("channels", "signals") and said.quantity != "time":
+            indices = [c.index for c in signals if not columns[c.index].evident_unit()]
         if not indices and certain and _may_be_of_efforts(said):
             for k in _efforts(columns):
                 doubts.setdefault(k, said)
         if not indices and certain and _is_of_a_channel(said):
             indices = [c.index for c in columns if _is_anonymous(c) and table.is_numeric(c)]
-            others = [c for c in columns if not re.search("time|zeit|^t$", name_key(c.name))]
-            certain = len(others) == 1 and units.motion_level(said.unit) is not None
+            certain = len(signals) == 1 and units.motion_level(said.unit) is not None
         for k in indices:
             if certain:
                 columns[k] = with_unit(columns[k], said.unit, table.path, said.line)
             elif _is_odd_signal(said) or not units.is_si(said.unit):
                 doubts.setdefault(k, said)
-    return replace(table, columns=tuple(columns), stated=stated, doubts=doubts, notes=tuple(notes))
+    unread = _unread(table, {said.line for said in remarked})
+    return replace(
+        table,
+        columns=tuple(columns),
+        stated=stated,
+        doubts=doubts,
+        notes=tuple(notes),
+        unread=unread,
+    )
+
+
+def _unread(table: Table, used: set[int | str]) -> tuple[int, ...]:
+    """The lines of the different remarks in words, other than the `used`, labels and the header."""
+    used = used | {h.line for c in table.columns for h in c.headings if not h.is_title}
+    header = name_key("".join(column.header for column in table.columns))
+    first = {text: line for line, text in sorted(table.skipped.items(), reverse=True)}
+    worded = (line for text, line in first.items() if _is_worded(text) and name_key(text) != header)
+    return tuple(sorted(set(worded) - used))
+
+
+def _is_worded(text: str) -> bool:
+    return bool(re.search(r"[^\W\d_]{2}", text))
 
 
 def _with_unit_above(column: Column, path: str) -> Column:
