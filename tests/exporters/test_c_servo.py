@@ -35,17 +35,14 @@ class CServo:
         )
 
     def step(self, target=None, direction=None, twist=None):
-        call, values = "step", target
+        call = "step_position" if np.shape(target) == (3,) else "step"
+        if direction is not None:
+            call, target = "step_direction", np.r_[target, direction]
         if twist is not None:
-            call, values = "step_twist", np.resize(twist, 6)
-        elif direction is not None:
-            call, values = "step_direction", np.r_[target, direction]
-        elif np.shape(target) == (3,):
-            call = "step_position"
-        self.q = np.empty(6)
-        given = None if values is None else np.ascontiguousarray(values, float).ctypes
-        step = getattr(self.library, f"lf_ur5e_servo_{call}")
-        self.status = list(ServoStatus)[step(self.memory.ctypes, given, self.q.ctypes)]
+            twist = np.resize(twist, 6)
+        given = (x if x is None else np.ascontiguousarray(x, float).ctypes for x in (target, twist))
+        self.q, step = np.empty(6), getattr(self.library, f"lf_ur5e_servo_{call}")
+        self.status = list(ServoStatus)[step(self.memory.ctypes, *given, self.q.ctypes)]
         return self.q
 
 
@@ -55,9 +52,8 @@ def test_it_takes_the_steps_that_python_does(library):
     asked = [{"target": pose}, {"twist": [0.1, 0, 0, 0, 0.2, 0]}, {"target": pose[:3, 3]}, {}]
     asked.append({"target": pose[:3, 3], "direction": [0, 0, -1]})
     asked = [one for one in asked for _ in range(500)]
-    ours, python = (
-        servoing.run(s, asked) for s in (CServo(library, HOME), linkfit.Servo(robot, HOME))
-    )
+    ours = servoing.run(CServo(library, HOME, velocity=[2] * 6), asked)
+    python = servoing.run(linkfit.Servo(robot, HOME, limits=linkfit.Limits(velocity=2)), asked)
     np.testing.assert_allclose(ours[0], python[0], atol=1e-9)
     assert ours[1] == python[1] and np.ptp(ours[0], axis=0).min() > 0.1
 
@@ -85,3 +81,10 @@ def test_a_servo_that_could_not_start_never_moves(library, q0, rate, status):
     for _ in range(10):
         np.testing.assert_array_equal(servo.step(np.eye(4)), q0)
     assert servo.status == status
+
+
+def test_a_floor_that_is_no_number_is_bad_input(library):
+    servo = CServo(library, HOME)
+    servo.memory[7] = np.nan  # After the posture and the tool's speed.
+    np.testing.assert_array_equal(servo.step(twist=[0, 0, -1, 0, 0, 0]), HOME)
+    assert servo.status == "bad_input"

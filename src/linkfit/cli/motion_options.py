@@ -52,7 +52,7 @@ class LimitOptions:
         acceleration is reached in 0.05 s. inf lifts it.
     floor:
         The z in the base frame, in m, that the arm stays above. With no floor or box, it stays
-        above its mounting plane, unless the scene reaches down to that; --floor=-inf lifts it.
+        above its mounting plane, unless the scene reaches below that; --floor=-inf lifts it.
     box:
         XMIN,YMIN,ZMIN,XMAX,YMAX,ZMAX in m, that it stays inside. inf leaves a side open.
     """

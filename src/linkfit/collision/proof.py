@@ -59,8 +59,9 @@ _ORDER = np.arange(LANES, dtype=np.float32)
 FREE = np.inf
 #: The covers alone decide, except near tight ends; the true geometry decides; and the search for
 #: a contact also goes on until it has the earliest. `STANDING` is as `QUICK`, for a single posture,
-#: and also sees one solid wholly inside another.
-STANDING, QUICK, EXACT, EARLIEST = range(4)
+#: and also sees one solid wholly inside another. `TIGHT` is too, but where a ball meets the scene,
+#: it looks at the surface that the ball holds.
+STANDING, QUICK, TIGHT, EXACT, EARLIEST = range(5)
 
 
 @inlined
@@ -146,7 +147,7 @@ def _examine(
 ) -> tuple[int, int, int]:
     """The lanes whose middles touch, those still in doubt, and the pairs that are, modulo 64."""
     at_middle, at_most, near_end = _margins(world, work)
-    exact = near_end if mode <= QUICK else -1
+    exact = near_end if mode <= TIGHT else -1
     culprit, blocked, doubtful, in_doubt = work.counters[CULPRIT], 0, 0, 0
     # The pair that blocked the last motion is the likeliest to block this one, so it comes first.
     for turn in range(-1, len(world.pairs)):
@@ -164,14 +165,16 @@ def _examine(
         if not work.counters[NEAR_COUNT]:
             continue
         touching = minimum(at_middle * world.margin, pair["most_margin"]) + LEAST_ROOM
+        fatal = where(-1 if mode == TIGHT and pair["in_scene"] else exact, -np.inf, touching)
         stopped, unsure = 0, 0
         for row in range(work.counters[NEAR_COUNT] if turn < 0 and suspects == -1 else 0):
-            stopped |= lanes & deep_contact(world, work, row, where(exact, -np.inf, touching))
+            stopped |= lanes & deep_contact(world, work, row, fatal)
             if stopped:
                 break
         if not stopped or mode == EARLIEST:
             finest = closing < _FINEST_COVER
-            stopped, unsure = _settle(world, work, lanes, limit, touching, finest, exact, mode)
+            gaps = limit, touching, fatal
+            stopped, unsure = _settle(world, work, lanes, gaps, finest, exact, mode)
         blocked, active = blocked | stopped, active & ~stopped
         if blocked and mode != EARLIEST:
             work.counters[CULPRIT] = index
@@ -186,25 +189,25 @@ def _settle(
     world: World,
     work: Work,
     lanes: int,
-    limit: Lanes,
-    touching: Lanes,
+    gaps: tuple[Lanes, Lanes, Lanes],
     finest: int,
     exact: int,
     mode: int,
 ) -> tuple[int, int]:
     """Over the rows of `work.near`: the lanes `touching`, and those that may not keep `limit`.
 
-    The true geometry may decide in the lanes `exact`. The `finest` ones are not worth splitting.
+    Those are two of the `gaps`. A ball that is nearer than the third needs no closer look. The true
+    geometry may decide in the lanes `exact`. The `finest` ones are not worth splitting.
     """
-    aim, fatal = EACH_LANE if mode == EARLIEST else ANY_LANE, where(exact, -np.inf, touching)
+    (limit, touching, fatal), aim = gaps, EACH_LANE if mode == EARLIEST else ANY_LANE
     stopped = unsure = 0
     for row in range(work.counters[NEAR_COUNT]):
         # A lane that is in doubt will be split anyway, unless its middle touches.
         sought = where(unsure, touching, limit)
         gap, blocked = cover_gap(world, work, row, lanes & ~stopped, sought, touching, fatal, aim)
         close = lanes & ~blocked & (gap < sought)
-        stopped |= blocked | close & finest & ~exact
-        asked = close & exact & (finest | (gap < touching))
+        asked = close & (finest | (gap < touching))
+        stopped, asked = stopped | blocked | asked & ~exact, asked & exact
         while asked and (mode == EARLIEST or not stopped):
             k = first_lane(asked)
             asked &= asked - 1
@@ -247,6 +250,7 @@ def contact(world: World, work: Work, spans: np.ndarray, mode: int) -> float:
         while top:
             top -= count
             if work.counters[LABOUR] > work.counters[LAST_LABOUR]:
+                work.counters[CULPRIT] = first_lane(work.suspects[top])
                 return min(found, waiting[top, 0] + waiting[top, 1])
             parts, suspects = LANES // count, 0
             halves, total = _fill(work, spans, top, count, parts)

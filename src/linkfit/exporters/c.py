@@ -176,7 +176,7 @@ class _Library:
             lines += [
                 f"{name}_servo servo;",
                 f"failures += {name}_servo_init(&servo, q, 1000, NULL, NULL);",
-                f"failures += {name}_servo_step(&servo, python_forward_kinematics, out);",
+                f"failures += {name}_servo_step(&servo, python_forward_kinematics, NULL, out);",
                 f'check("servo", out, q, {n}, 1e-9);',
             ]
         body = "\n    ".join([*lines, "return failures != 0;"])

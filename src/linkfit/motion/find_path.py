@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from linkfit.collision.scene import Scene
 from linkfit.motion.constraints import Constraints
-from linkfit.motion.ground import is_above_the_plane, reaches_the_plane
+from linkfit.motion.ground import goes_below_the_plane, is_above_the_plane
 from linkfit.motion.limits import MARGIN, ROBOT_LIMITS, Limits
 from linkfit.motion.search import TIMEOUT, check_search, first_try, shortest_path
 from linkfit.motion.space import check_margin, free_space
@@ -38,7 +38,7 @@ def find_path(
     if scene is not None and limits is ROBOT_LIMITS:
         path = _at_once(robot, scene, margin, ends["start"], ends["goal"], seed)
         if len(path) and (
-            reaches_the_plane(robot, scene) or is_above_the_plane(robot, scene, path)
+            goes_below_the_plane(robot, scene) or is_above_the_plane(robot, scene, path)
         ):
             return path
     constraints = Constraints(robot, limits, defaults=False)

@@ -12,13 +12,14 @@ from linkfit.errors import warn
 from linkfit.motion.limits import ABOVE_THE_PLANE, NOTABLE_DEPTH
 from linkfit.robot.robot import Robot
 
-_ROUNDING = 1e-9  # Metres.
+#: Metres. What ends on the mounting plane, or about there, stands on it, and so speaks for a table.
+_STANDING = 0.01
 _MOST_POSTURES = 200  # Of a motion's rows, that are measured for that note.
 
 
-def reaches_the_plane(robot: Robot, scene: Scene | None) -> bool:
-    """Whether a fixed obstacle reaches down to z = 0 of the base, or below."""
-    return scene is not None and robot.checkers.in_base(scene).lowest <= _ROUNDING
+def goes_below_the_plane(robot: Robot, scene: Scene | None) -> bool:
+    """Whether a fixed obstacle reaches clearly below z = 0 of the base."""
+    return scene is not None and robot.checkers.in_base(scene).lowest < -_STANDING
 
 
 def is_above_the_plane(robot: Robot, scene: Scene, path: np.ndarray) -> bool:

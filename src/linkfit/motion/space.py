@@ -9,7 +9,7 @@ from linkfit.collision.checker import Checker
 from linkfit.collision.scene import FACES, FLOOR, Scene
 from linkfit.errors import LinkfitError
 from linkfit.motion.constraints.workspace import WorkspaceLimit
-from linkfit.motion.ground import reaches_the_plane
+from linkfit.motion.ground import goes_below_the_plane
 from linkfit.motion.limits import ImpossibleMotion, Limits
 from linkfit.robot.robot import Robot
 from linkfit.robot.shapes import swept_links
@@ -26,12 +26,18 @@ def free_space(
     limits: Limits,
     margin: float,
     postures: Mapping[str, np.ndarray],
+    *,
+    keep_the_plane: bool = False,
 ) -> space.FreeSpace:
-    """For a motion through the named `postures`. It raises if one of them is in contact."""
+    """For a motion through the named `postures`. It raises if one of them is in contact.
+
+    Unless it must `keep_the_plane`, a scene that reaches below the mounting plane replaces that.
+    """
     check_margin(margin)
     q = np.array(list(postures.values()), float).reshape(-1, len(robot.chain.joint_names))
     checker = robot.checker(scene)
-    if limits.floor is not None or limits.box is not None or not reaches_the_plane(robot, scene):
+    stated = limits.floor is not None or limits.box is not None
+    if stated or keep_the_plane or not goes_below_the_plane(robot, scene):
         checker = _walled(robot, scene, limits, list(postures), q)
     touching = ~space.free_space(checker).allows(q)
     if touching.any():

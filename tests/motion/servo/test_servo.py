@@ -43,12 +43,93 @@ def test_a_smooth_target_is_tracked_within_a_millimetre(name, rate):
     assert servo.status == "tracking"
 
 
-@pytest.mark.parametrize(("held", "noise"), [(10, 0), (33, 0), (1, 1e-4)])
+@pytest.mark.parametrize(("held", "noise"), [(10, 0), (1, 1e-4)])
 def test_so_is_one_that_comes_less_often_or_trembles(held, noise):
     poses = circle(UR5E.forward_kinematics(HOME), 3000)
     sent = poses[np.arange(len(poses)) // held * held]
     sent[:, :3, 3] += np.random.default_rng(0).normal(size=(len(sent), 3)) * noise
-    assert misses(UR5E, outputs(Servo(UR5E, HOME), sent), poses)[1000:].max() < 1e-3
+    q = outputs(Servo(UR5E, HOME), sent)
+    assert misses(UR5E, q, poses)[1000:].max() < 1e-3
+    assert np.abs(np.diff(q[1000:], 2, axis=0)).max(axis=1).mean() * 1e6 < 0.9 * 2 * np.pi
+
+
+def along_y(held, steps, until=np.inf):
+    """At 0.2 m/s, with each target held for so many steps."""
+    start = UR5E.forward_kinematics(HOME)
+    return [shifted(start, 0, 2e-4 * min(k // held * held, until), 0) for k in range(steps)]
+
+
+@pytest.mark.parametrize("held", [20, 33, 100, 200])
+def test_a_sparse_stream_is_followed_steadily_and_never_passed(held):
+    targets = np.array(along_y(held, 2400, until=1600))
+    y = UR5E.forward_kinematics(outputs(Servo(UR5E, HOME), targets))[:, 1, 3]
+    assert (y <= targets[:, 1, 3] + 1e-5).all() and y[-1] == pytest.approx(targets[-1, 1, 3])
+    speeds = np.diff(y[900:1500]) * 1000
+    assert 0.1 < speeds.min() < speeds.max() < 0.26
+
+
+def test_a_sparse_stream_with_its_twist_has_no_lag_until_it_stops_coming():
+    servo, twist = Servo(UR5E, HOME), [0, 0.2, 0]
+    targets = along_y(100, 2500, until=1000)
+    q, _ = servoing.run(servo, [{"target": target, "twist": twist} for target in targets])
+    assert misses(UR5E, q[1:], np.array(along_y(1, 2500)))[600:1000].max() < 1e-3
+    assert misses(UR5E, q[-1:], np.array(targets[-1:])) < 1e-6
+
+
+def test_the_tool_keeps_to_a_stated_speed_and_comes_to_rest():
+    servo, pose = Servo(UR5E, HOME, tool_speed=0.25), UR5E.forward_kinematics(HOME)
+    q = outputs(servo, [shifted(pose, 0, 0.4, 0)] * 2500)
+    speeds = np.linalg.norm(np.diff(UR5E.forward_kinematics(q)[:, :3, 3], axis=0), axis=1) * 1000
+    assert speeds.max() == pytest.approx(0.25, rel=0.01) and servo.at_rest
+
+
+@each_arm
+@pytest.mark.parametrize("acceleration", [None, 2])
+@pytest.mark.parametrize("twist", [[0.5, 0, 0, 0, 0, 0], [0, 1, 0, 0, 0, 0], [0, 0, 0, 0.8, 0, 0]])
+def test_a_quick_jog_keeps_its_line_to_the_end_and_can_come_back(name, acceleration, twist):
+    robot, twist = ARMS[name], np.array(twist)
+    servo = Servo(robot, HOMES[name], 500, limits=Limits(acceleration=acceleration))
+    q, _ = servoing.run(servo, [{"twist": twist}] * 4000)
+    places = robot.forward_kinematics(q)[:, :3, 3]
+    assert np.ptp(places[:, twist[:3] == 0], axis=0).max() < 0.01
+    back, _ = servoing.run(servo, [{"twist": -twist}] * 500)
+    assert np.ptp(back, axis=0).max() > 0.1
+
+
+@pytest.mark.parametrize("wrist", [0.001, 0.02])
+def test_beside_the_wrists_singularity_a_jog_goes_along_it_but_spins_nothing(wrist):
+    start = np.r_[HOME[:4], wrist, 0]
+    q, statuses = servoing.run(Servo(UR5E, start), [{"twist": [0, 0.05, 0, 0, 0, 0]}] * 500)
+    assert np.ptp(q, axis=0).max() < 1e-3 and statuses[-1] == "singularity"
+    _, statuses = servoing.run(Servo(UR5E, start), [{"twist": [-0.05, 0, 0, 0, 0, 0]}] * 500)
+    assert statuses[-1] == "tracking"
+
+
+def test_a_redundant_arm_jogs_from_exactly_on_a_limit():
+    robot = ARMS["panda"]
+    servo = Servo(robot, np.r_[HOMES["panda"][:6], robot.upper[6]])
+    assert servoing.run(servo, [{"twist": [0.05, 0, 0, 0, 0, 0]}] * 300)[1][-1] == "tracking"
+
+
+def test_it_jogs_along_a_table_just_outside_the_margin():
+    pose = UR5E.forward_kinematics(HOME)
+    shelf = TABLE | {"size": [0.2, 1, 0.1], "position": pose[:3, 3] - [0, 0, 0.0575]}
+    servo = Servo(UR5E, HOME, scene=linkfit.load_scene([shelf]))
+    _, statuses = servoing.run(servo, [{"twist": [0, 0.1, 0, 0, 0, 0]}] * 2500)
+    assert "contact" not in statuses
+
+
+def test_no_scene_lifts_the_mounting_plane():
+    scene = linkfit.load_scene([TABLE | {"position": [-1, 0, -0.2]}])
+    servo = Servo(UR5E, HOME, scene=scene)
+    servoing.run(servo, [{"twist": [0, 0, -0.3, 0, 0, 0]}] * 3000)
+    assert servo.between[1] == "the floor"
+
+
+@pytest.mark.parametrize("name", ["floor", "limits", "margin", "scene", "rate"])
+def test_a_setting_that_would_be_ignored_cannot_be_assigned(name):
+    with pytest.raises(AttributeError):
+        setattr(Servo(UR5E, HOME), name, 0.3)
 
 
 def test_a_redundant_arm_repeats_its_laps():
@@ -110,7 +191,7 @@ def test_it_comes_back_from_out_of_reach_on_the_same_branch():
     servo, pose = Servo(UR5E, HOME), UR5E.forward_kinematics(HOME)
     away = outputs(servo, [shifted(pose, 0.5, 0, 0)] * 6000)
     assert servo.status in ("singularity", "out_of_reach")
-    assert np.ptp(away[-500:], axis=0).max() < 1e-3 and 0 < away[:, 2].min() < 0.3
+    assert servo.at_rest and 0 < away[:, 2].min() < 0.3
     np.testing.assert_allclose(outputs(servo, [pose] * 4000)[-1], HOME, atol=1e-6)
 
 
@@ -131,7 +212,10 @@ def test_it_brakes_once_short_of_a_table_and_can_leave(margin):
     scene, pose = linkfit.load_scene([TABLE]), UR5E.forward_kinematics(HOME)
     servo = Servo(UR5E, HOME, scene=scene, margin=margin)
     q = outputs(servo, [shifted(pose, 0, 0, -0.45)] * 2000)
-    assert servo.status == "contact" and servo.between[1] == "table" and servo.at_rest
+    assert servo.status == "contact" and servo.at_rest
+    for _ in range(8):
+        servo.step(shifted(pose, 0, 0, -0.45))
+        assert servo.between[1] == "table"
     assert margin < UR5E.forward_kinematics(q[-1])[2, 3] - 0.2 < margin + 0.015
     speeds = np.abs(np.diff(q, axis=0)).max(axis=1)
     assert (np.diff(speeds[speeds.argmax() :]) < 1e-9).mean() > 0.98
@@ -167,6 +251,7 @@ def test_it_can_lift_off_from_within_the_margin():
         ({"target": np.diag([1.0, 1, -1, 1])}, "bad_input"),
         ({"target": [0.3, np.inf, 0]}, "bad_input"),
         ({"target": [0.3, 0, 0.3], "direction": [0, 0, 0]}, "bad_input"),
+        ({"target": [0.3, 0, 0.3], "twist": [np.nan, 0, 0]}, "bad_input"),
         ({"twist": [1e200, 0, 0]}, "bad_input"),
     ],
 )
@@ -215,9 +300,10 @@ def test_hostile_poses_change_no_branch():
     assert q[:, 2].min() > 0 and -np.pi < q[:, 4].min() < q[:, 4].max() < 0
 
 
-@pytest.mark.parametrize(("rate", "jerk"), [(1000, 500), (100, 500), (4000, 3000)])
+@pytest.mark.parametrize(("rate", "jerk"), [(1000, 500), (100, 200), (4000, 3000)])
 def test_a_stated_jerk_is_kept(rate, jerk):
-    servo = Servo(UR5E, HOME, rate, limits=Limits(jerk=jerk))
+    with pytest.warns(linkfit.LinkfitWarning, match="jerk limit"):
+        servo = Servo(UR5E, HOME, rate, limits=Limits(jerk=jerk))
     q, _ = servoing.run(servo, servoing.hostile(UR5E, 10_000, 0))
     assert 0.5 < servoing.shares(q, rate, np.pi, 2 * np.pi, jerk)[2] <= 1 + 1e-5
 
@@ -276,7 +362,7 @@ def test_a_servo_that_could_not_be_safe_is_refused(keywords, words):
         {"target": np.zeros((2, 4, 4))},
         {"target": "up"},
         {"twist": np.zeros(4)},
-        {"target": np.eye(4), "twist": np.zeros(6)},
+        {"target": np.zeros(7)},
         {"direction": [0, 0, 1]},
     ],
 )

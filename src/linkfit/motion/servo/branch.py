@@ -6,11 +6,15 @@ from itertools import combinations
 import casadi as ca
 
 from linkfit.ik.problem import IKProblem
+from linkfit.network.algebra import choose
 
-#: Of the usual squared volume. Below the first the arm stands in a singularity, and may leave it on
-#: either side. It stops no nearer to one than the second, or than it already is.
-_SINGULAR, _NEAREST = 1e-8, 1e-6
-_DRIFT = 0.99  # Of the volume. Moving along a singularity loses a little, by its curvature.
+ROOM = 0.03  # Radians that are kept from a singularity. An elbow loses 0.1 mm of reach.
+_NEAREST = 0.6 * ROOM  # No way to stop ends nearer, unless it starts so.
+#: Of the usual squared volume. Below it the arm stands in a singularity, and may leave either way.
+_SINGULAR = 1e-8
+#: The share of its volume that an arm may lose in moving along a singularity: anyhow, and for each
+#: radian. The volume also holds the distances from all the others.
+_DRIFT, SLOPE = 0.01, 2.0
 
 
 class Branch:
@@ -32,11 +36,15 @@ class Branch:
         length = ca.norm_2(slope) + 1e-300
         self.away, self.room = slope / length, ca.fmin(self._squared / length, 1e6)
 
-    def holds(self, q: ca.SX) -> ca.SX:
-        """Whether another posture is on this side of every singularity, and clear of them."""
-        nearest = ca.sqrt(self._squared * _NEAREST * self._problem.typical_determinant)
+    def holds(self, q: ca.SX, travel: ca.SX) -> ca.SX:
+        """Whether another posture is on this side of every singularity, and clear of them.
+
+        An arm that is very near one already may `travel` so many radians along it.
+        """
+        along = choose(self.room < 1.1 * _NEAREST, ca.fmin(1.5 * SLOPE * travel, 0.5), 0)
+        share = ca.fmin(1 - _DRIFT - along, _NEAREST / self.room)
         overlap = ca.dot(self._minors(q), self._here)
-        return ca.logic_or(self.singular, overlap >= ca.fmin(_DRIFT * self._squared, nearest))
+        return ca.logic_or(self.singular, overlap >= share * self._squared)
 
     def _minors(self, q: ca.SX) -> ca.SX:
         """All the Jacobian's largest minors. Together they change sign across a singularity."""

@@ -12,10 +12,11 @@ from linkfit.collision.world import CLOSING, TOUCH
 from linkfit.ik.coarse import graphs
 from linkfit.ik.drivers.c import c_table, enum
 from linkfit.ik.problem import Task
+from linkfit.motion.constraints import TO_FULL_SPEED
 from linkfit.motion.constraints.position import HAIR
 from linkfit.motion.limits import ABOVE_THE_PLANE, MARGIN, ROBOT_LIMITS
 from linkfit.motion.servo import records
-from linkfit.motion.servo.records import KEPT, LEAST_MARGIN, NOTHING, STREAM, TARGET, TWIST
+from linkfit.motion.servo.records import KEPT, LEAST_MARGIN, STREAM, TARGET, TWIST
 from linkfit.motion.servo.servo import RATES, networks_of, servo_constraints, servo_limits
 from linkfit.motion.servo.status import ServoStatus
 from linkfit.motion.space import GIVE
@@ -27,20 +28,22 @@ from linkfit.robot.sweeps import hull_points
 
 #: For one proof: the intervals, and the tests of two nodes. Past either, the arm brakes.
 _MOST_INTERVALS, _MOST_LABOUR = 64, 10_000
-#: For each way to ask for a step: the task, what is asked, its numbers, and what they are.
+#: For each way to ask for a step: the task, and what its target is.
 _STEPS = {
-    "step": (Task.POSE, TARGET, 16, "a pose, 4 x 4"),
-    "step_position": (Task.POSITION, TARGET, 3, "a position"),
-    "step_direction": (Task.DIRECTION, TARGET, 6, "a position, then the tool's z axis"),
-    "step_twist": (Task.POSE, TWIST, 6, "the tool's velocity in base axes, linear then angular"),
+    "step": (Task.POSE, "a pose, 4 x 4"),
+    "step_position": (Task.POSITION, "a position"),
+    "step_direction": (Task.DIRECTION, "a position, then the tool's z axis"),
 }
-_STEP = "int {name}_servo_{call}({name}_servo *servo, const double *target, double *q)"
+_STEP = """int {name}_servo_{call}({name}_servo *servo, const double *target, const double *twist,
+    double *q)"""
 _HEADER = """
 /* A control loop's steps. Whatever they are given, their outputs keep the limits on position,
  * speed and acceleration, and stay on one branch. {contacts}
- * You may set `posture`, which free joints are drawn to, and `floor`, a z in the base frame. */
+ * You may set `posture`, which free joints are drawn to; `tool_speed`; and `floor`, a z.
+ * A step takes a target, a twist (6: linear, then angular, in the base's axes), or both. With NULL
+ * for both, it brakes. It writes the joint values to send, and returns a status. */
 typedef struct {{
-    double posture[{joints}], floor;
+    double posture[{joints}], tool_speed, floor;
     double settings[{settings}], state[{state}], stream[{stream}];
     int fault;
 }} {name}_servo;
@@ -79,16 +82,22 @@ class CServo:
             statuses=_statuses(f"{name.upper()}_SERVO_"),
         )
         steps = [
-            f"/* One step toward {what}. NULL brakes. Returns a status. */\n"
-            f"{_STEP.format(name=name, call=call)};"
-            for call, (*_, what) in _STEPS.items()
+            f"/* The target is {what}. */\n{_STEP.format(name=name, call=call)};"
+            for call, (_, what) in _STEPS.items()
         ]
         return "\n".join([head, *steps])
 
     def source(self) -> str:
         robot, name, joints = self.robot, self.name, len(self.robot.lower)
-        networks, limits = networks_of(robot), servo_limits(servo_constraints(robot, ROBOT_LIMITS))
-        sizes = {"PROPOSAL": records.proposal(joints).shape[0], "ASKED_NOTHING": NOTHING}
+        networks, constraints = networks_of(robot), servo_constraints(robot, ROBOT_LIMITS)
+        limits = servo_limits(constraints)
+        # A zero stands for the default, which follows from whatever speeds the caller gives.
+        limits["acceleration"] = np.nan_to_num(robot.acceleration_limit, posinf=0.0)
+        sizes = {
+            "PROPOSAL": records.proposal(joints).shape[0],
+            "ASKED_TARGET": TARGET,
+            "ASKED_TWIST": TWIST,
+        }
         for record in (records.proposal, records.settings, records.state):
             own, title = record(joints), record.__name__
             sizes |= {f"{title}_{field}".upper(): own.place(field).start for field in own.sizes}
@@ -104,12 +113,10 @@ class CServo:
         if self.guarded:
             parts += ["#ifdef GUARDED", *_proof_tables(robot), "#endif"]
         template = Template(files(__package__).joinpath("servo.c.in").read_text())
-        least, most = RATES
-        parts.append(
-            template.substitute(name=name, least_rate=least, most_rate=most, hair=HAIR, give=GIVE)
-        )
-        for call, (task, asked, count, _) in _STEPS.items():
-            body = f"return servo_step(servo, servo_{task}, {asked}, target, {count}, q);"
+        values = {"least_rate": RATES[0], "most_rate": RATES[1], "to_full_speed": TO_FULL_SPEED}
+        parts.append(template.substitute(values, name=name, hair=HAIR, give=GIVE))
+        for call, (task, _) in _STEPS.items():
+            body = f"return servo_step(servo, servo_{task}, target, {task.width}, twist, q);"
             parts.append(f"{_STEP.format(name=name, call=call)}\n{{\n    {body}\n}}\n")
         return "\n".join(parts)
 

@@ -10,8 +10,9 @@ import numpy as np
 from numba import types
 
 from linkfit.collision import proof
+from linkfit.collision.measure import measured
 from linkfit.collision.space import FreeSpace
-from linkfit.collision.world import LABOUR, LAST_LABOUR, Work, World
+from linkfit.collision.world import CULPRIT, LABOUR, LAST_LABOUR, Work, World
 from linkfit.motion.servo.records import KEPT, LEAST_MARGIN
 from linkfit.network import Network
 from linkfit.network.backends.simd.batches import ports_of
@@ -20,6 +21,7 @@ from linkfit.network.backends.simd.loops import helper, inner, run
 
 #: For one proof, in steps of a walk: about a tenth of a millisecond. Past it, the arm brakes.
 _MOST_LABOUR = 3000
+_ANYWHERE = 1e3  # Metres.
 #: In a proposal's row.
 _ALLOWED, _TRUSTING, _WAYS = range(3)
 _TO_STOP, _PROBE, _PROBE_END = range(3)
@@ -51,13 +53,20 @@ class Prover:
         walls = pairs["in_scene"] & (pairs["most_margin"] == 0)
         pairs["most_margin"][walls] = LEAST_MARGIN
         whole = world._replace(margin=max(world.margin, LEAST_MARGIN), pairs=pairs)
-        #: What the arm stops short of.
-        self.space = FreeSpace(space.checker, whole)
-        work = space.checker.arm.new_work(whole)
+        self._checker, self._world = space.checker, whole
+        self._work = work = space.checker.arm.new_work(whole)
         spans = np.zeros((1, 4, work.joints), np.float32)
         self._arguments = whole, space.narrowed(KEPT).world, work, spans, proposal, free
         self._memory, kind = held(self._arguments)
         self.call = np.array([entry(_prove, types.int64, kind), self._memory.ctypes.data])
+
+    def culprit(self, q: np.ndarray) -> tuple[str, str]:
+        """Of the pair that last stood in the way, the two that are nearest at `q`."""
+        pair = self._work.counters[CULPRIT]
+        one = self._world._replace(pairs=self._world.pairs[pair : pair + 1])
+        names = measured(self._checker.arm, one, q[None], _ANYWHERE)[1]
+        names[0, 0] = pair
+        return tuple(self._checker.named(names)[0])
 
 
 @helper
@@ -67,7 +76,7 @@ def _keeps(world: World, work: Work, spans: np.ndarray, proposal: np.ndarray, wa
         spans[0, 0, j] = proposal[_WAYS + 2 * way * joints + j]
         spans[0, 1, j] = proposal[_WAYS + (2 * way + 1) * joints + j]
     work.counters[LAST_LABOUR] = work.counters[LABOUR] + _MOST_LABOUR
-    return proof.contact(world, work, spans, proof.QUICK) == proof.FREE
+    return proof.contact(world, work, spans, proof.TIGHT) == proof.FREE
 
 
 @inner

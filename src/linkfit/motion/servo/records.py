@@ -12,7 +12,7 @@ MOST_AVERAGED = 8
 #: An arm that has stopped at its margin could prove no way out of it. So on its way to a place that
 #: has the whole margin, it need keep only this share. For that, even a wall has some metres of it.
 KEPT, LEAST_MARGIN = 0.5, 1e-3
-#: What a step is asked for.
+#: What a step is asked for: a sum of these.
 NOTHING, TARGET, TWIST = range(3)
 
 
@@ -41,7 +41,7 @@ class Record:
 def settings(joints: int) -> Record:
     """`averaged` counts the steps whose mean is the output."""
     runs = ("lower", "upper", "velocity", "acceleration", "posture")
-    return Record({"period": 1, "averaged": 1} | dict.fromkeys(runs, joints))
+    return Record({"period": 1, "averaged": 1, "tool_speed": 1} | dict.fromkeys(runs, joints))
 
 
 def state(joints: int) -> Record:
@@ -54,12 +54,12 @@ def state(joints: int) -> Record:
 
 
 #: What is known of the target's motion. It is the `goal` of a `task`, has stood still for `age`
-#: steps, and before that for `interval`. It was the `sample` so many steps `since`. Its velocities
-#: are in the base's axes.
+#: steps, and before that for `interval`. It was the `sample` so many steps `since`. Its velocities,
+#: and the shift that would `calm` its tremor, are in the base's axes.
 STREAM = Record(
     dict.fromkeys(("task", "age", "interval", "since"), 1)
     | dict.fromkeys(("goal", "sample"), 12)
-    | dict.fromkeys(("latest", "agreed", "smooth"), 6)
+    | dict.fromkeys(("latest", "agreed", "smooth", "calm"), 6)
 )
 
 

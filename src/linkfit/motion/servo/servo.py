@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 _STATUSES = list(ServoStatus)
 RATES = 10, 100_000  # Hz.
 _POSE, _FLOAT = (4, 4), np.dtype(float)
+#: A request is what is asked, a target, and a twist.
+_TWIST = slice(1 + Task.POSE.width, 7 + Task.POSE.width)
 
 
 class Networks:
@@ -67,8 +69,15 @@ class Servo:
 
     Whatever `step` is given, its outputs keep the `limits` on position, speed and acceleration,
     stay on the branch of `q0`, and stop `margin` metres short of the `scene` and of the arm itself.
-    Joints that a target leaves free are drawn toward `posture`, by default `q0`.
+    Joints that a target leaves free are drawn toward `posture`, by default `q0`. The tool is
+    asked to go no faster than `tool_speed`, in m/s. Only those two can be changed later.
     """
+
+    # So a limit that is assigned in vain raises, and is not silently ignored.
+    __slots__ = (
+        *("_robot", "_rate", "_jerk", "_networks", "_prover", "_drivers", "_step", "_for_poses"),
+        *("_settings", "_state", "_stream", "_request", "_proposal", "_free", "_output", "_pose"),
+    )
 
     def __init__(
         self,
@@ -79,6 +88,7 @@ class Servo:
         posture: ArrayLike | None = None,
         limits: Limits | None = None,
         *,
+        tool_speed: float = np.inf,
         margin: float = MARGIN,
         collisions: bool = True,
     ) -> None:
@@ -88,17 +98,18 @@ class Servo:
             raise LinkfitError(f"`rate=` must be from {RATES[0]} to {RATES[1]:,} Hz, not {rate}.")
         constraints, joints = servo_constraints(robot, limits or ROBOT_LIMITS), len(robot.lower)
         q0 = constraints.checked_posture("start", q0, at_rest=False)
-        self.robot, self.rate, self._networks = robot, float(rate), networks_of(robot)
-        started = self._networks.start(
-            q=q0, posture=q0, rate=rate, threads=1, **servo_limits(constraints)
-        )
+        self._robot, self._rate, self._networks = robot, float(rate), networks_of(robot)
+        stated = servo_limits(constraints)
+        started = self._networks.start(q=q0, posture=q0, rate=rate, threads=1, **stated)
         self._settings, self._state = started["settings"], started["state"]
-        self._stream, self._request = started["stream"], np.zeros(1 + Task.POSE.width)
+        self._stream, self._request = started["stream"], np.zeros(_TWIST.stop)
         self._proposal, self._free = np.zeros(records.proposal(joints).shape), np.ones(1)
         self._output = self._state[records.state(joints).place("output")]
-        self._pose = self._request[1:].reshape(_POSE)
+        self._pose = self._request[1 : _TWIST.start].reshape(_POSE)
+        self._jerk, self.tool_speed = stated["jerk"], tool_speed
         if posture is not None:
             self.posture = posture
+        _tell_if_slowed_by_jerk(stated, self.bounds["acceleration"])
         space = _free_space(constraints, q0, scene, margin, collisions)
         self._prover = loop.Prover(space, self._proposal, self._free) if space else None
 
@@ -108,7 +119,7 @@ class Servo:
         advance = loop.kernel_call(self._networks.advance, ports)
         self._drivers = {}
         for task in Task:
-            request = self._request[:1], self._request[1 : 1 + task.width]
+            request = self._request[:1], self._request[1 : 1 + task.width], self._request[_TWIST]
             arrays = *request, *common, self._stream, self._proposal, self._stream
             propose = loop.kernel_call(self._networks.propose[task], arrays)
             self._drivers[task] = loop.driver(propose, self._prover, advance)
@@ -131,8 +142,8 @@ class Servo:
         """The joint values (joints,) to send now.
 
         `target` is a pose (4, 4) or a position (3,), perhaps with the `direction` of the tool's z
-        axis. Or `twist` is the tool's velocity in the base's axes: (6,), or linear alone (3,). With
-        neither, or with values that are not finite, the arm brakes.
+        axis. `twist` is a velocity in the base's axes, (6,) or linear alone (3,): the target's, or
+        with no target the tool's. With neither, or with values that are not finite, the arm brakes.
         """
         is_pose = type(target) is np.ndarray and target.shape == _POSE and target.dtype is _FLOAT
         if is_pose and direction is None and twist is None:
@@ -147,28 +158,48 @@ class Servo:
         """Fill in the request."""
         if target is None and direction is not None:
             raise LinkfitError("`direction=` goes with a position as the target.")
-        if target is not None and twist is not None:
-            raise LinkfitError("A step takes a target or a `twist=`, not both.")
-        asked, task, values = NOTHING, Task.POSE, self._request[:0]
+        asked, task, velocity = NOTHING, Task.POSE, np.zeros(0)
         if twist is not None:
-            asked, values = TWIST, as_floats("twist", twist, XYZ)
-            if values.shape not in ((3,), (6,)):
+            asked, velocity = TWIST, as_floats("twist", twist, XYZ)
+            if velocity.shape not in ((3,), (6,)):
                 raise LinkfitError(
-                    f"`twist=` is 3 linear velocities, and perhaps 3 angular; not {values.shape}."
+                    f"`twist=` is 3 linear velocities, and perhaps 3 angular; not {velocity.shape}."
                 )
-            task = Task.POSE if len(values) == 6 else Task.POSITION
-        elif target is not None:
-            if np.shape(target) == (6,):
+            task = Task.POSE if len(velocity) == 6 else Task.POSITION
+        if target is not None:
+            values = target if hasattr(target, "as_matrix") else as_floats("target", target, XYZ)
+            if np.ndim(values) == 1 and len(values) != 3:
                 raise LinkfitError(
-                    "Six numbers could be a twist, a pose or joint values. Give a pose as a matrix "
-                    "(4, 4), or a velocity as `twist=`."
+                    f"A target is a pose (4, 4) or a position, not {len(values)} numbers. Give a "
+                    "velocity as `twist=`. For joint values, give their `forward_kinematics`."
                 )
             read = read_targets(target, direction)
             if read.batch:
                 raise LinkfitError(f"A step takes one target, not a batch of {read.batch}.")
-            asked, task, values = TARGET, read.task, read.rows[0]
-        self._request[0], self._request[1 : 1 + len(values)] = asked, values
+            asked, task = asked + TARGET, read.task
+            self._request[1 : 1 + task.width] = read.rows[0]
+        self._request[0], self._request[_TWIST] = asked, 0.0
+        self._request[_TWIST][: len(velocity)] = velocity
         return task
+
+    @property
+    def robot(self) -> Robot:
+        return self._robot
+
+    @property
+    def rate(self) -> float:
+        return self._rate
+
+    @property
+    def tool_speed(self) -> float:
+        """It may be set between steps."""
+        return float(self._read(self._settings, records.settings, "tool_speed")[0])
+
+    @tool_speed.setter
+    def tool_speed(self, speed: float) -> None:
+        if not speed > 0:
+            raise LinkfitError(f"`tool_speed=` must be positive, in m/s; not {speed}.")
+        self._read(self._settings, records.settings, "tool_speed")[0] = speed
 
     @property
     def status(self) -> ServoStatus:
@@ -201,35 +232,47 @@ class Servo:
 
     @property
     def bounds(self) -> dict[str, np.ndarray]:
-        """The limits in use: `position` (2, joints), `velocity` and `acceleration`."""
+        """The limits in use: `position` (2, joints), `velocity`, `acceleration` and `jerk`."""
         lower, upper, velocity, acceleration = (
             self._read(self._settings, records.settings, name).copy()
             for name in ("lower", "upper", "velocity", "acceleration")
         )
-        position = np.array([lower, upper])
-        return {"position": position, "velocity": velocity, "acceleration": acceleration}
+        rates = {"velocity": velocity, "acceleration": acceleration, "jerk": self._jerk.copy()}
+        return {"position": np.array([lower, upper])} | rates
 
     @property
     def between(self) -> tuple[str, str] | None:
         """For the status `contact`, the two things in the way. This takes many steps' time."""
         if not self._prover or self.status is not ServoStatus.CONTACT:
             return None
-        start, change = self._read(self._proposal, records.proposal, "probe").reshape(2, -1)
-        space = self._prover.space
-        ahead = [[start + change / 2, change / 2, 0 * change, 0 * change]]
-        contact = space.first_contact(np.array(ahead))
-        return contact.between if contact else space.nearest(start)
+        start, change = self._read(self._proposal, records.proposal, "to_stop").reshape(2, -1)
+        return self._prover.culprit(start + change)
 
     def _read(self, row: np.ndarray, record: Any, name: str) -> np.ndarray:
         return row[record(len(self._output)).place(name)]
+
+
+def _tell_if_slowed_by_jerk(stated: dict[str, np.ndarray], acceleration: np.ndarray) -> None:
+    wanted = np.where(np.isfinite(stated["jerk"]), stated["acceleration"], 0.0)
+    if (acceleration < wanted / 2).any():
+        warn(
+            "To keep its jerk limit, the servo's acceleration is as little as "
+            f"{acceleration.min():.3g}. If the arm's controller smooths what it is sent, give "
+            "`jerk=inf` in `Limits`."
+        )
 
 
 def _free_space(
     constraints: Constraints, q0: np.ndarray, scene: Scene | None, margin: float, collisions: bool
 ) -> "FreeSpace | None":
     robot, limits = constraints.robot, constraints.limits
+    if collisions and robot.has_shapes:
+        from linkfit.motion.space import free_space
+
+        # Nobody knows where a servo will be sent, so no scene lifts the mounting plane.
+        return free_space(robot, scene, limits, margin, {"start": q0}, keep_the_plane=True)
     room = room_for(constraints, {"start": q0}, scene=scene, margin=margin, collisions=collisions)
-    if room.space is None and (limits.box is not None or limits.floor not in (None, -np.inf)):
+    if limits.box is not None or limits.floor not in (None, -np.inf):
         cause = robot.why_no_shapes if collisions else "Leave out `collisions=False`."
         raise LinkfitError(f"A servo keeps to a `floor=` or a `box=` by the arm's shapes. {cause}")
     if room.blind:
@@ -237,4 +280,4 @@ def _free_space(
             f"The servo does not check collisions. {robot.why_no_shapes} "
             "`collisions=False` accepts that without this note."
         )
-    return room.space
+    return None

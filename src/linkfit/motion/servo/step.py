@@ -9,14 +9,13 @@ import casadi as ca
 import numpy as np
 
 from linkfit.ik import steps
-from linkfit.ik.decisions import well_formed
 from linkfit.ik.problem import Arm, IKProblem
 from linkfit.motion.servo import records
 from linkfit.motion.servo.branch import Branch
-from linkfit.motion.servo.records import MOST_AVERAGED, NOTHING, STREAM, TARGET, TWIST, first_true
+from linkfit.motion.servo.records import MOST_AVERAGED, NOTHING, STREAM, first_true
+from linkfit.motion.servo.request import Call, read_call
 from linkfit.motion.servo.status import ServoStatus
-from linkfit.motion.servo.stream import followed
-from linkfit.motion.servo.velocity import Bounds, Wanted, gain_at, largest_share, wanted
+from linkfit.motion.servo.velocity import Bounds, gain_at, largest_share, wanted
 from linkfit.network import Network
 from linkfit.network.algebra import choose, merged
 from linkfit.robot.kinematics import Pose
@@ -27,14 +26,16 @@ _USED = 1 - 1e-6  # Of each limit, so that differences of rounded positions keep
 #: Metres by which averaging may cut a corner, if every joint had the arm's whole reach as its
 #: lever. A proof has more than that to spare.
 _CUT = 1e-4
-_HORIZON = 0.6  # Of the time to stop. Braking needs a half, and the rest absorbs a change of way.
+#: Of the time to stop, in which a limit is neared. Braking needs a half, and the rest absorbs a
+#: change of way. A jog must keep to its line meanwhile.
+_HORIZON, _JOG_HORIZON = 0.6, 1.2
 #: Radians. An arm that a contact holds back looks so far ahead in turn, for a way that leads clear.
 _PROBES = (0.02, 0.05, 0.15, 0.4)
 #: Seconds after a contact was in the way, in which the posture counts for less; and the share of
 #: them in which steps need a probe, so that the arm brakes once and does not stutter.
 _WARY, _PROBING = 1.0, 0.1
-_FARTHEST = 1e6  # No target or twist is larger, and no square of one overflows.
-_HALF_TURN, _NUDGE = 3.14, 1e-6  # An exact half turn has no way round, until it is nudged.
+_OFF_LINE, _OFF_LINE_SHARE = 1e-3, 0.01  # Metres, and of its way, by which a jog may stop astray.
+_STANDING = 1e-6  # Radians a second. An arm that would be slower comes to rest.
 _ON_TWIST, _STILL = 0.02, 1e-4  # A twist is met within this share of it, and so much.
 _TINY = 1e-30
 
@@ -59,6 +60,7 @@ def start(arm: Arm, reach: float) -> Network:
         settings = records.settings(n).row(
             period=period,
             averaged=averaged,
+            tool_speed=np.inf,
             lower=ca.fmin(given["lower"], q),
             upper=ca.fmax(given["upper"], q),
             velocity=velocity,
@@ -76,70 +78,53 @@ def start(arm: Arm, reach: float) -> Network:
 
 
 def propose(problem: IKProblem) -> Network:
-    """For a `target` of the problem's task, a twist in its place, or nothing, as `asked` says."""
+    """For a `target` of the problem's task, a `twist`, both or nothing, as `asked` says."""
     arm, task, n = problem.arm, problem.task, problem.arm.joints
-    units, rows = ca.DM(arm.units), task.equations
+    units = ca.DM(arm.units)
 
     def formula(
-        asked: ca.SX, target: ca.SX, settings: ca.SX, state: ca.SX, stream: ca.SX
+        asked: ca.SX, target: ca.SX, twist: ca.SX, settings: ca.SX, state: ca.SX, stream: ca.SX
     ) -> dict[str, ca.SX]:
         given, now = records.settings(n).read(settings), records.state(n).read(state)
         T, jacobian = arm.linearised(now.q)
-        jacobian, goal = jacobian[:rows, :], task.goal(target)
-        jogs = ca.logic_and(asked == TWIST, ca.sumsqr(target[:rows]) < _FARTHEST**2)
-        aims = ca.logic_and(well_formed(task, target), ca.sumsqr(goal.p) < _FARTHEST**2)
-        aims = ca.logic_and(asked == TARGET, aims)
-        next_stream = followed(task, stream, goal, aims, given.period)
-        moving = STREAM.read(next_stream)
+        jacobian = jacobian[: task.equations, :]
+        call = Call(asked, target, twist)
+        request, sound, next_stream = read_call(problem, call, T, stream, given, now)
 
-        half_turn = steps.errors_at(task, T, goal)[1] > _HALF_TURN
-        error = steps.twist_to(task, T, goal, arm.length)
-        error += choose(half_turn, _NUDGE, 0)
-        # The target of this step is to be met after it, by an output that lags.
-        lead = (moving.age - 1 + (given.averaged - 1) / 2) * given.period
-        error = choose(aims, error + lead * _in_tool(arm, T, moving.smooth)[:rows], 0)
-        jog = ca.vertcat(target[:rows], ca.SX.zeros(6 - rows))
-        twist = _in_tool(arm, T, choose(jogs, jog, moving.smooth))[:rows]
+        branch = Branch(problem, now.q)
+        best = wanted(jacobian, branch, _bounds(arm, given, now, request.jogs), request)
+        v = best.v * units
+        bent = choose(request.jogs, _bend(problem, now.q, T, jacobian, _way_to_stop(v, given)), 0)
+        v = choose(ca.norm_inf(v) < _STANDING, 0, v / ca.fmax(bent, 1) ** 0.25)
+        strain = largest_share(v - now.v, given.acceleration * given.period)
+        v = now.v + (v - now.v) / ca.fmax(strain, 1)
 
-        branch, bounds = Branch(problem, now.q), _bounds(given, now, units)
-        best = wanted(
-            jacobian,
-            branch,
-            bounds,
-            error=error,
-            twist=twist,
-            to_posture=(1 - now.wary) * (given.posture - now.q) / units,
-            period=given.period,
-        )
-        # A jog must not veer off along a limit.
-        veers = ca.norm_2(jacobian @ (best.sliding - best.straight * _along(jacobian, best)))
-        veers = ca.logic_and(jogs, veers > _ON_TWIST * ca.norm_2(jacobian @ best.sliding))
-        change = choose(veers, best.straight, best.sliding) * units - now.v
-        strain = largest_share(change, given.acceleration * given.period)
-        v = now.v + change / ca.fmax(strain, 1)
-
-        to_stop = v * (given.period + largest_share(v, given.acceleration) / 2)
+        to_stop = _way_to_stop(v, given)
         stop = now.q + to_stop
         within = ca.logic_all(ca.vertcat(stop >= given.lower, stop <= given.upper))
-        on_branch, sound = branch.holds(stop), ca.logic_or(aims, jogs)
-        missed = ca.norm_2(jacobian @ (v / units) - twist)
-        on_twist = missed <= _ON_TWIST * ca.norm_2(twist) + _STILL
-        shift, turn = ca.norm_2(error[:3]) * arm.length, ca.norm_2(ca.vertcat(half_turn, error[3:]))
-        on_target = ca.logic_and(shift <= TRACKED[0], turn <= TRACKED[1])
-        unserved = ca.norm_2(jacobian @ best.way) < 0.1 * ca.norm_2(error)
+        on_branch = branch.holds(stop, request.jogs * ca.norm_2(to_stop / units))
+        missed = ca.norm_2(jacobian @ (v / units) - request.twist)
+        on_twist = missed <= _ON_TWIST * ca.norm_2(request.twist) + _STILL
+        shift, turn = ca.norm_2(request.error[:3]), ca.norm_2(ca.vertcat(0, request.error[3:]))
+        on_target = ca.logic_and(shift * arm.length <= TRACKED[0], turn <= TRACKED[1])
+        unmet = ca.logic_or(ca.logic_and(request.jogs, bent <= 1), ca.norm_inf(v) == 0)
         status = first_true(
             ServoStatus.ACCELERATION.code,
             (asked == NOTHING, ServoStatus.NO_TARGET.code),
             (ca.logic_not(sound), ServoStatus.BAD_INPUT.code),
             (ca.logic_not(within), ServoStatus.POSITION_LIMIT.code),
             (ca.logic_not(on_branch), ServoStatus.SINGULARITY.code),
-            (choose(jogs, on_twist, on_target), ServoStatus.TRACKING.code),
+            (choose(request.jogs, on_twist, on_target), ServoStatus.TRACKING.code),
             (best.at_limit, ServoStatus.POSITION_LIMIT.code),
             (best.at_singularity, ServoStatus.SINGULARITY.code),
             (best.too_fast, ServoStatus.VELOCITY.code),
-            (ca.logic_and(strain <= 1, ca.logic_or(jogs, unserved)), ServoStatus.OUT_OF_REACH.code),
+            (
+                ca.logic_or(best.stalled, ca.logic_and(unmet, strain <= 1)),
+                ServoStatus.OUT_OF_REACH.code,
+            ),
         )
-        probe = _probe(to_stop / units, now, choose(jogs, np.inf, ca.norm_2(best.way))) * units
+        to_target = choose(request.jogs, np.inf, ca.norm_2(best.way))
+        probe = _probe(to_stop / units, now, to_target) * units
         proposal = records.proposal(n).row(
             allowed=ca.logic_all(ca.vertcat(sound, within, on_branch)),
             trusting=now.wary <= 1 - _PROBING,
@@ -151,30 +136,38 @@ def propose(problem: IKProblem) -> Network:
         )
         return merged({"proposal": proposal, "next_stream": next_stream})
 
-    inputs = {"asked": (), "target": (task.width,), "settings": records.settings(n).shape}
-    inputs |= {"state": records.state(n).shape, "stream": STREAM.shape}
-    return Network(f"servo_{task}", formula, inputs)
+    inputs = {"asked": (), "target": (task.width,), "twist": (6,)}
+    inputs |= {"settings": records.settings(n).shape, "state": records.state(n).shape}
+    return Network(f"servo_{task}", formula, inputs | {"stream": STREAM.shape})
 
 
-def _in_tool(arm: Arm, T: Pose, twist: ca.SX) -> ca.SX:
-    """A twist in the base's axes, as the arm's Jacobian measures it."""
-    return ca.vertcat(T.R.T @ twist[:3] / arm.length, T.R.T @ twist[3:])
+def _way_to_stop(v: ca.SX, given: SimpleNamespace) -> ca.SX:
+    """One step at `v`, and then braking."""
+    return v * (given.period + largest_share(v, given.acceleration) / 2)
 
 
-def _bounds(given: SimpleNamespace, now: SimpleNamespace, units: ca.DM) -> Bounds:
+def _bend(problem: IKProblem, q: ca.SX, T: Pose, jacobian: ca.SX, way: ca.SX) -> ca.SX:
+    """How far a straight way in the joints takes the tool off its line, over what a jog may be.
+
+    That grows with the fourth power of the speed at which the way begins.
+    """
+    arm = problem.arm
+    moved = steps.twist_to(problem.task, T, arm.linearised(q + way)[0], arm.length)
+    line = jacobian @ (way / ca.DM(arm.units))
+    across = moved - line * ca.dot(line, moved) / (ca.sumsqr(line) + _TINY)
+    return ca.norm_2(across) / (_OFF_LINE / arm.length + _OFF_LINE_SHARE * ca.norm_2(line))
+
+
+def _bounds(arm: Arm, given: SimpleNamespace, now: SimpleNamespace, jogs: ca.SX) -> Bounds:
+    units, to_stop = ca.DM(arm.units), largest_share(now.v, given.acceleration)
     return Bounds(
         velocity=given.velocity / units,
         acceleration=given.acceleration / units,
         below=(now.q - given.lower) / units,
         above=(given.upper - now.q) / units,
-        horizon=_HORIZON * largest_share(now.v, given.acceleration) + 2 / gain_at(given.period),
+        horizon=choose(jogs, _JOG_HORIZON, _HORIZON) * to_stop + 2 / gain_at(given.period),
+        tool_speed=given.tool_speed / arm.length,
     )
-
-
-def _along(jacobian: ca.SX, best: Wanted) -> ca.SX:
-    """The multiple of the straight velocity that moves the tool most as the sliding one does."""
-    straight = jacobian @ best.straight
-    return ca.dot(straight, jacobian @ best.sliding) / (ca.sumsqr(straight) + _TINY)
 
 
 def _probe(to_stop: ca.SX, now: SimpleNamespace, to_target: ca.SX) -> ca.SX:

@@ -1,7 +1,7 @@
 """How fast a target moves, from the targets that came before it.
 
-They may come at every step, or be held for many. A jump is no motion: a velocity counts only as far
-as two changes in a row agree on it.
+A jump is no motion: a velocity counts only as far as two samples in a row agree on it. A dense
+stream is met without lag. To run ahead of a sparse one would be to guess, and to overshoot its end.
 """
 
 from types import SimpleNamespace
@@ -13,10 +13,12 @@ from linkfit.motion.servo.records import STREAM
 from linkfit.network.algebra import choose, clip
 from linkfit.robot.kinematics import Pose
 
-_SLOWEST = 0.15  # Seconds. Targets that come less often are separate goals, and no stream.
+SLOWEST = 0.3  # Seconds. Targets that come less often are separate goals, and no stream.
+_DENSE = 0.0115  # Seconds: a stream at 90 Hz, as from a headset, is dense.
 _LATE = 1.5  # Of the last interval. A stream that is silent for longer has stopped.
 _SHORTEST = 0.0095  # Seconds between samples. Over less, a hand's tremor would swamp its velocity.
-_SMOOTHING = 0.005  # Seconds, over which the velocity passes from one sample's to the next's.
+_SMOOTHING = 0.01  # Seconds, over which a tremor is averaged out.
+_MOST_TREMOR = 1e-3  # Metres or radians. A larger surprise is followed at once.
 _QUICKENING = 1.3  # A velocity may grow so much from one sample to the next, and be no jump.
 _TINY = 1e-30
 
@@ -28,22 +30,34 @@ def followed(task: Task, before: ca.SX, goal: Pose, sound: ca.SX, period: ca.SX)
     goes_on = ca.logic_and(sound, last.task == code)
     changed, waited, since = ca.sumsqr(flat - last.goal) > 0, last.age + 1, last.since + 1
     sampled = ca.logic_and(changed, since * period >= _SHORTEST)
-    recent = ca.logic_and(goes_on, since * period <= _SLOWEST)
+    recent = ca.logic_and(goes_on, since * period <= SLOWEST)
     latest = _change(task, last.sample, flat) / (since * period)
     alive = ca.logic_and(recent, ca.logic_or(changed, waited <= _LATE * last.interval + 1))
     agreed = choose(alive, choose(sampled, _agreed(latest, last), last.agreed), 0)
     share, anew = period / (period + _SMOOTHING), ca.logic_or(sampled, ca.logic_not(goes_on))
+    age, interval = choose(changed, 0, waited), choose(changed, waited, last.interval)
+    # A stream's period need not be a whole number of steps.
+    dense = ca.logic_and(alive, ca.fmax(interval - 1, 1) * period <= _DENSE)
+    surprise = _change(task, last.goal, flat) + last.smooth * period * (age - waited)
+    calm = clip((1 - share) * (last.calm - surprise), -_MOST_TREMOR, _MOST_TREMOR)
     return STREAM.row(
         task=choose(sound, code, 0),
-        age=choose(changed, 0, waited),
-        interval=choose(changed, waited, last.interval),
+        age=age,
+        interval=interval,
         since=choose(anew, 0, since),
         goal=flat,
         sample=choose(anew, flat, last.sample),
         latest=choose(recent, choose(sampled, latest, last.latest), 0),
         agreed=agreed,
-        smooth=choose(alive, last.smooth + share * (agreed - last.smooth), 0),
+        smooth=choose(dense, last.smooth + share * (agreed - last.smooth), 0),
+        calm=choose(dense, calm, 0),
     )
+
+
+def is_sparse(stream: SimpleNamespace) -> ca.SX:
+    """Whether the target moves steadily, but comes too seldom to be met without lag."""
+    steady = ca.sumsqr(stream.agreed) > ca.sumsqr(stream.latest) / 4
+    return ca.logic_and(steady, ca.sumsqr(stream.smooth) == 0)
 
 
 def _change(task: Task, before: ca.SX, after: ca.SX) -> ca.SX:

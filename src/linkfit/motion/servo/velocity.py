@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import casadi as ca
 
-from linkfit.motion.servo.branch import Branch
+from linkfit.motion.servo.branch import ROOM, SLOPE, Branch
 from linkfit.network.algebra import Cholesky, choose
 
 #: Per second: how fast a small error dies away, and how fast spare joints near the posture.
@@ -21,7 +21,11 @@ _LONGEST = 0.5  # A larger error only gives the way to go, since the Jacobian sa
 _DAMPING, _SMALL, _LEAST_DAMPING = 0.25, 0.05, 1e-6
 _STIFF = 1e4  # The weight of a limit, against that of the target.
 _PASSES = 2  # Each holds the joints that the last one took past their limits.
-_SINGULAR_ROOM = 0.03  # Radians that are kept from a singularity. An elbow loses 0.1 mm of reach.
+#: A twist that needs joints so many times as fast as itself is near a singularity. It is slowed,
+#: and stops if it nears that, or if it needs twice as much and hardly `_LEAVES`, as a wrist's spin.
+_AMPLIFIED, _LEAVES = 20.0, 0.3
+_VEERS = 0.02  # Of a twist. To follow a limit, it may not change its direction by more.
+_STALLED = 0.01  # Of a lasting error. An arm that would gain less in a second stands still.
 _TINY = 1e-30
 
 
@@ -37,19 +41,33 @@ class Bounds:
     below: ca.SX
     above: ca.SX
     horizon: ca.SX
+    tool_speed: ca.SX
+
+
+@dataclass(frozen=True)
+class Request:
+    """To remove an `error` of the tool, while its target moves by `twist`; or only to jog by that.
+
+    The error dies away by at most `most_gain` a second.
+    """
+
+    error: ca.SX
+    twist: ca.SX
+    jogs: ca.SX
+    to_posture: ca.SX
+    most_gain: ca.SX
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """`sliding` follows the limits that are in the way, and `straight` slows down for them."""
+    """The velocity `v`, and the joint motion `way` that would remove the error."""
 
-    sliding: ca.SX
-    straight: ca.SX
-    #: The joint motion that would remove the error.
+    v: ca.SX
     way: ca.SX
     too_fast: ca.SX
     at_limit: ca.SX
     at_singularity: ca.SX
+    stalled: ca.SX
 
 
 def gain_at(period: ca.SX) -> ca.SX:
@@ -60,41 +78,71 @@ def largest_share(values: ca.SX, limits: ca.SX) -> ca.SX:
     return ca.mmax(ca.fabs(values) / limits)
 
 
-def wanted(
-    jacobian: ca.SX,
-    branch: Branch,
-    bounds: Bounds,
-    *,
-    error: ca.SX,
-    twist: ca.SX,
-    to_posture: ca.SX,
-    period: ca.SX,
-) -> Wanted:
-    """To remove an `error` of the tool, while its target moves by `twist`."""
-    size = ca.norm_2(error)
-    error, size = error * ca.fmin(1, _LONGEST / (size + _TINY)), ca.fmin(size, _LONGEST)
+def wanted(jacobian: ca.SX, branch: Branch, bounds: Bounds, request: Request) -> Wanted:
+    """Toward a target, the other joints make up for one at a limit. A jog slows on its line."""
+    size = ca.norm_2(request.error)
+    error, size = request.error * ca.fmin(1, _LONGEST / (size + _TINY)), ca.fmin(size, _LONGEST)
     damping = _LEAST_DAMPING + _DAMPING * size * ca.fmin(1, size / _SMALL)
     normal = jacobian.T @ jacobian + damping * ca.SX.eye(jacobian.shape[1])
     factors = Cholesky(normal)
-    way, spare = factors.solve(jacobian.T @ error), factors.solve(damping * to_posture)
-    gain = ca.fmin(gain_at(period), _braking_gain(way, _BRAKING * bounds.acceleration))
-    spare_gain = ca.fmin(
-        ca.fmin(_POSTURE_GAIN, gain_at(period)),
-        _braking_gain(spare, _POSTURE_SHARE * bounds.acceleration),
-    )
-    spare *= ca.fmin(spare_gain, _POSTURE_SHARE / (largest_share(spare, bounds.velocity) + _TINY))
-    v = factors.solve(jacobian.T @ twist) + gain * way + spare
-    excess = ca.fmax(largest_share(v, bounds.velocity), 1)
+    way, along = (factors.solve(jacobian.T @ part) for part in (error, request.twist))
+    gain = ca.fmin(request.most_gain, _braking_gain(way, _BRAKING * bounds.acceleration))
+    spare = _toward_posture(factors.solve(damping * request.to_posture), bounds, request)
+    jog_share = choose(request.jogs, _jog_share(along, request.twist, branch), 1)
+    v = jog_share * along + gain * way + spare
+    excess = _excess(jacobian, v, bounds)
     v /= excess
 
-    least, most = -bounds.below / bounds.horizon, bounds.above / bounds.horizon
-    nearing = choose(branch.singular, 1e6, (branch.room - _SINGULAR_ROOM) / bounds.horizon)
-    share = ca.mmin(choose(v > 0, most, least) / choose(v == 0, -_TINY, v) + (v == 0))
-    approach = -ca.dot(branch.away, v)
-    share = ca.fmin(share, choose(approach > 0, ca.fmax(nearing, 0) / approach, 1))
-    sliding, at_limit, at_singularity = _held(normal, v, (least, most), branch.away, nearing)
-    sliding /= ca.fmax(largest_share(sliding, bounds.velocity), 1)
-    return Wanted(sliding, v * ca.fmin(share, 1), way, excess > 1, at_limit, at_singularity)
+    box = -bounds.below / bounds.horizon, bounds.above / bounds.horizon
+    nearing = choose(branch.singular, 1e6, (branch.room - ROOM) / bounds.horizon)
+    alongside = SLOPE * branch.room * ca.norm_2(v)
+    nearing = choose(request.jogs, ca.fmax(nearing, alongside), nearing)
+    sliding, at_limit, at_singularity = _held(normal, v, box, branch.away, nearing)
+    sliding /= _excess(jacobian, sliding, bounds)
+    straight = v * _share_within(v, box, branch.away, nearing)
+    v = choose(
+        ca.logic_and(request.jogs, _veers(jacobian @ v, jacobian @ sliding)), straight, sliding
+    )
+
+    # Where no motion gains much, as with a target out of reach, the arm does not creep on for ever.
+    stalled = ca.logic_and(size > _SMALL / 10, ca.dot(error, jacobian @ v) < _STALLED * size**2)
+    stalled = ca.logic_and(stalled, ca.dot(branch.away, v) <= _LEAVES * ca.norm_2(v))
+    stalled = ca.logic_and(stalled, ca.sumsqr(request.twist) == 0)
+    at_singularity = ca.logic_or(at_singularity, jog_share < 1)
+    return Wanted(choose(stalled, 0, v), way, excess > 1, at_limit, at_singularity, stalled)
+
+
+def _toward_posture(spare: ca.SX, bounds: Bounds, request: Request) -> ca.SX:
+    """The velocity along a `spare` motion, which leaves the tool where it is."""
+    gain = ca.fmin(_POSTURE_GAIN, request.most_gain)
+    gain = ca.fmin(gain, _braking_gain(spare, _POSTURE_SHARE * bounds.acceleration))
+    return spare * ca.fmin(gain, _POSTURE_SHARE / (largest_share(spare, bounds.velocity) + _TINY))
+
+
+def _jog_share(v: ca.SX, twist: ca.SX, branch: Branch) -> ca.SX:
+    """The share of a twist, which needs `v`, that a singularity leaves."""
+    speed = ca.norm_2(v)
+    excess, leaving = speed / (_AMPLIFIED * ca.norm_2(twist) + _TINY), ca.dot(branch.away, v)
+    leaves = ca.logic_or(branch.singular, leaving > choose(excess > 2, _LEAVES * speed, 0))
+    return choose(excess > 1, choose(leaves, 1 / excess, 0), 1)
+
+
+def _excess(jacobian: ca.SX, v: ca.SX, bounds: Bounds) -> ca.SX:
+    """The factor by which a velocity is too fast, or 1."""
+    tool = ca.norm_2(jacobian[:3, :] @ v) / bounds.tool_speed
+    return ca.fmax(ca.fmax(largest_share(v, bounds.velocity), tool), 1)
+
+
+def _share_within(v: ca.SX, box: tuple[ca.SX, ca.SX], away: ca.SX, nearing: ca.SX) -> ca.SX:
+    """The most of `v` that keeps the bounds of `_held`."""
+    shares = choose(v == 0, 1, choose(v > 0, box[1], box[0]) / v)
+    approach = -ca.dot(away, v)
+    return ca.mmin(ca.vertcat(1, shares, choose(approach > 0, ca.fmax(nearing, 0) / approach, 1)))
+
+
+def _veers(meant: ca.SX, twist: ca.SX) -> ca.SX:
+    across = twist - meant * ca.fmax(ca.dot(meant, twist), 0) / (ca.sumsqr(meant) + _TINY)
+    return ca.norm_2(across) > _VEERS * ca.norm_2(twist)
 
 
 def _braking_gain(way: ca.SX, acceleration: ca.SX) -> ca.SX:
