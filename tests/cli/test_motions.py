@@ -179,7 +179,7 @@ def test_the_written_throw_lands_on_its_target(run):
     done = run("throw arm.urdf --target 2,0,0 --no-collisions -o out.csv --report out.html --json")
     summary, arm = json.loads(done.out), linkfit.load("arm.urdf")
     assert done.status == 0 and "0.1 kg" in done.err
-    assert Path("out.html").read_text().count("<figure>") == 3
+    assert Path("out.html").read_text().count("<figure>") == 4
     time, q, v, _, _ = written()
     row = np.loadtxt("out.csv", delimiter=",", skiprows=1)[:, -1].argmax()
     assert time[row] == pytest.approx(summary["release_time"]) and not v[-1].any()

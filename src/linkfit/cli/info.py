@@ -52,8 +52,8 @@ def info(
         page = Page(about.title)
         page.table(about.facts, header=False)
         page.table(about.rows)
-        if about.shapes:
-            about.shapes.add_to(page)
+        if about.shapes and isinstance(model, Robot):
+            about.shapes.add_to(page, model)
         add_networks(page, forms)
         page.write(report)
     sizes = {

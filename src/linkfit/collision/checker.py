@@ -1,7 +1,7 @@
 """An arm in a scene, and what can be asked of single postures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -84,6 +84,10 @@ class Checker:
         if not batch:
             return Clearance(float(distance[0]), tuple(between[0]))
         return Clearance(distance.reshape(batch), between.reshape(*batch, 2))
+
+    def among(self, pairs: np.ndarray) -> "Checker":
+        """The checker of only those of the world's `pairs` (pairs,) that are true."""
+        return replace(self, world=self.world._replace(pairs=self.world.pairs[pairs]))
 
     def distances(self, q: ArrayLike, within: float) -> np.ndarray:
         """(..., pairs): the distance of the covers of each of the world's pairs, up to `within`.

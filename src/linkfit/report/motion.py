@@ -1,6 +1,6 @@
-"""A planned motion or a throw in pictures."""
+"""The report of a planned motion or a throw."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,14 @@ from linkfit.collision.scene import Scene
 from linkfit.motion.throw import PlannedThrow
 from linkfit.motion.trajectory import Trajectory
 from linkfit.report.flags import as_flags
-from linkfit.report.outlines import outlines
 from linkfit.report.page import Page, literal, new_figure
 from linkfit.report.robot import BLUE, GREY, MOST_POINTS, ORANGE, robot_facts
+from linkfit.report.views import FLASHES, FRAMES, MOST_NUMBERED, MotionViews
 from linkfit.robot.robot import Robot
 
-_FLASHES, _FRAMES, _FRAME_RATE = 14, 50, 20
+_FRAME_RATE = 20
+_MEASURED_ROWS = 1000  # One for each pixel across. A distance to a large cloud is slow to measure.
+_MOST_LISTED = 200  # Waypoints. The trajectory's own file has them all.
 _UNITS = {
     "position": ("rad", "m"),
     "velocity": ("rad/s", "m/s"),
@@ -36,31 +38,65 @@ def motion_page(
     for line in account:
         page.paragraph(as_flags(line))
     page.heading("The motion")
-    views = MotionViews(robot, motion, thrown, scene)
-    page.figure(
-        views.strobe_figure(),
-        f"The arm every {views.end / (_FLASHES - 1):.3g} s, from pale to dark, and the path of "
+    waypoints = _waypoint_times(motion, thrown)
+    views = MotionViews(robot, motion, thrown, scene, waypoints)
+    caption = (
+        f"The arm every {views.end / (FLASHES - 1):.3g} s, solid at the end, and the path of "
         f"{'the ball' if thrown else 'the tool'}. Dashes mark a floor or a box."
-        + (" Obstacles are grey, with any hollows filled in." if scene else ""),
     )
-    speed = views.end / (_FRAMES - 1) * _FRAME_RATE
-    page.animation(*views.animation(), _FRAMES, f"The same, at {speed:.2g} times its real speed.")
+    if scene:
+        caption += " Obstacles are grey and drawn as glass."
+    if scene and len(scene.fixed) < len(scene.obstacles):
+        caption += " What the tool holds is orange."
+    if not robot.has_shapes:
+        caption += " Thin rods stand for the shapes that are not known."
+    page.figure(views.strobe_figure(), caption)
+    speed = views.end / (FRAMES - 1) * _FRAME_RATE
+    page.animation(*views.animation(), FRAMES, f"The same, at {speed:.2g} times its real speed.")
+
+    page.heading("The tool")
+    caption = "The speed and acceleration of the tool's origin, and how fast the tool turns."
+    if len(waypoints):
+        caption += " Grey lines are waypoints."
+    if thrown:
+        caption += " The dotted line is the release."
+    page.figure(tool_figure(robot, motion, thrown), caption)
+    if len(waypoints):
+        page.table(_waypoint_rows(robot, motion, waypoints[:_MOST_LISTED]))
+    if len(waypoints) > _MOST_LISTED:
+        page.paragraph(f"These are the first {_MOST_LISTED} of {len(waypoints):,} waypoints.")
+    if motion.clearance and motion.clearance.between:
+        page.heading("Clearance")
+        caption = "The distance between the two things that are nearest. A dot marks its least."
+        page.figure(clearance_figure(robot, motion, scene, thrown), caption)
+
     page.heading("Against the limits")
     caption = "Dashed lines are limits."
     if thrown:
         caption += " The dotted line is the release."
     page.figure(limits_figure(robot, motion, thrown), caption)
     page.table(_usage_rows(motion))
-    if motion.clearance and motion.clearance.between:
-        page.heading("Clearance")
-        page.figure(
-            clearance_figure(robot, motion, scene),
-            "The distance between the two things that are nearest. The dot is the least of all, "
-            "and a square the least to the scene.",
-        )
     page.heading("The arm")
     page.table(robot_facts(robot), header=False)
     return page
+
+
+def _waypoint_times(motion: Trajectory, thrown: PlannedThrow | None) -> np.ndarray:
+    """A throw's only one is its release, which has marks of its own."""
+    return np.empty(0) if thrown else motion.arrivals[1:-1]
+
+
+def _waypoint_rows(robot: Robot, motion: Trajectory, times: np.ndarray) -> list[list[str]]:
+    q, v = (
+        np.column_stack([np.interp(times, motion.time, joint) for joint in signal.T])
+        for signal in (motion.position, motion.velocity)
+    )
+    places = robot.forward_kinematics(q)[:, :3, 3].round(4) + 0.0
+    speeds = np.linalg.norm(_twists(robot, q, v)[:, :3], axis=1)
+    rows = [["Waypoint", "Time (s)", "x (m)", "y (m)", "z (m)", "Tool speed (m/s)"]]
+    for number, (time, place, speed) in enumerate(zip(times, places, speeds, strict=True), 1):
+        rows.append([str(number), f"{time:.3f}", *(f"{x:.4f}" for x in place), f"{speed:.3f}"])
+    return rows
 
 
 def _usage_rows(motion: Trajectory) -> list[list[str]]:
@@ -75,112 +111,73 @@ def _usage_rows(motion: Trajectory) -> list[list[str]]:
     return rows
 
 
-def clearance_figure(robot: Robot, motion: Trajectory, scene: Scene | None) -> Figure:
-    """The least distance over time."""
-    figure = new_figure(2.6)
-    axes, rows = figure.subplots(), slice(None, None, len(motion.time) // MOST_POINTS + 1)
-    distance = robot.clearance(motion.position[rows], scene).distance
-    axes.plot(motion.time[rows], 1e3 * distance, color=BLUE)
-    for least, marker in ((motion.clearance, "o"), (motion.scene_clearance, "s")):
-        if least and least.between and (marker == "o" or least is not motion.clearance):
-            names = literal(" and ".join(least.between))
-            axes.plot(least.time, 1e3 * least.distance, marker, color=ORANGE, label=names)
-    axes.legend(frameon=False, ncols=2)
-    axes.set(xlabel="time (s)", ylabel="clearance (mm)", ylim=(0, 1.3 * axes.get_ylim()[1]))
+def _twists(robot: Robot, q: np.ndarray, v: np.ndarray) -> np.ndarray:
+    return np.einsum("rij,rj->ri", robot.jacobian(q), v)
+
+
+def tool_figure(robot: Robot, motion: Trajectory, thrown: PlannedThrow | None = None) -> Figure:
+    """The tool's speed, acceleration and rate of turning over time."""
+    rows = slice(None, None, len(motion.time) // MOST_POINTS + 1)
+    q, v, a = motion.position[rows], motion.velocity[rows], motion.acceleration[rows]
+    twists, step = _twists(robot, q, v), 1e-5  # Seconds, so that it does not depend on the rate.
+    before, after = (_twists(robot, q + dt * v, v + dt * a) for dt in (-step, step))
+    signals = {
+        "speed (m/s)": twists[:, :3],
+        "acceleration (m/s²)": (after - before)[:, :3] / (2 * step),
+        "turning (rad/s)": twists[:, 3:],
+    }
+    figure = new_figure(5.0)
+    column = figure.subplots(len(signals), sharex=True)
+    for axes, (label, vectors) in zip(column, signals.items(), strict=True):
+        sizes = np.linalg.norm(vectors, axis=1)
+        axes.plot(motion.time[rows], sizes, color=BLUE)
+        # A tool that keeps its orientation must not have its rounding drawn as a signal.
+        axes.set(ylabel=label, ylim=(0, max(1.1 * sizes.max(), 0.01)))
+        _mark_times(axes, motion, thrown, numbered=axes is column[0])
+    column[-1].set_xlabel("time (s)")
     return figure
 
 
-class MotionViews:
-    """Arm and ball, seen from above and from the side, until both have arrived."""
+def _mark_times(axes: Any, motion: Trajectory, thrown: PlannedThrow | None, numbered: bool) -> None:
+    """The waypoints, or the release."""
+    if thrown:
+        axes.axvline(thrown.release_time, color="black", linestyle=":", linewidth=1)
+    times, across = _waypoint_times(motion, thrown), axes.get_xaxis_transform()
+    if len(times) > MOST_NUMBERED:
+        axes.vlines(times, 0, 0.05, transform=across, color=GREY, linewidth=0.5)
+        return
+    axes.vlines(times, 0, 1, transform=across, color=GREY, linewidth=0.8, zorder=1)
+    for number, time in enumerate(times if numbered else [], 1):
+        axes.text(time, 1.02, str(number), transform=across, ha="center", fontsize="small")
 
-    def __init__(
-        self,
-        robot: Robot,
-        motion: Trajectory,
-        thrown: PlannedThrow | None,
-        scene: Scene | None = None,
-    ) -> None:
-        self._robot, self._motion, self._thrown = robot, motion, thrown
-        obstacles = robot.checkers.in_base(scene).obstacles if scene else ()
-        self._fixed = [one.shape for one in obstacles if not one.attached]
-        self._held = [one.shape for one in obstacles if one.attached]
-        self.end = max(motion.duration, thrown.release_time + thrown.flight_time if thrown else 0)
-        self._arms, self._path = self.at(np.linspace(0, self.end, 1500))
-        # The side view looks along the horizontal axis on which there is less to see.
-        self._across = int(np.ptp(self._path[:, :2], axis=0).argmax())
 
-    def at(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The skeleton (times, points, 3), and the ball or else the tool (times, 3)."""
-        thrown, arms = self._thrown, self._robot.skeleton(self._postures(times))
-        if thrown is None:
-            return arms, arms[:, -1]
-        t = (times[:, None] - thrown.release_time).clip(max=thrown.flight_time)
-        fall = self._robot.gravity * t**2 / 2
-        flight = thrown.release_position + thrown.release_velocity * t + fall
-        return arms, np.where(t > 0, flight, arms[:, -1])
-
-    def _postures(self, times: np.ndarray) -> np.ndarray:
-        time, position = self._motion.time, self._motion.position
-        return np.column_stack([np.interp(times, time, joint) for joint in position.T])
-
-    def _views(self, figure: Figure) -> list[tuple[Any, list[int]]]:
-        """Each view's axes with all that stands still, and the two coordinates that it shows."""
-        views = list(zip(figure.subplots(1, 2), ([0, 1], [self._across, 2]), strict=True))
-        for (axes, shown), title in zip(views, ("From above", "From the side"), strict=True):
-            across, up = shown
-            axes.set(title=title, xlabel=f"{'xyz'[across]} (m)", ylabel=f"{'xyz'[up]} (m)")
-            axes.update_datalim(self._arms[..., shown].reshape(-1, 2))
-            axes.plot(*self._path[:, shown].T, color=ORANGE, linewidth=0.8, alpha=0.7)
-            # A whole room must not shrink the motion, so obstacles do not widen the view.
-            fixed = outlines(self._fixed, shown, GREY)
-            axes.add_collection(fixed, autolim=False)
-            axes.plot(0, 0, "s", color="black", zorder=3)
-            for face, wall in enumerate(self._motion.bounds["box"]):
-                if np.isfinite(wall) and face % 3 in shown:
-                    line = axes.axvline if face % 3 == across else axes.axhline
-                    line(wall, color=GREY, linestyle="--")
-            if self._thrown:
-                release, target = self._thrown.release_position, self._thrown.target
-                axes.plot(*release[shown], "k^", fillstyle="none", label="release", zorder=4)
-                axes.plot(*target[shown], "k+", markersize=14, label="target", zorder=4)
-            axes.set_aspect("equal", adjustable="datalim")
-        if self._thrown:
-            views[1][0].legend(frameon=False)
-        return views
-
-    def strobe_figure(self) -> Figure:
-        figure = new_figure(4.8)
-        times = np.linspace(0, self.end, _FLASHES)
-        arms, balls = self.at(times)
-        tools = self._robot.forward_kinematics(self._postures(times))
-        held = [shape.moved(T_base_tool) for T_base_tool in tools for shape in self._held]
-        for axes, shown in self._views(figure):
-            axes.add_collection(outlines(held, shown, ORANGE))
-            for arm, ball, shade in zip(arms, balls, np.linspace(0.15, 1, _FLASHES), strict=True):
-                axes.plot(*arm[:, shown].T, "o-", color=BLUE, markersize=3, alpha=shade)
-                axes.plot(*ball[shown], "o", color=ORANGE, alpha=shade, zorder=3)
-        return figure
-
-    def animation(self) -> tuple[Figure, Callable[[int], None]]:
-        """A figure, and the function that moves it to a frame."""
-        figure, times = new_figure(4.4), np.linspace(0, self.end, _FRAMES)
-        (arms, balls), clock = self.at(times), figure.suptitle("")
-        moving = [
-            (
-                shown,
-                axes.plot([], [], "o-", color=BLUE, linewidth=3, markerfacecolor="white")[0],
-                axes.plot([], [], "o", color=ORANGE, markersize=8)[0],
-            )
-            for axes, shown in self._views(figure)
-        ]
-
-        def draw(frame: int) -> None:
-            clock.set_text(f"{times[frame]:.2f} s")
-            for shown, arm, ball in moving:
-                arm.set_data(*arms[frame][:, shown].T)
-                ball.set_data(*balls[frame][shown, None])
-
-        return figure, draw
+def clearance_figure(
+    robot: Robot, motion: Trajectory, scene: Scene | None, thrown: PlannedThrow | None = None
+) -> Figure:
+    """The least distance over time: within the arm, and to the scene, which that often hides."""
+    leasts = [least for least in dict.fromkeys([motion.scene_clearance, motion.clearance]) if least]
+    evenly = np.linspace(0, motion.duration, _MEASURED_ROWS)
+    rows = np.unique(np.searchsorted(motion.time, [*evenly, *(least.time for least in leasts)]))
+    rows = rows[rows < len(motion.time)]
+    figure, checker = new_figure(3.0), robot.checker(scene)
+    axes, pairs = figure.subplots(), checker.world.pairs
+    kinds = {
+        "to the scene": (pairs["in_scene"], ORANGE),
+        "within the arm": (~pairs["in_scene"], BLUE),
+    }
+    for label, (chosen, colour) in kinds.items():
+        if chosen.any():
+            distance = checker.among(chosen).clearance(motion.position[rows]).distance
+            axes.plot(motion.time[rows], 1e3 * distance, color=colour, label=label)
+    for least in leasts:
+        if least.between:
+            colour = ORANGE if least == motion.scene_clearance else BLUE
+            names = f"{literal(' and '.join(least.between))}: {1e3 * least.distance:.1f} mm"
+            axes.plot(least.time, 1e3 * least.distance, "o", color=colour, label=names)
+    _mark_times(axes, motion, thrown, numbered=True)
+    figure.legend(loc="outside lower center", frameon=False, ncols=2)
+    axes.set(xlabel="time (s)", ylabel="clearance (mm)", ylim=(0, None))
+    return figure
 
 
 def limits_figure(robot: Robot, motion: Trajectory, thrown: PlannedThrow | None = None) -> Figure:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from linkfit.motion.constraints.position import resting_posture
 from linkfit.report.page import Page
 from linkfit.robot.robot import Robot
 from linkfit.robot.shapes import shape_notes, swept_links
@@ -53,8 +54,14 @@ class ShapeFacts:
         rows = [[link, reason, ", ".join(names)] for (reason, link), names in others.items()]
         return [["Link", "Because", "Is not checked against"], *rows] if rows else []
 
-    def add_to(self, page: Page) -> None:
+    def add_to(self, page: Page, robot: Robot) -> None:
+        from linkfit.report.views import posture_figure  # It loads Matplotlib.
+
         page.heading("Collisions")
+        caption = "The arm's collision shapes."
+        if self.why_no_shapes:
+            caption = "Thin rods stand for the shapes that are not known."
+        page.figure(posture_figure(robot, resting_posture(robot)), caption)
         for sentence in self.sentences():
             page.paragraph(sentence)
         if rows := self.pair_rows():

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -16,9 +15,10 @@ from linkfit.collision.scene import Scene
 from linkfit.collision.shapes import Part, sphere
 from linkfit.errors import LinkfitError, unknown_name, warn
 from linkfit.robot import workspace
-from linkfit.robot.chain import link_frames, make_chain
+from linkfit.robot.chain import make_chain
 from linkfit.robot.description import Chain, Mechanism, Setup
 from linkfit.robot.linkage import make_linkage
+from linkfit.robot.scenes import scene_in_base
 from linkfit.robot.shapes import neighbours, placed_parts, shape_notes, unconfined
 
 if TYPE_CHECKING:
@@ -113,12 +113,6 @@ class Checkers:
                 )
         return np.concatenate(found)[:count]
 
-    @cached_property
-    def _still_links(self) -> dict[str, np.ndarray]:
-        """`T_base_link` for each link that does not move."""
-        placed = link_frames(self._mechanism, self._setup).items()
-        return {name: frame.T_body_link for name, frame in placed if frame.body < 0}
-
     def _in_scene(self, scene: Scene) -> Checker:
         scene = self.in_base(scene)
         file = scene.files[0] if scene.files else None
@@ -138,20 +132,7 @@ class Checkers:
 
     def in_base(self, scene: Scene) -> Scene:
         """The scene with its fixed obstacles in the base frame."""
-        if scene.frame is None or scene.frame == self._setup.base:
-            return scene
-        if scene.frame not in self._still_links:
-            raise LinkfitError(
-                f"the scene's frame, {scene.frame!r}, is no link of {self._mechanism.name} that "
-                f"stands still. Give its places in one of: {', '.join(self._still_links)}.",
-                file=scene.files[0] if scene.files else None,
-            )
-        T_base_frame = self._still_links[scene.frame]
-        obstacles = (
-            one if one.attached else replace(one, shape=one.shape.moved(T_base_frame))
-            for one in scene.obstacles
-        )
-        return replace(scene, obstacles=tuple(obstacles), frame=None)
+        return scene_in_base(scene, self._mechanism, self._setup)
 
     def _holding(self, scene: Scene) -> CoveredArm:
         from linkfit.collision.pairs import holding

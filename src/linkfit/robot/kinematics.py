@@ -140,3 +140,18 @@ def skeleton_network(chain: Chain) -> Network:
         return {"points": ca.horzcat(ca.SX.zeros(3), *(T.p for T in poses)).T}
 
     return Network("skeleton", formula, {"q": chain.lower.shape}, geometry_weights(chain))
+
+
+def bodies_network(chain: Chain) -> Network:
+    """`T_base_body` for every body, side branches included, one below the other."""
+
+    def formula(q: ca.SX) -> dict[str, ca.SX]:
+        if chain.deflection:
+            q = chain.deflection.apply(q=q)["deflected"]
+        poses: list[Pose] = []
+        for body, placement in zip(chain.bodies, fixed_placements(chain), strict=False):
+            T = placement @ joint_motion(body, q)
+            poses.append(T if body.parent < 0 else poses[body.parent] @ T)
+        return {"poses": ca.vertcat(*(T.matrix for T in poses))}
+
+    return Network("bodies", formula, {"q": chain.lower.shape})

@@ -134,6 +134,11 @@ class _Arm:
         return bool(np.linalg.norm(tool - nearest) > _BARE_TOOL)
 
 
+def link_shapes(mechanism: Mechanism, setup: Setup) -> dict[str, list[Shape]]:
+    """Each link's shapes in its own frame, with the capsules that `link_radius` asks for."""
+    return _Arm(mechanism, setup).shapes
+
+
 def placed_parts(mechanism: Mechanism, setup: Setup) -> list[Part]:
     """The parts of each link that has shapes. Call it only if `why_unknown` finds no reason.
 
