@@ -15,7 +15,7 @@ lowest: .venv-lowest/installed
 		tests/cli/test_motions.py tests/cli/test_outputs.py tests/cli/test_records.py \
 		tests/exporters/test_functions.py tests/files/channels tests/files/columns \
 		tests/files/mjcf tests/files/model tests/files/table tests/files/urdf/test_xacro.py \
-		tests/motion/test_program.py tests/storage
+		tests/motion/test_program.py tests/storage tests/viewer/test_server.py
 
 lint: .venv-test/lint-installed
 	.venv-test/bin/ruff check .

@@ -60,6 +60,9 @@ class Reader:
                 patch.setitem(sys.modules, "cupy", host_cupy)
             if step.text.startswith("linkfit reproduce"):
                 _shorten_the_papers(patch)
+            if step.text.startswith("linkfit view"):  # It would serve until Ctrl-C.
+                pytest.importorskip("viser")
+                patch.setattr("linkfit.viewer.app.Viewer.run", lambda viewer: viewer.step())
             if step.kind == "python":
                 self._python(step)
             elif step.kind == "shell":

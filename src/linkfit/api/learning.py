@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import suppress
 from numbers import Integral
+from pathlib import Path
 
 import numpy as np
 
@@ -58,19 +59,31 @@ def learn_ik(
             "`collisions=False` accepts that without this note."
         )
     if learn:
-        net = robot.ik_net
-        if not (net and learning.suits(net, encoding) and seed in (None, net.seed)):
-            net = _cached_or_trained(robot, encoding, int(seed or 0), progress)
+        net = known_net(robot, encoding, seed) or _trained(
+            robot, encoding, int(seed or 0), progress
+        )
     return learning.make_solver(robot, encoding, net, tolerance, threads, collisions=collisions)
 
 
-def _cached_or_trained(robot: Robot, encoding: Encoding, seed: int, progress: bool) -> IkNet:
+def known_net(robot: Robot, encoding: Encoding, seed: int | None = None) -> IkNet | None:
+    """The model's own net if it suits, or else the cached one. It trains none."""
+    net = robot.ik_net
+    if net and learning.suits(net, encoding) and seed in (None, net.seed):
+        return net
+    with suppress(LinkfitError, KeyError):  # A damaged entry counts as absent.
+        return ik_net(read_sections(_cache_path(robot, encoding, int(seed or 0)))["ik"])
+    return None
+
+
+def _cache_path(robot: Robot, encoding: Encoding, seed: int) -> Path:
     geometry = [array.tolist() for array in learning.geometry(encoding).values()]
     key = repr((learning.RECIPE, seed, robot.tip, geometry))
-    path = cache_folder() / "ik" / (hashlib.sha256(key.encode()).hexdigest()[:32] + SUFFIX)
-    with suppress(LinkfitError, KeyError):  # An absent or damaged entry is trained anew.
-        return ik_net(read_sections(path)["ik"])
-    net = _train(robot.name, encoding, seed, progress)
+    return cache_folder() / "ik" / (hashlib.sha256(key.encode()).hexdigest()[:32] + SUFFIX)
+
+
+def _trained(robot: Robot, encoding: Encoding, seed: int, progress: bool) -> IkNet:
+    """A new net, which is also put in the cache."""
+    net, path = _train(robot.name, encoding, seed, progress), _cache_path(robot, encoding, seed)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_sections(path, {"ik": ik_section(net)})

@@ -30,6 +30,7 @@ COMMANDS = {
     "excite": ("linkfit.cli.excite:excite", "Design the motion to record for a fit."),
     "plan": ("linkfit.cli.plan:plan", "Plan a motion with the least time or effort."),
     "check": ("linkfit.cli.check:check", "Prove that a trajectory is free and within limits."),
+    "view": ("linkfit.cli.view:view", "Show an arm, its scene and its motions in the browser."),
     "throw": ("linkfit.cli.throw:throw", "Find the throw that takes the least effort."),
     "export": ("linkfit.cli.export:export", "Write a robot or a model for other programs."),
     "reproduce": ("linkfit.cli.reproduce:reproduce", "Recompute the two papers into one report."),

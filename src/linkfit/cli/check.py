@@ -2,9 +2,6 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from linkfit.api.check import check as checked
 from linkfit.cli import motion_options as motion, options, scene_options
@@ -28,11 +25,7 @@ def check(
     clear: scene_options.MarginOptions = scene_options.USUAL_MARGIN,
     limits: motion.LimitOptions = motion.ROBOT_LIMITS,
     setup: options.RobotOptions = options.WHOLE_ROBOT,
-    table: options.TableOptions = options.PLAIN_TABLE,
-    rate: Annotated[float | None, Parameter(group="Input table")] = None,
-    time: Annotated[str | None, Parameter(group="Input table")] = None,
-    joints: Annotated[str | None, Parameter(group="Input table")] = None,
-    topic: Annotated[str | None, Parameter(group="Input table")] = None,
+    table: options.TrajectoryOptions = options.PLAIN_TRAJECTORY,
     json: options.Json = False,
 ) -> Outcome:
     """Prove that a trajectory touches nothing and keeps its limits, or find where it does not.
@@ -44,14 +37,6 @@ def check(
     trajectory:
         A table or a ROS bag with a column for each joint, and perhaps times and velocities; or a
         ROS 2 JointTrajectory in a .yaml file.
-    rate:
-        Rows a second, where there is no time column.
-    time:
-        The time column, where that is not evident. It may give a unit, as in 'tick (ms)'.
-    joints:
-        The joints that numbered columns stand for, in order and with commas between.
-    topic:
-        The bag's JointState topic, where that is not evident.
     """
     arm = setup.load(robot)
     found = checked(
@@ -61,10 +46,6 @@ def check(
         limits=limits.on(arm),
         margin=clear.metres(default=0.0),
         collisions=clear.collisions,
-        rate=rate,
-        time=time,
-        joints=options.names(joints),
-        topic=topic,
         **table.keywords(),
     )
     if found.ok:

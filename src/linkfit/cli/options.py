@@ -175,6 +175,32 @@ class TableOptions(_FileOptions):
     maker: str | None = None
 
 
+@Parameter(name="*", group="Input table")
+@dataclass(frozen=True, kw_only=True)
+class TrajectoryOptions(TableOptions):
+    """What a trajectory's file does not say of itself.
+
+    Attributes
+    ----------
+    rate:
+        Rows a second, where there is no time column.
+    time:
+        The time column, where that is not evident. It may give a unit, as in 'tick (ms)'.
+    joints:
+        The joints that numbered columns stand for, in order and with commas between.
+    topic:
+        The bag's JointState topic, where that is not evident.
+    """
+
+    rate: float | None = None
+    time: str | None = None
+    joints: str | None = None
+    topic: str | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        return super().keywords() | {"joints": names(self.joints)}
+
+
 @Parameter(name="*", group="Record")
 @dataclass(frozen=True, kw_only=True)
 class RecordOptions(_FileOptions):
@@ -193,7 +219,7 @@ class RecordOptions(_FileOptions):
 
 
 WHOLE_ROBOT, WHOLE_FITTED_ROBOT = RobotOptions(), FittedRobotOptions()
-PLAIN_TABLE, PLAIN_RECORD = TableOptions(), RecordOptions()
+PLAIN_TABLE, PLAIN_TRAJECTORY, PLAIN_RECORD = TableOptions(), TrajectoryOptions(), RecordOptions()
 
 
 def names(text: str | None) -> list[str] | None:

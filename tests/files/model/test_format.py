@@ -115,7 +115,7 @@ def table(folder, names, *columns):
 @pytest.mark.parametrize("name", NUMBERS)
 def test_it_gives_the_recorded_numbers(name, tmp_path, monkeypatch):
     # The arm's own net must serve, not one from the cache or from training.
-    monkeypatch.delattr("linkfit.api.learning._cached_or_trained")
+    monkeypatch.delattr("linkfit.api.learning._cache_path")
     recorded = RECORDED[name]
     found = NUMBERS[name](linkfit.load(MODELS / f"{name}.linkfit"), tmp_path)
     assert found.keys() == recorded.keys()

@@ -36,10 +36,10 @@ class _MeshFile(NamedTuple):
     pose: np.ndarray
 
 
-def with_urdf_shapes(mechanism: Mechanism, packages: Packages) -> Mechanism:
+def with_urdf_shapes(mechanism: Mechanism, packages: Packages, visual: bool = False) -> Mechanism:
     """The mechanism with the shapes that its text gives. A fault in one is kept, and not raised.
 
-    A link with no <collision> is taken to be what its <visual> shows.
+    A link with no <collision> is taken to be what its <visual> shows. With `visual`, every link is.
     """
     robot, links = parse_xml(mechanism.source_urdf, mechanism.name), dict(mechanism.links)
     addresses = [part.attributes.get("filename", "") for part in robot.descendants()]
@@ -49,7 +49,7 @@ def with_urdf_shapes(mechanism: Mechanism, packages: Packages) -> Mechanism:
     for link in robot.find_all("link"):
         name = link.attributes["name"].strip()
         elements = [part for part in link.children if meant_name(part.tag, ["collision"])]
-        if not elements:
+        if visual or not elements:
             elements = [part for part in link.find_all("visual") if part.children]
             links[name] = replace(links[name], shapes_are_visual=bool(elements))
         for element in elements:
