@@ -61,10 +61,6 @@ def motion_page(
     if thrown:
         caption += " The dotted line is the release."
     page.figure(tool_figure(robot, motion, thrown), caption)
-    if len(waypoints):
-        page.table(_waypoint_rows(robot, motion, waypoints[:_MOST_LISTED]))
-    if len(waypoints) > _MOST_LISTED:
-        page.paragraph(f"These are the first {_MOST_LISTED} of {len(waypoints):,} waypoints.")
     if motion.clearance and motion.clearance.between:
         page.heading("Clearance")
         caption = "The distance between the two things that are nearest. A dot marks its least."
@@ -76,6 +72,11 @@ def motion_page(
         caption += " The dotted line is the release."
     page.figure(limits_figure(robot, motion, thrown), caption)
     page.table(_usage_rows(motion))
+    if len(waypoints):
+        page.heading("Waypoints")
+        page.table(_waypoint_rows(robot, motion, waypoints[:_MOST_LISTED]))
+    if len(waypoints) > _MOST_LISTED:
+        page.paragraph(f"These are the first {_MOST_LISTED} of {len(waypoints):,} waypoints.")
     page.heading("The arm")
     page.table(robot_facts(robot), header=False)
     return page

@@ -12,7 +12,7 @@ from linkfit.motion.trajectory import Trajectory
 from linkfit.report.camera import Camera, Picture
 from linkfit.report.drawing import Drawing
 from linkfit.report.page import new_figure
-from linkfit.report.robot import GREY, ORANGE
+from linkfit.report.robot import GREY, MOST_POINTS, ORANGE
 from linkfit.robot.robot import Robot
 
 FLASHES, FRAMES = 7, 50
@@ -63,7 +63,7 @@ class MotionViews:
         self._robot, self._motion, self._thrown = robot, motion, thrown
         self._drawing = Drawing(robot, scene)
         self.end = max(motion.duration, thrown.release_time + thrown.flight_time if thrown else 0)
-        self._path = self._points(np.union1d(np.linspace(0, self.end, 1500), waypoints))
+        self._path = self._points(np.union1d(np.linspace(0, self.end, MOST_POINTS), waypoints))
         self._waypoints = self._points(waypoints)
         self._in_view = self._to_be_seen()
         # The side view looks along the horizontal axis on which there is less to see.

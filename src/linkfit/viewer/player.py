@@ -9,7 +9,8 @@ from linkfit.viewer.playback import Playback
 from linkfit.viewer.session import Session
 from linkfit.viewer.stage import RED, Stage
 
-_PATH_POINTS = 4000  # More than a screen has pixels across.
+#: Of the tool's path: enough to bend between few rows, and to keep the corners of a long cycle.
+_PATH_POINTS = 1000, 20_000
 
 
 class Player:
@@ -35,7 +36,8 @@ class Player:
         slider.label = "Time (s)" if playback.rows.time else "Row"
         # A slider needs a length, even for one row.
         slider.min, slider.max = playback.first, max(playback.last, playback.first + slider.step)
-        q = playback.at(np.linspace(playback.first, playback.last, _PATH_POINTS))
+        count = np.clip(len(playback.rows), *_PATH_POINTS)
+        q = playback.at(np.linspace(playback.first, playback.last, count))
         self._stage.show_path(self._session.robot.forward_kinematics(q)[:, :3, 3])
         self.go_to(playback.first)
 
