@@ -44,3 +44,9 @@ def test_the_page_lists_its_waypoint_and_stays_small_with_a_large_cloud(planned)
     cells = (f"{motion.arrivals[1]:.3f}", f"{robot.forward_kinematics(VIA)[0, 3]:.4f}")
     assert "<td>1</td><td>{}</td><td>{}</td>".format(*cells) in html
     assert len(html) < 3e6 and "http" not in re.sub(r'base64,[^"]*', "", html)
+
+
+def test_a_steady_clearance_is_not_hidden_by_the_frame(planned):
+    robot = planned[0]
+    (axes,) = clearance_figure(robot, linkfit.plan(robot, START, VIA), None).axes
+    assert axes.get_ylim()[1] > 1.05 * axes.lines[0].get_ydata().max()

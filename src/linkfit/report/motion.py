@@ -177,7 +177,7 @@ def clearance_figure(
             axes.plot(least.time, 1e3 * least.distance, "o", color=colour, label=names)
     _mark_times(axes, motion, thrown, numbered=True)
     figure.legend(loc="outside lower center", frameon=False, ncols=2)
-    axes.set(xlabel="time (s)", ylabel="clearance (mm)", ylim=(0, None))
+    axes.set(xlabel="time (s)", ylabel="clearance (mm)", ylim=(0, 1.1 * axes.get_ylim()[1]))
     return figure
 
 
