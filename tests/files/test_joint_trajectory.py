@@ -102,7 +102,7 @@ def test_an_action_goal_from_elsewhere_is_read_by_its_names(tmp_path):
         (typed(velocities=[0] * 7), "velocities must be 7 numbers"),
         (typed(time_from_start=1.5), "needs a time_from_start"),
         (typed(time_from_start={"sec": 0}), "not after"),
-        (typed() | {"points": [*typed()["points"], "..."]}, "--full-length"),
+        (typed() | {"points": [*typed()["points"], "..."]}, "at full length"),
     ],
 )
 def test_a_faulty_message_is_refused(tmp_path, message, words):

@@ -131,7 +131,7 @@ def _numbers(point: Any, field: str, count: int, path: PathLike) -> list[float]:
 def _seconds(point: Any, path: PathLike) -> float:
     if isinstance(point, str):
         raise LinkfitError(
-            "its list of points is cut short. Print it with ros2 topic echo --full-length.",
+            "its list of points is cut short. Have ros2 topic echo print it at full length.",
             file=path,
         )
     given = point.get("time_from_start") if isinstance(point, dict) else None
