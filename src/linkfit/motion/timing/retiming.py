@@ -26,6 +26,10 @@ _MOST_PIECES = 32  # In one piece of the path.
 _SHORTEST = 5e-4  # Seconds. No shorter piece is split, or rounding would swamp its jerk.
 _ROUNDS, _SETTLED = 12, 0.05  # A round that changes the pace by less was linearised well enough.
 _REFINEMENTS, _SWOLLEN = 5, 1.01  # For a smaller excess, the whole motion is slowed.
+#: Under a cap, that would take from a steady speed. So less is let pass, and more points checked.
+_CAPPED_REFINEMENTS, _CAPPED_SWOLLEN = 8, 1.003
+_CHECKS, _CAPPED_CHECKS = 2, 4  # Steps in each piece of the clock.
+_SLIVER = 0.01
 _FULL = 1 - 1e-6  # A posture that takes a whole effort limit to hold must still leave some room.
 _NUDGE = 1e-3  # The share of x by which efforts are differenced.
 #: Where in each piece the limits are kept, and the values there of a quadratic's Bézier basis.
@@ -119,11 +123,12 @@ def retimed(
     counts = np.ceil(path.widths / step).clip(1, _MOST_PIECES)
     grid = _Grid.on(path, subdivided(path.times, counts), tool_speeds)
     x, caution = np.ones(len(grid.breaks) + 1), np.ones(len(grid.breaks) - 1)
-    for _ in range(_REFINEMENTS):
+    is_capped = _is_capped(tool_speeds)
+    for _ in range(_CAPPED_REFINEMENTS if is_capped else _REFINEMENTS):
         x = _solved(grid, constraints, rates, x, caution)
         motion = TimedPath(path, grid.clock(x))
         shares = _shares(motion, constraints, rates, grid.tool_speeds)
-        swollen = shares > _SWOLLEN
+        swollen = shares > (_CAPPED_SWOLLEN if is_capped else _SWOLLEN)
         if not swollen.any():
             break
         # Where a limit is passed between the points, a piece is split, or else held further back.
@@ -135,11 +140,17 @@ def retimed(
     return motion.lasting(motion.duration * max(shares.max(), 1.0))
 
 
+def _is_capped(tool_speeds: np.ndarray) -> bool:
+    return bool(np.isfinite(tool_speeds).any())
+
+
 def _shares(
     motion: TimedPath, constraints: Constraints, rates: np.ndarray, tool_speeds: np.ndarray
 ) -> np.ndarray:
     """(pieces of x,): the factor by which each would have to be slowed."""
-    states = JointState.of(constraints.robot, *motion.at(subdivided(motion.times, 2, _PHASES[0])))
+    checks = _CAPPED_CHECKS if _is_capped(tool_speeds) else _CHECKS
+    times = subdivided(motion.times, checks, _PHASES[0])
+    states = JointState.of(constraints.robot, *motion.at(times))
     shares = [
         np.abs(states.velocity) / rates[0],
         np.sqrt(np.abs(states.acceleration) / rates[1]),
@@ -148,7 +159,7 @@ def _shares(
     if states.effort is not None:
         shares.append(np.abs(states.effort) / (AIMED * constraints.bounds["effort"]))
     most = np.max(shares, axis=0).reshape(len(tool_speeds), -1).max(axis=1)
-    if np.isfinite(tool_speeds).any():
+    if _is_capped(tool_speeds):
         speeds = tool_speed(constraints.robot, states.position, states.velocity)
         most = np.maximum(most, speeds.reshape(len(tool_speeds), -1).max(axis=1) / tool_speeds)
     return most
@@ -168,6 +179,8 @@ def _solved(
     steady = _speed_and_acceleration_rows(grid, robot, rates)
     for _ in range(_ROUNDS):
         blocks = [*steady, *_jerk_rows(grid, rates[2], x)]
+        if _is_capped(grid.tool_speeds):
+            blocks += _steepness_rows(x)
         if robot.has_inertias:
             blocks += _effort_rows(grid, constraints, x)
         rows = np.concatenate([rows / np.expand_dims(bound, -1) for rows, bound in blocks], axis=2)
@@ -189,11 +202,22 @@ def _rows(grid: _Grid, *factors: np.ndarray) -> np.ndarray:
 def _speed_and_acceleration_rows(grid: _Grid, robot: Robot, rates: np.ndarray) -> list[_Block]:
     q, first, second, _ = grid.derivatives
     share = np.abs(first / rates[0]).max(axis=-1)
-    if np.isfinite(grid.tool_speeds).any():
+    if _is_capped(grid.tool_speeds):
         share = np.maximum(share, tool_speed(robot, q, first) / grid.tool_speeds[:, None])
     speed = _rows(grid, share[..., None] ** 2)
     acceleration = _rows(grid, second / rates[1], first / rates[1] / 2)
     return [(speed, 1.0), (acceleration, 1.0), (-acceleration, 1.0)]
+
+
+def _steepness_rows(x: np.ndarray) -> list[_Block]:
+    """Where a cap steps, x would be too steep, and taming it afterwards would break other limits.
+
+    The bound of each row is a sliver of the last x, since none can be zero.
+    """
+    most = _STEEPEST - 1
+    pairs = np.array([[1, -most, 0], [-most, 1, 0], [0, 1, -most], [0, -most, 1]])
+    rows = pairs / _by_piece(x)[:, [1, 0, 2, 1]]
+    return [(np.repeat(rows[:, None], len(_PHASES), axis=1), _SLIVER)]
 
 
 def _jerk_rows(grid: _Grid, limit: np.ndarray, x: np.ndarray) -> list[_Block]:
