@@ -42,6 +42,7 @@ from .ik.results import (
 from .ik.solver import InverseKinematics as InverseKinematics
 from .ik.status import Status as Status
 from .motion.check import Check as Check, Fault as Fault
+from .motion.cycle.waypoint import Waypoint as Waypoint
 from .motion.excite import excite as excite
 from .motion.find_path import find_path as find_path
 from .motion.limits import ImpossibleMotion as ImpossibleMotion, Limits as Limits

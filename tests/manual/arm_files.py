@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 from fixtures import meshes, worn
 from fixtures.arms import random_urdf
+from fixtures.cycles import down
 from manual import pages
 from scipy.spatial.transform import Rotation
 
@@ -259,6 +260,13 @@ def cell(path, rng):
     """The scene that docs/scenes.md shows."""
     steps = pages.steps(pages.CHECKOUT / "docs/scenes.md")
     path.write_text(next(step.text for step in steps if step.kind == "data"))
+
+
+def cycle(path, rng):
+    """The table that docs/cycles.md shows. Returns the poses at which it stops."""
+    steps = pages.steps(pages.CHECKOUT / "docs/cycles.md")
+    path.write_text(next(step.text for step in steps if step.kind == "data"))
+    return [down(0.5, -0.3, 0.05), down(0.1, 0.55, 0.1, np.pi / 2)]
 
 
 def joint_limits(path, rng):

@@ -208,7 +208,9 @@ def _plan(command, truths):
         np.testing.assert_allclose(robot.forward_kinematics(q[-1])[:3], pose, atol=1e-5)
     if command.value("--waypoints"):
         for point in truths[0]:
-            assert np.abs(q - point).max(axis=1).min() < 2e-3  # It may fall between two rows.
+            passed = q if np.ndim(point) == 1 else robot.forward_kinematics(q)
+            misses = np.abs(passed - point).reshape(len(q), -1)
+            assert misses.max(axis=1).min() < 2e-3  # It may fall between two rows.
 
 
 def _throw(command, truths):

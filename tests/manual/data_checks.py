@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import linkfit
+from linkfit.api.motion import read_waypoints
 from linkfit.files.dh import dh_mechanism
 
 
@@ -23,6 +24,10 @@ def check(step):
     elif step.text.startswith("joint_limits:"):
         Path("sample.yaml").write_text(step.text, "utf-8")
         assert linkfit.load_limits("sample.yaml", linkfit.load("ur5e")).stated.velocity
+    elif step.text.startswith("name,x,y,z,"):
+        Path("sample.csv").write_text(step.text, "utf-8")
+        waypoints = read_waypoints(linkfit.load("ur5e"), "sample.csv")
+        assert [w.move for w in waypoints].count("line") == step.text.count(",line,")
     elif step.text.startswith("lf_ur5e_servo "):
         _c_servo(step.text)
     else:

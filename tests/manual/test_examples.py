@@ -28,6 +28,7 @@ OUTCOMES = {
     "calibrate": lambda miss, **_: miss.mean() < 1e-4,
     "dynamics": fitted_to_the_noise,
     "plan": lambda motion, goal, **_: np.allclose(motion.position[-1], goal),
+    "cycle": lambda errors, gripping, **_: gripping.max() < 1e-4 < errors.max() < 0.02,
     "mounting": lambda shares, ranked, **_: shares[ranked[0]] > 0.9 > 0.5 > shares[ranked[-1]],
     "throw": lambda throw, **_: throw.miss < 1e-3 and written("throw.csv"),
     "export": lambda **_: written("arm.urdf", "arm-c/example.c"),

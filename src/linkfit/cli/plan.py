@@ -1,18 +1,24 @@
 """`linkfit plan`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from cyclopts import Parameter
 
 from linkfit.api.motion import read_waypoints
 from linkfit.cli import motion_options as motion, options, scene_options
-from linkfit.cli.outcome import Outcome
+from linkfit.cli.outcome import Outcome, aligned
 from linkfit.cli.outputs import check_outputs
-from linkfit.errors import LinkfitError
+from linkfit.errors import LinkfitError, some
+from linkfit.motion.cycle.waypoint import Waypoint
 from linkfit.motion.limits import MARGIN
 from linkfit.robot.robot import Robot
+
+if TYPE_CHECKING:
+    from linkfit.motion.trajectory import Trajectory
+
+_MOST_LISTED = 40  # Waypoints. A longer list would bury the rest.
 
 
 def plan(
@@ -54,7 +60,7 @@ def plan(
         Q1,Q2,... to pass on the way. May be repeated.
     waypoints:
         A table of joint values or poses to pass. Its first and last rows stand in for a start or a
-        goal that is not given.
+        goal that is not given. Its columns move (free or line), speed, blend and wait make a cycle.
     duration:
         Take this many seconds, on the smooth, direct path. Without it, take the least time.
     least_effort:
@@ -73,9 +79,9 @@ def plan(
         )
     check_outputs([robot, *([waypoints] if waypoints else [])], trajectory=output, report=report)
     arm = setup.load(robot)
-    between = [motion.posture(arm, text, "via") for text in via or []]
+    between: list[Any] = [motion.posture(arm, text, "via") for text in via or []]
     if waypoints:
-        between = read_waypoints(arm, waypoints, **table.keywords())
+        between = list(read_waypoints(arm, waypoints, **table.keywords()))
     first, last = _end(arm, "start", start, start_pose), _end(arm, "goal", goal, goal_pose)
     if first is None and waypoints and between:
         first = between.pop(0)
@@ -120,8 +126,29 @@ def plan(
     aim = "effort" if least_effort and arm.has_inertias else "time" if duration is None else None
     words = f"for the least {aim}" if aim else "on the direct path"
     text = [f"Planned {found.duration:.6g} s in {len(found.time):,} rows, {words}."]
-    summary = {"minimised": aim}
+    summary: dict[str, Any] = {"minimised": aim, "arrivals": found.arrivals}
+    if found.departures is not None:
+        summary["departures"] = found.departures
+    if between or found.departures is not None:
+        text += _timetable(found, [first, *between, last])
     return motion.delivered(arm, found, text, summary, output=output, report=report, scene=scene)
+
+
+def _timetable(found: "Trajectory", points: list[Any]) -> list[str]:
+    """When each point is reached, and in a cycle when it is left."""
+    if found.departures is None:
+        times = some(f"{time:.3f}" for time in found.arrivals[1:-1])
+        return [f"It reaches the waypoints at {times} s."]
+    rows = [["Waypoint", "Line", "Name", "Reached [s]", "Left [s]"]]
+    for k, point in enumerate(points[:_MOST_LISTED]):
+        line, name = (point.line, point.name) if isinstance(point, Waypoint) else (None, None)
+        reached, left = found.arrivals[k], found.departures[k]
+        rows.append([str(k), str(line or ""), name or "", f"{reached:.3f}", f"{left:.3f}"])
+    filled = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    text = aligned(list(zip(*filled, strict=True)))
+    if len(points) > _MOST_LISTED:
+        text.append(f"--json has the times of the other {len(points) - _MOST_LISTED:,}.")
+    return text
 
 
 def _end(arm: Robot, name: str, joints: str | None, pose: str | None) -> np.ndarray | None:

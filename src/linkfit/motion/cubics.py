@@ -97,6 +97,15 @@ class Cubics:
         """The same path, evenly slowed or hastened."""
         return replace(self, times=self.times / self.duration * duration)
 
+    def joining(self, start: np.ndarray, goal: np.ndarray) -> "Cubics":
+        """The same, shifted onto these ends by an amount that changes evenly along it."""
+        first, last = start - self.spans[0, 0], goal - self.spans[-1].sum(axis=0)
+        shifts = first + self.times[:, None] / self.duration * (last - first)
+        spans = self.spans.copy()
+        spans[:, 0] += shifts[:-1]
+        spans[:, 1] += np.diff(shifts, axis=0)
+        return replace(self, spans=spans)
+
     def extremes(self) -> np.ndarray:
         """(2, count, joints): the least and the greatest value in each piece."""
         c0, c1, c2, c3 = self.spans.transpose(1, 0, 2)

@@ -9,6 +9,7 @@ import numpy as np
 from linkfit.collision.scene import Scene
 from linkfit.errors import LinkfitError, warn
 from linkfit.motion.constraints import Constraints
+from linkfit.motion.cycle.waypoint import Waypoint
 from linkfit.motion.limits import MARGIN, ROBOT_LIMITS, ImpossibleMotion, Limits
 from linkfit.motion.room import Room, room_for, tell_if_below_the_plane, tell_if_unsupported
 from linkfit.motion.rows import check_rows, tell_if_corners_are_cut
@@ -42,6 +43,8 @@ def plan(
 ) -> Trajectory:
     """A motion from rest to rest through the waypoints, each joint values or a pose (4, 4).
 
+    Any point may also be a `Waypoint`, which adds a straight move, a tool speed, a blend or a wait.
+
     It is the quickest that is found. With a `duration` it is the smooth, direct motion in that
     time, or else the one with the `least_effort`, ∫Στ² dt. It is proved to keep `margin` metres
     clear of the `scene` and of the arm itself. A goal pose is reached on its quickest free branch.
@@ -55,6 +58,12 @@ def plan(
         )
     if not timeout > 0:
         raise LinkfitError(f"`timeout=` must be a positive number of seconds, not {timeout}.")
+    each = [p if isinstance(p, Waypoint) else Waypoint(p) for p in (start, *waypoints, goal)]
+    is_cycle = not all(waypoint.is_plain for waypoint in each)
+    if least_effort and is_cycle:
+        raise LinkfitError(
+            "`least_effort=True` knows no lines, speeds, blends or waits. Leave out it or them."
+        )
     if least_effort and duration is None:
         raise LinkfitError("The least effort needs a `duration=`: slower is nearly always less.")
     if least_effort and not robot.has_inertias:
@@ -70,7 +79,14 @@ def plan(
             constraints, named, scene=scene, margin=margin, collisions=collisions, straying=straying
         )
 
-    named, goals = postures(constraints, [start, *waypoints, goal], room_around, scene)
+    if is_cycle:
+        from linkfit.motion.cycle.planner import plan_cycle
+        from linkfit.motion.cycle.points import points_in_cell
+
+        passed, cell = points_in_cell(constraints, each, room_around, scene, margin)
+        return plan_cycle(cell, passed, duration=duration, rate=rate, seed=seed, timeout=timeout)
+
+    named, goals = postures(constraints, [own.point for own in each], room_around, scene)
     others = {f"goal's branch {k}": q for k, q in enumerate(goals[1:], 2)}
     room = room_around(named | {"goal": goals[0]} | others)
     points, places = without_repeats(list(named.values()), goals)

@@ -14,7 +14,7 @@ from linkfit.ik.solver import InverseKinematics
 from linkfit.ik.status import Status
 from linkfit.motion.constraints import Constraints
 from linkfit.motion.constraints.position import resting_posture
-from linkfit.motion.limits import ImpossibleMotion
+from linkfit.motion.limits import NOTABLE_DEPTH, ImpossibleMotion
 from linkfit.motion.room import Room
 from linkfit.motion.timing.blends import finite_rates, least_times
 from linkfit.robot.robot import Robot
@@ -22,6 +22,15 @@ from linkfit.robot.robot import Robot
 #: Radians or metres. A point that is taught twice differs by an encoder's jitter, and following
 #: that would force a stop.
 SAME_POINT = 1e-4
+
+
+def point_names(count: int) -> list[str]:
+    """What messages call so many points, from the start to the goal."""
+    return ["start", *(f"waypoint {k}" for k in range(1, count - 1)), "goal"]
+
+
+def is_pose(point: Any) -> bool:
+    return hasattr(point, "as_matrix") or np.shape(point) == (4, 4)
 
 
 def postures(
@@ -34,14 +43,14 @@ def postures(
 
     Each of `points` is joint values or a pose. `room_around` gives the room for named postures.
     """
-    names = ["start", *(f"waypoint {k}" for k in range(1, len(points) - 1)), "goal"]
+    names = point_names(len(points))
     named = dict(zip(names, points, strict=True))
     given = {
         name: constraints.checked_posture(name, point, at_rest=name in ("start", "goal"))
         for name, point in named.items()
-        if not hasattr(point, "as_matrix") and np.shape(point) != (4, 4)
+        if not is_pose(point)
     }
-    _tell_long_ways_round(constraints.robot, names, given)
+    tell_long_ways_round(constraints.robot, names, given)
     if len(given) == len(named):
         goal = given.pop("goal")
         return given, goal[None]
@@ -94,6 +103,18 @@ def _solver(robot: Robot, collisions: bool) -> InverseKinematics:
 def _branches(
     stated: Constraints, room: Room, name: str, pose: Any, near: np.ndarray, scene: Scene | None
 ) -> np.ndarray:
+    """Those of the `allowed_branches` that keep the soft limits and the margin, if any do."""
+    allowed = allowed_branches(stated, room, name, pose, near, scene)
+    allowed = _preferred(allowed, (allowed == allowed.clip(*stated.soft)).all(axis=1))
+    if room.space and name.startswith("waypoint"):
+        # Its branch is chosen before any search, and one within the margin may have no way out.
+        allowed = _preferred(allowed, room.space.allows(allowed))
+    return allowed
+
+
+def allowed_branches(
+    stated: Constraints, room: Room, name: str, pose: Any, near: np.ndarray, scene: Scene | None
+) -> np.ndarray:
     """The pose's answers (count, joints) that a motion may pass, the nearest first.
 
     The `stated` constraints lack the mounting plane, which gives way to a pose below it.
@@ -109,19 +130,20 @@ def _branches(
     faults = [(q != q.clip(*constraints.bounds["position"])).any(axis=1)]
     faults.append(constraints.distance_outside(q) > 0)
     if room.space:
+        from linkfit.collision.space import free_space
+
         faults.append(room.space.checker.collides(q))
+        # A redundant arm's answer may have slid up to an obstacle, too near for any proof.
+        faults.append(~free_space(room.space.checker).allows(q))
     if robot.has_inertias:
         holding = robot.inverse_dynamics(q, 0 * q, 0 * q)
         faults.append((np.abs(holding) > constraints.bounds["effort"]).any(axis=1))
     allowed = q[~np.any(faults, axis=0)]
     if not len(allowed):
-        # The least bad will say what is wrong with it.
-        least_bad = q[np.lexsort(faults[::-1])[0]]
+        # The least bad will say what is wrong with it, or takes the plane least far down.
+        depth = -robot.skeleton(q)[..., 2].min(axis=1) // NOTABLE_DEPTH
+        least_bad = q[np.lexsort([depth, *faults[::-1]])[0]]
         return stated.checked_posture(name, least_bad, at_rest=name in ("start", "goal"))[None]
-    allowed = _preferred(allowed, (allowed == allowed.clip(*constraints.soft)).all(axis=1))
-    if room.space and name.startswith("waypoint"):
-        # Its branch is chosen before any search, and one within the margin may have no way out.
-        allowed = _preferred(allowed, room.space.allows(allowed))
     return allowed
 
 
@@ -129,7 +151,7 @@ def _preferred(q: np.ndarray, better: np.ndarray) -> np.ndarray:
     return q[better] if better.any() else q
 
 
-def _tell_long_ways_round(robot: Robot, names: list[str], given: Mapping[str, np.ndarray]) -> None:
+def tell_long_ways_round(robot: Robot, names: list[str], given: Mapping[str, np.ndarray]) -> None:
     """A note where an endless joint's values look wrapped. They are still taken as they are."""
     endless = np.flatnonzero(~robot.prismatic & np.isinf(robot.lower) & np.isinf(robot.upper))
     for j in endless:

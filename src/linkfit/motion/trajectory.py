@@ -45,7 +45,8 @@ class Trajectory:
     `scene_clearance`, which leaves out the arm's own parts, also if there is no scene.
 
     `arrivals` (points,) are the times at which the start, each waypoint and the goal are reached,
-    or for a blended corner, passed nearest.
+    or for a blended corner, passed nearest. A cycle also has `departures`, which are later by
+    each point's wait.
     """
 
     time: np.ndarray
@@ -62,6 +63,7 @@ class Trajectory:
     clearance: LeastClearance | None
     scene_clearance: LeastClearance | None
     arrivals: np.ndarray
+    departures: np.ndarray | None = None
 
     @property
     def duration(self) -> float:
@@ -122,9 +124,10 @@ def trajectory_of(
         cost = float(np.trapezoid((states.effort**2).sum(axis=1), often))
     signals = {name: getattr(states, name) for name in RATINGS}
     shares = peak_shares(constraints, states)
+    arrivals = time[[0, -1]] if arrivals is None else np.minimum(arrivals, time[-1])
     clearance = scene_clearance = None
     if checker is not None:
-        clearance, scene_clearance = _clearances(checker, states.position, often)
+        clearance, scene_clearance = _clearances(checker, states.position, often, arrivals)
     return Trajectory(
         time=time,
         position=position,
@@ -139,7 +142,7 @@ def trajectory_of(
         sources=constraints.sources,
         clearance=clearance,
         scene_clearance=scene_clearance,
-        arrivals=time[[0, -1]] if arrivals is None else np.minimum(arrivals, time[-1]),
+        arrivals=arrivals,
     )
 
 
@@ -158,11 +161,13 @@ def _states(
 
 
 def _clearances(
-    checker: "Checker", q: np.ndarray, time: np.ndarray
+    checker: "Checker", q: np.ndarray, time: np.ndarray, arrivals: np.ndarray
 ) -> tuple[LeastClearance, LeastClearance | None]:
     """The least of all, and the least to the scene, which two parts of the arm often hide."""
     travel = np.r_[0, np.cumsum(np.abs(np.diff(q, axis=0)).max(axis=1))]
-    spaced = np.append(np.flatnonzero(np.diff(travel // _CLEARANCE_STEP, prepend=-1)), len(q) - 1)
+    spaced = np.flatnonzero(np.diff(travel // _CLEARANCE_STEP, prepend=-1))
+    # A motion that turns back at a waypoint, as a pick does, is nearest just there.
+    spaced = np.union1d(spaced, time.searchsorted(arrivals).clip(max=len(q) - 1))
     q, time, in_scene = q[spaced], time[spaced], checker.world.pairs["in_scene"]
     to_scene = _least_among(checker, in_scene, q, time)
     within_arm = _least_among(

@@ -49,6 +49,8 @@ class PoseTable:
     notes: list[str]
     frame: str
     facts: list[str]
+    #: The size in metres of the unit that the positions were taken in.
+    metres: np.ndarray
 
     @property
     def positions(self) -> np.ndarray:
@@ -142,7 +144,9 @@ def read_poses(
     facts.append(f"of {robot.tip} in {frame.link}")
     facts += table.unread_facts()
     labels = read_labels(table, used)
-    return PoseTable(targets, direction, columns.form, labels, lines, notes, frame.link, facts)
+    return PoseTable(
+        targets, direction, columns.form, labels, lines, notes, frame.link, facts, metres
+    )
 
 
 def _frame_words(robot: Robot, columns: Sequence[Column], unknown_frame: bool) -> list[str]:

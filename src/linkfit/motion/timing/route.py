@@ -53,20 +53,28 @@ def direct_route(
 
     It takes the `duration`, unless that is None or too short: then it is the quickest found.
     """
-    constraints = room.constraints
-    rates = _rates(constraints, np.array([*points, goals[0]]))
+    rates = shaping_rates(room.constraints, np.array([*points, goals[0]]))
     for straight in (True, False) if duration and not room.blind else (room.blind,):
         legs = Legs(room, rates, seed, timeout, straight)
         stops = [*points, _best_goal(legs, points[-1], goals)]
-        route = _in_time(constraints, _sections(legs, stops), duration, rate)
-        if lingers(route.motion, route.stops, route.arrivals, constraints):
-            route = _promptly_back(legs, route, duration, rate)
+        route = route_through(legs, stops, duration, rate)
         if route.motion.duration == duration:
             break
     return route
 
 
-def _rates(constraints: Constraints, postures: np.ndarray) -> np.ndarray:
+def route_through(
+    legs: Legs, stops: list[np.ndarray], duration: float | None, rate: float
+) -> Route:
+    """The same, where the goal and the `legs` are given."""
+    constraints = legs.room.constraints
+    route = _in_time(constraints, _sections(legs, stops), duration, rate)
+    if lingers(route.motion, route.stops, route.arrivals, constraints):
+        return _promptly_back(legs, route, duration, rate)
+    return route
+
+
+def shaping_rates(constraints: Constraints, postures: np.ndarray) -> np.ndarray:
     """(3, joints): what paths are shaped for. No acceleration is more than an effort could give."""
     robot, bounds = constraints.robot, constraints.bounds
     if robot.has_inertias:
@@ -149,15 +157,22 @@ def _in_turn(sections: Sequence[Route]) -> Route:
 def _in_time(
     constraints: Constraints, sections: Sequence[Route], duration: float | None, rate: float
 ) -> Route:
-    """Evenly slowed until it keeps every limit and ends on a row, and to the `duration`."""
-    route = _in_turn(sections)
+    route = within_limits(constraints, _in_turn(sections), duration, rate)
+    check_timing(rate, route.motion.duration)
+    return route
+
+
+def within_limits(
+    constraints: Constraints, route: Route, duration: float | None = None, rate: float | None = None
+) -> Route:
+    """Evenly slowed until it keeps every limit, and to any `duration`, and any row of a `rate`."""
     seconds = max(route.motion.duration, duration or 0.0)
     for attempt in range(_SLOWINGS):
-        seconds = on_a_row(seconds, rate)
+        if rate:
+            seconds = on_a_row(seconds, rate)
         peaks = usage_of(route.motion.lasting(seconds), constraints)
         shares = {limit: share for limit, share in peaks.items() if limit.reported}
         if max(shares.values()) <= ACCEPTED:
-            check_timing(rate, seconds)
             return route.lasting(seconds)
         # An effort falls more slowly than an acceleration does, since gravity's part stays.
         seconds *= max(

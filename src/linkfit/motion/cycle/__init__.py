@@ -1,0 +1,1 @@
+"""Cycles: free moves and straight lines, with tool speeds, blends and stops."""
