@@ -61,9 +61,9 @@ def write_trajectory(
     remarks = []
     if release_time is not None:
         remarks.append(f"The gripper opens at {release_time:.9g} s.")
-    elif len(trajectory.arrivals) > 2:
-        between = enumerate(trajectory.arrivals[1:-1], 1)
-        remarks += [f"Waypoint {k} is reached at {time:.9g} s." for k, time in between]
+    elif len(trajectory.arrivals) > 2 or trajectory.departures is not None:
+        later = enumerate(trajectory.arrivals[1:], 1)
+        remarks += [f"Waypoint {k} is reached at {time:.9g} s." for k, time in later]
     states = trajectory.position, trajectory.velocity, trajectory.acceleration
     write_joint_trajectory(path, trajectory.joint_names, trajectory.time, states, remarks)
 

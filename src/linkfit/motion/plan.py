@@ -58,7 +58,8 @@ def plan(
         )
     if not timeout > 0:
         raise LinkfitError(f"`timeout=` must be a positive number of seconds, not {timeout}.")
-    each = [p if isinstance(p, Waypoint) else Waypoint(p) for p in (start, *waypoints, goal)]
+    given = [start, *waypoints, goal]
+    each = [point if isinstance(point, Waypoint) else Waypoint(point) for point in given]
     is_cycle = not all(waypoint.is_plain for waypoint in each)
     if least_effort and is_cycle:
         raise LinkfitError(
@@ -95,7 +96,10 @@ def plan(
     if len(points) > 1:
         tell_if_corners_are_cut(found, rate)
     tell_if_unsupported(room, scene, [*points, found.position[-1]], found.position)
-    return replace(found, arrivals=found.arrivals[places])
+    arrivals = found.arrivals[places]
+    # A program that reads cycles finds the same fields in one that happens to be plain.
+    departures = arrivals if any(isinstance(point, Waypoint) for point in given) else None
+    return replace(found, arrivals=arrivals, departures=departures)
 
 
 def _through(

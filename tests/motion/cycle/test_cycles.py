@@ -117,6 +117,7 @@ def test_plain_waypoints_plan_as_their_points_do():
     plain = linkfit.plan(UR, points[0], points[2], waypoints=points[1:2])
     wrapped = linkfit.plan(UR, points[0], points[2], waypoints=[Waypoint(points[1], blend=0)])
     np.testing.assert_array_equal(wrapped.position, plain.position)
+    np.testing.assert_array_equal(wrapped.departures, plain.arrivals)
     waited = planned(UR, [*points[:2], Waypoint(points[2], wait=0.1)])
     assert waited.arrivals == pytest.approx(plain.arrivals) and plain.departures is None
 
