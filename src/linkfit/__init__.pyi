@@ -45,6 +45,8 @@ from .motion.check import Check as Check, Fault as Fault
 from .motion.cycle.waypoint import Waypoint as Waypoint
 from .motion.excite import excite as excite
 from .motion.find_path import find_path as find_path
+from .motion.following.follow import follow as follow
+from .motion.following.given import UnfollowablePath as UnfollowablePath
 from .motion.limits import ImpossibleMotion as ImpossibleMotion, Limits as Limits
 from .motion.plan import plan as plan
 from .motion.servo.servo import Servo as Servo

@@ -10,6 +10,7 @@ import numpy as np
 from fixtures import meshes, worn
 from fixtures.arms import random_urdf
 from fixtures.cycles import down
+from fixtures.paths import UR, circle
 from manual import pages
 from scipy.spatial.transform import Rotation
 
@@ -117,6 +118,12 @@ def poses(path, rng):
     quaternions = Rotation.from_matrix(T[:, :3, :3]).as_quat()
     write_csv(path, ["x", "y", "z", "qx", "qy", "qz", "qw"], T[:, :3, 3], quaternions)
     return _curve(20)
+
+
+def seam(path, rng):
+    T = circle(UR, 200)
+    quaternions = Rotation.from_matrix(T[:, :3, :3]).as_quat()
+    write_csv(path, ["x", "y", "z", "qx", "qy", "qz", "qw"], T[:, :3, 3], quaternions)
 
 
 def bare_poses(path, rng):

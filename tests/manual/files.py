@@ -18,6 +18,7 @@ MAKERS = {
     "*:meshed.urdf": arm_files.meshed,
     "*:meshed.srdf": arm_files.srdf,
     "*:cell.yaml": arm_files.cell,
+    "*:seam.csv": arm_files.seam,
     "*:cycle.csv": arm_files.cycle,
     "*:joint_limits.yaml": arm_files.joint_limits,
     "*:wrist.urdf": arm_files.wrist,

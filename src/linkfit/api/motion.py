@@ -88,7 +88,7 @@ def read_waypoints(
     table, from_pendant = read_pose_table(path, robot.joint_names, columns, made_by)
     moves = find_move_columns(table)
     table, joints, poses = without_columns(table, moves.columns.values()), None, None
-    if _holds_joints(table, robot):
+    if holds_joints(table, robot):
         joints = read_joints(
             table, robot, length_unit=length_unit, angle_unit=angle_unit, maker=maker
         )
@@ -163,7 +163,7 @@ def _holds_poses(table: Table) -> bool:
     return True
 
 
-def _holds_joints(table: Table, robot: Robot) -> bool:
+def holds_joints(table: Table, robot: Robot) -> bool:
     if not table.named:
         raise table.error(
             "there is no header, so the rows could be joint values or poses. Name the columns in a "

@@ -29,6 +29,7 @@ COMMANDS = {
     "predict": ("linkfit.cli.predict:predict", "Run a model along a new log."),
     "excite": ("linkfit.cli.excite:excite", "Design the motion to record for a fit."),
     "plan": ("linkfit.cli.plan:plan", "Plan a motion with the least time or effort."),
+    "follow": ("linkfit.cli.follow:follow", "Time a given path, or run it at a steady speed."),
     "check": ("linkfit.cli.check:check", "Prove that a trajectory is free and within limits."),
     "view": ("linkfit.cli.view:view", "Show an arm, its scene and its motions in the browser."),
     "throw": ("linkfit.cli.throw:throw", "Find the throw that takes the least effort."),

@@ -29,6 +29,7 @@ _MASS_UNITS = {
 _SUSPECTED = {
     "m": ("mm", "millimetres"),
     "rad": ("deg", "degrees"),
+    "m/s": ("mm/s", "millimetres a second"),
     "rad/s": ("deg/s", "degrees a second"),
     "kg": ("g", "grams"),
     "kgm2": ("kgmm2", "kg·mm²"),

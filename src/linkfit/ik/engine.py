@@ -35,8 +35,8 @@ class Search:
 class Engine:
     """`tolerance` is in metres and radians. `effort` replaces the usual one for all branches.
 
-    `soft_limits` (2, joints) are given only if they are narrower than the arm's. Each part is built
-    when it is first needed.
+    `soft_limits` (2, joints) are given only if they are narrower than the arm's. `hold_still` is
+    that of the `rule`. Each part is built when it is first needed.
     """
 
     problem: IKProblem
@@ -46,6 +46,7 @@ class Engine:
     proposer: Proposer | None = None
     effort: Effort | None = None
     soft_limits: np.ndarray | None = None
+    hold_still: bool = True
 
     def without_limits(self, joints: np.ndarray) -> "Engine":
         """The search from fixed starts, with no limits on the joints of a mask."""
@@ -146,7 +147,9 @@ class Engine:
 
     def rule(self, reach: float = np.inf, roll: Roll = Roll.NEAR) -> np.ndarray:
         """The Rule for an answer that comes from a given configuration, and not from a stage."""
-        return np.array(Rule(*self.tolerance, reach=reach, hold_still=True, roll=roll), float)
+        return np.array(
+            Rule(*self.tolerance, reach=reach, hold_still=self.hold_still, roll=roll), float
+        )
 
     @property
     def sliding(self) -> tuple[int, int]:

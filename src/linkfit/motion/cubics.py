@@ -8,6 +8,7 @@ from math import factorial
 import numpy as np
 
 _SAME_TIME = 1e-5  # Seconds. In a shorter piece, rounding would swamp the jerk.
+_STEEPEST_GRADE = 2.5  # Over two, or halving one interval would call for halving the next.
 #: Position, velocity, acceleration and jerk, each (times, joints).
 Derivatives = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -183,3 +184,14 @@ def subdivided(times: np.ndarray, counts: np.ndarray | int, inset: float = 0.0) 
     shares = (steps / counts[piece]).clip(inset, 1 - inset)
     inside = times[piece] + shares * np.diff(times)[piece]
     return inside if inset else np.append(inside, times[-1])
+
+
+def graded(times: np.ndarray) -> np.ndarray:
+    """`times`, with intervals halved until none is much over twice as long as a neighbour."""
+    while True:
+        widths = np.diff(times)
+        beside = np.minimum(np.r_[np.inf, widths[:-1]], np.r_[widths[1:], np.inf])
+        wide = widths > _STEEPEST_GRADE * beside
+        if not wide.any():
+            return times
+        times = subdivided(times, 1 + wide)

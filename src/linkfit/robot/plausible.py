@@ -32,6 +32,7 @@ LONGEST_TOOL = 1.9  # m. Few tools are longer, while 2 is a likely number of mil
 #: Bare options beyond these look like millimetres and degrees. Nobody calls 1 cm or 6° off solved,
 #: or half a turn a step.
 LOOSEST_POSITION, LOOSEST_ROTATION, LARGEST_STEP = 0.01, 0.1, 3.2
+FASTEST_TOOL = 4.0  # m/s. A higher speed along a path is likelier in mm/s.
 _FASTEST = 25.0  # Radians a second, which is beyond any geared arm.
 _MOST_RAISED = 5  # Nobody means to raise the maker's speed limit by more than this factor.
 _GRAVITIES = (1.5, 25.0)  # m/s²: from the Moon's to Jupiter's. 1 is in g, and 32.2 in ft/s².

@@ -11,9 +11,10 @@ from itertools import pairwise, product
 import numpy as np
 
 from linkfit.ik.problem import TURN
-from linkfit.motion.cycle.lines import NO_LENGTH, Way, turns_within, ways_along
+from linkfit.motion.cycle.lines import NO_LENGTH, Way, ways_along
 from linkfit.motion.cycle.points import Cell, Point, first_posture
 from linkfit.motion.cycle.waypoint import LINE
+from linkfit.motion.following.allowed import turns_within
 from linkfit.motion.following.tool_path import line
 from linkfit.motion.limits import NOTABLE_DEPTH, ImpossibleMotion
 from linkfit.motion.timing.blends import finite_rates, least_times
@@ -126,7 +127,7 @@ def _turned(cell: Cell, run: Sequence[Point], ways: list[Way], near: np.ndarray)
         return _Options(ways, np.zeros(1, int), np.zeros((1, len(near))))
     index, shifts = [], []
     for k, way in enumerate(ways):
-        fewest, most = turns_within(way, cell.stated.soft, cell.stated.robot)
+        fewest, most = turns_within(way.extremes, cell.stated.soft, cell.stated.robot)
         below = np.floor((near - way.postures[0]) / TURN)
         turns = np.where(fewest <= most, np.clip([below, below + 1], fewest, most), 0)
         own = TURN * np.array(list(product(*map(np.unique, turns.T))))

@@ -11,10 +11,9 @@ from itertools import pairwise
 import numpy as np
 
 from linkfit.collision.scene import FACES, FLOOR
-from linkfit.ik.problem import TURN, Arm
 from linkfit.motion.cubics import Cubics
 from linkfit.motion.cycle.points import Cell, Point
-from linkfit.motion.following.allowed import check_allowed
+from linkfit.motion.following.allowed import check_allowed, nearest_turns
 from linkfit.motion.following.tool_path import TOLERANCE, ToolPath, line
 from linkfit.motion.following.tracing import CannotFollow, refined, traced, unlimited_solver
 from linkfit.motion.limits import ABOUT_THE_FLOOR, ImpossibleMotion
@@ -159,14 +158,7 @@ def _elsewhere(robot: Robot, tool: ToolPath, end: np.ndarray, goal: np.ndarray) 
 
 def _centred(cell: Cell, way: Way) -> Way:
     """On the nearest turns that keep the whole of it within the joints' limits, if any do."""
-    fewest, most = turns_within(way, cell.stated.soft, cell.stated.robot)
-    return way.turned(TURN * np.where(fewest <= most, np.clip(0, fewest, most), 0))
-
-
-def turns_within(way: Way, limits: np.ndarray, robot: Robot) -> tuple[np.ndarray, np.ndarray]:
-    """The fewest and the most whole turns (joints,) that keep a way in `limits` (2, joints)."""
-    fewest, most = np.where(Arm(robot.chain).free, (limits - way.extremes) / TURN, 0)
-    return np.ceil(fewest), np.floor(most)
+    return way.turned(nearest_turns(way.extremes, cell.stated.soft, cell.stated.robot))
 
 
 def _checked(cell: Cell, way: Way, lines: list[ToolPath]) -> Way:

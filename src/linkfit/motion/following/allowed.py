@@ -3,34 +3,57 @@
 import numpy as np
 
 from linkfit.collision.scene import FACES
+from linkfit.ik.problem import TURN, Arm
 from linkfit.motion.constraints.constraint import JointState
 from linkfit.motion.cubics import Cubics, subdivided
 from linkfit.motion.following.tracing import CannotFollow
 from linkfit.motion.room import Room
+from linkfit.robot.robot import Robot
 
 _ROUNDING = 1e-9  # Radians or metres, by which a path may seem to pass a limit that it rests on.
 _STEP = 5e-3  # Radians or metres, between the postures whose efforts and walls are checked.
 
 
-def check_allowed(room: Room, path: Cubics) -> None:
+def check_allowed(room: Room, path: Cubics, soft: bool = True) -> None:
     """Raise `CannotFollow` at the first place that breaks a limit at rest, or is not proved free.
 
-    Joints keep to their soft limits, but may be as far beyond one as the path's ends are.
+    Joints keep to their `soft` limits, but may be as far beyond one as the path's ends are.
     """
-    faults = [*_broken_limits(room, path), *_contacts(room, path)]
+    faults = [*_broken_limits(room, path, soft), *_contacts(room, path)]
     if faults:
         raise min(faults, key=lambda fault: fault.place)
 
 
-def _broken_limits(room: Room, path: Cubics) -> list[CannotFollow]:
+def turns_within(
+    extremes: np.ndarray, limits: np.ndarray, robot: Robot
+) -> tuple[np.ndarray, np.ndarray]:
+    """The fewest and the most whole turns that keep `extremes` in `limits`, both (2, joints)."""
+    fewest, most = np.where(Arm(robot.chain).free, (limits - extremes) / TURN, 0)
+    return np.ceil(fewest), np.floor(most)
+
+
+def nearest_turns(extremes: np.ndarray, limits: np.ndarray, robot: Robot) -> np.ndarray:
+    """(joints,): the least shift by whole turns that does so, or 0 where none does."""
+    fewest, most = turns_within(extremes, limits, robot)
+    return TURN * np.where(fewest <= most, np.clip(0, fewest, most), 0)
+
+
+def close_places(path: Cubics) -> np.ndarray:
+    """All along it, and so close that nothing at rest changes much between two."""
+    least, most = path.extremes()
+    return subdivided(path.times, np.ceil((most - least).max(axis=1) / _STEP).clip(min=1))
+
+
+def _broken_limits(room: Room, path: Cubics, soft: bool) -> list[CannotFollow]:
     constraints, robot = room.constraints, room.constraints.robot
     least, most = path.extremes()
-    places = subdivided(path.times, np.ceil((most - least).max(axis=1) / _STEP).clip(min=1))
+    places = close_places(path)
     q, faults = path.at(places)[0], []
 
+    limits = constraints.soft if soft else constraints.bounds["position"]
     start, end = q[0], q[-1].clip(*constraints.bounds["position"])
-    lower = np.min([constraints.soft[0], start, end], axis=0) - _ROUNDING
-    upper = np.max([constraints.soft[1], start, end], axis=0) + _ROUNDING
+    lower = np.min([limits[0], start, end], axis=0) - _ROUNDING
+    upper = np.max([limits[1], start, end], axis=0) + _ROUNDING
     outside = (least < lower) | (most > upper)
     if outside.any():
         piece, j = np.argwhere(outside)[0]

@@ -15,12 +15,12 @@ import numpy as np
 
 from linkfit.motion.constraints import Constraints
 from linkfit.motion.constraints.constraint import JointState
-from linkfit.motion.cubics import Cubics, TimedPath, subdivided
+from linkfit.motion.cubics import Cubics, TimedPath, graded, subdivided
 from linkfit.motion.timing.barrier import quickest
 from linkfit.motion.usage import AIMED
 from linkfit.robot.robot import Robot
 
-_FEWEST_PIECES = 48  # Of x, over the whole path.
+_FEWEST_PIECES, _FEWEST_CLOSE_PIECES = 48, 100  # Of x, over the whole path.
 _PIECES_IN_A_RAMP = 4  # In the time that the quickest joint takes to reach its full speed.
 _MOST_PIECES = 32  # In one piece of the path.
 _SHORTEST = 5e-4  # Seconds. No shorter piece is split, or rounding would swamp its jerk.
@@ -38,6 +38,7 @@ _VALUES = np.column_stack([(1 - _PHASES) ** 2, 2 * _PHASES * (1 - _PHASES), _PHA
 _SLOPES = 2 * np.column_stack([_PHASES - 1, 1 - 2 * _PHASES, _PHASES])
 _BENDS = np.tile([2.0, -4.0, 2.0], (3, 1))
 _STEEPEST = 8.0  # A ratio of neighbours in x. Past ten, no two cubics could follow it.
+_GUESSED_RISE = 2.0  # The same ratio, on leaving a corner by pieces that double.
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +95,9 @@ class _Grid:
         return Cubics(np.r_[0, np.cumsum(h.repeat(2))], spans)
 
 
-def _tamed(x: np.ndarray) -> np.ndarray:
-    """The largest below `x` whose neighbours are within `_STEEPEST` of each other."""
-    rise = np.log(_STEEPEST) * np.arange(len(x))
+def _tamed(x: np.ndarray, steepest: float = _STEEPEST) -> np.ndarray:
+    """The largest below `x` whose neighbours are within a factor `steepest` of each other."""
+    rise = np.log(steepest) * np.arange(len(x))
     logs = np.minimum.accumulate(np.log(x) - rise) + rise
     return np.exp(np.minimum.accumulate((logs + rise)[::-1])[::-1] - rise)
 
@@ -110,19 +111,26 @@ def retimed(
     constraints: Constraints,
     rates: np.ndarray,
     tool_speeds: np.ndarray | float = np.inf,
+    *,
+    closely: bool = False,
 ) -> TimedPath:
     """For a path on which the arm can hold still everywhere.
 
     `rates` (3, joints) are the finite limits on speed, acceleration and jerk. `tool_speeds` caps
     the tool point's speed in m/s, everywhere or in each of the path's pieces. Between the points at
     which they are kept, a limit may be passed by a little.
+
+    A path whose own time is far from the one it needs, as at sharp corners, is timed `closely`.
     """
     tool_speeds = np.broadcast_to(tool_speeds, path.widths.shape)
     ramp = (rates[0] / rates[1] + rates[1] / rates[2]).min()
     step = max(min(path.duration / _FEWEST_PIECES, ramp / _PIECES_IN_A_RAMP), _SHORTEST)
-    counts = np.ceil(path.widths / step).clip(1, _MOST_PIECES)
-    grid = _Grid.on(path, subdivided(path.times, counts), tool_speeds)
-    x, caution = np.ones(len(grid.breaks) + 1), np.ones(len(grid.breaks) - 1)
+    if closely:
+        step = min(step, max(path.duration / _FEWEST_CLOSE_PIECES, _SHORTEST))
+    breaks = subdivided(path.times, np.ceil(path.widths / step).clip(1, _MOST_PIECES))
+    grid = _Grid.on(path, graded(breaks) if closely else breaks, tool_speeds)
+    x = _first_guess(grid, rates) if closely else np.ones(len(breaks) + 1)
+    caution = np.ones(len(grid.breaks) - 1)
     is_capped = _is_capped(tool_speeds)
     for _ in range(_CAPPED_REFINEMENTS if is_capped else _REFINEMENTS):
         x = _solved(grid, constraints, rates, x, caution)
@@ -132,12 +140,19 @@ def retimed(
         if not swollen.any():
             break
         # Where a limit is passed between the points, a piece is split, or else held further back.
-        split = swollen & (np.diff(grid.breaks) > _SHORTEST)
+        split = swollen & (np.diff(motion.times[::2]) > _SHORTEST)
         counts = np.where(split, 3, 1)
         caution = np.where(swollen & ~split, caution * shares**2, caution).repeat(counts)
         coarse, grid = grid, _Grid.on(path, subdivided(grid.breaks, counts), tool_speeds)
         x = np.interp(grid.centres, coarse.centres, x)
     return motion.lasting(motion.duration * max(shares.max(), 1.0))
+
+
+def _first_guess(grid: _Grid, rates: np.ndarray) -> np.ndarray:
+    """No more than 1, nor than any limit allows at a steady pace, and never rising steeply."""
+    shares = np.abs(grid.derivatives[1:] / rates[:, None, None]).max(axis=(2, 3))
+    most = 1 / np.max([shares[0] ** 2, shares[1], shares[2] ** (2 / 3)], axis=0).clip(min=1)
+    return _tamed(np.r_[most[0], most, most[-1]], _GUESSED_RISE)
 
 
 def _is_capped(tool_speeds: np.ndarray) -> bool:
@@ -184,7 +199,9 @@ def _solved(
         if robot.has_inertias:
             blocks += _effort_rows(grid, constraints, x)
         rows = np.concatenate([rows / np.expand_dims(bound, -1) for rows, bound in blocks], axis=2)
-        before, x = x, quickest(weights, rows.reshape(len(rows), -1, 3) * caution[:, None, None])
+        # In units of the last x, so that the program starts near its answer.
+        scaled = rows.reshape(len(rows), -1, 3) * (caution[:, None, None] * _by_piece(x).mT)
+        before, x = x, x * quickest(weights / np.sqrt(x), scaled)
         if weights @ np.abs(x**-0.5 - before**-0.5) < _SETTLED * weights @ x**-0.5:
             break
     return x

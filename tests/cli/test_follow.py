@@ -1,0 +1,59 @@
+import json
+
+import numpy as np
+import pytest
+from fixtures.paths import POSTURES, SQUARE, UR, circle, placed
+
+from linkfit.files.columns.poses import pose_columns
+from linkfit.files.table.writing import write_table
+
+NEAR = "--near=" + ",".join(map(str, POSTURES[UR]))
+
+
+def test_a_steady_path_is_written_and_passes_check(command):
+    write_table("path.csv", {"time": np.arange(200) / 10} | pose_columns(circle(UR, 200)))
+    done = command(
+        f"follow ur5e path.csv --speed 100mm/s {NEAR} -o out.csv --report out.html --json"
+    )
+    summary = json.loads(done.out)
+    assert done.status == 0 and summary["collisions_checked"] and "'time'" in done.out + done.err
+    assert summary["duration"] == pytest.approx(0.2 * np.pi / 0.1 + summary["steady"][0], abs=0.01)
+    assert command("check ur5e out.csv").status == 0
+    # Its own output is a path of joint values.
+    again = json.loads(command("follow ur5e out.csv -o again.yaml --json").out)
+    assert again["duration"] < summary["duration"] / 3 and again["minimised"] == "time"
+
+
+def test_a_speed_that_cannot_be_held_names_the_line_and_writes_nothing(command, tmp_path):
+    write_table("path.csv", pose_columns(placed(UR, SQUARE[:3])))
+    done = command(f"follow ur5e path.csv --speed 0.1 {NEAR} -o out.csv --json")
+    facts = json.loads(done.out)
+    assert done.status == 1 and not (tmp_path / "out.csv").exists()
+    assert facts["line"] == 3 and f"--speed {facts['speed']:g} over" in done.err
+    assert command(f"follow ur5e path.csv --speed {facts['speed']} {NEAR} -o out.csv").status == 0
+
+
+def test_a_free_spin_leaves_the_roll_alone(command):
+    write_table("path.csv", pose_columns(placed(UR, SQUARE[:2], [[0, 0, 0], [0, 0, 2]])))
+    done = command(f"follow ur5e path.csv --free-spin {NEAR} -o out.csv --json")
+    assert json.loads(done.out)["peaks"]["velocity"][5] < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "words"),
+    [
+        ("x,y,z\n.4,0,.3\n.4,.1,.3\n", "--speed 50", "looks like millimetres a second"),
+        ("x,y,z\n.4,0,.3\n.4,,.3\n.4,.1,.3\n", "", "line 3: the row has a gap"),
+        ("x,y,z\n.4,0,.3\n", "", "two or more rows"),
+    ],
+)
+def test_bad_input_is_explained(command, tmp_path, text, option, words):
+    (tmp_path / "path.csv").write_text(text)
+    done = command(f"follow ur5e path.csv -o out.csv {option}")
+    assert done.status == 2 and words in done.err
+
+
+def test_five_joints_follow_a_line_with_the_roll_still(command, shared):
+    files = shared / "robots/so101.urdf", shared / "faults/motion/so_line.csv"
+    done = command("follow --speed 0.05 --near=0.5,0,0,1.5,0 -o out.csv --json", *files)
+    assert done.status == 0 and json.loads(done.out)["peaks"]["velocity"][4] < 1e-9
