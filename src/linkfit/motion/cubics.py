@@ -186,12 +186,15 @@ def subdivided(times: np.ndarray, counts: np.ndarray | int, inset: float = 0.0) 
     return inside if inset else np.append(inside, times[-1])
 
 
-def graded(times: np.ndarray) -> np.ndarray:
-    """`times`, with intervals halved until none is much over twice as long as a neighbour."""
+def graded(times: np.ndarray, finest: float = 0.0) -> np.ndarray:
+    """`times`, with intervals halved until none is much over twice as long as a neighbour.
+
+    A neighbour counts as at least `finest` long.
+    """
     while True:
         widths = np.diff(times)
         beside = np.minimum(np.r_[np.inf, widths[:-1]], np.r_[widths[1:], np.inf])
-        wide = widths > _STEEPEST_GRADE * beside
+        wide = widths > _STEEPEST_GRADE * beside.clip(min=finest)
         if not wide.any():
             return times
         times = subdivided(times, 1 + wide)

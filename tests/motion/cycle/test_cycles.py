@@ -273,3 +273,14 @@ def test_a_cycle_of_too_many_rows_is_refused():
 def test_the_limits_given_hold_on_lines_and_blends():
     limits = Limits(velocity=0.4, acceleration=1.5, jerk=10, effort=[150, 55, 150, 28, 28, 28])
     assert max(planned(UR, pick(0.2), limits=limits).usage.values()) > 0.99
+
+
+def test_a_redundant_arm_keeps_its_elbow_off_a_post_between_its_places():
+    post = {"shape": "box", "size": [0.08, 0.08, 0.9], "position": [0.3, 0, 0.45]}
+    wall = {"shape": "box", "size": [0.05, 2, 1.5], "position": [-0.35, 0, 0.75]}
+    scene, rng = linkfit.load_scene([TABLE, post, wall]), np.random.default_rng(10)
+    points = [READY + np.eye(7)[0]]
+    for side in (1, -1, 1, -1):
+        x, y, yaw = rng.uniform([0.1, 0.35, -3], [0.45, 0.55, 3])
+        points += [down(x, side * y, 0.3, yaw), line(down(x, side * y, 0.15, yaw))]
+    assert planned(PANDA, points, scene=scene).scene_clearance.distance >= 0.005

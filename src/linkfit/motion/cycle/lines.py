@@ -86,17 +86,16 @@ def ways_along(cell: Cell, run: Sequence[Point], near: np.ndarray) -> list[Way]:
 
 def _traced_way(cell: Cell, run: Sequence[Point], lines: list[ToolPath], seed: np.ndarray) -> Way:
     """From the `seed`, unless one of the points has joint values of its own."""
-    robot = cell.stated.robot
     for k, point in enumerate(run):
         if point.q is not None:
-            seed = _led_back(robot, run[: k + 1], point.q)
+            seed = _led_back(cell, run[: k + 1], point.q)
             break
     postures: list[np.ndarray] = [seed]
     paths: list[Cubics | None] = []
     for k, own in enumerate(lines, 1):
         start, goal = postures[-1], run[k].q
         try:
-            paths.append(_joined(robot, own, start, goal))
+            paths.append(_joined(cell, own, start, goal))
         except CannotFollow as fault:
             raise _Blocked(k, own.length, fault) from None
         if goal is None:
@@ -105,16 +104,20 @@ def _traced_way(cell: Cell, run: Sequence[Point], lines: list[ToolPath], seed: n
     return Way(np.array(postures), paths)
 
 
-def _led_back(robot: Robot, run: Sequence[Point], q: np.ndarray) -> np.ndarray:
+def _led_back(cell: Cell, run: Sequence[Point], q: np.ndarray) -> np.ndarray:
     """The posture at the run's first point that leads to `q` at its last."""
     for k in range(len(run) - 1, 0, -1):
         back = line(run[k].pose, run[k - 1].pose)
         try:
-            q = q if back.length < NO_LENGTH else _end(traced(robot, back, q))
+            q = q if back.length < NO_LENGTH else _end(_traced(cell, back, q))
         except CannotFollow as fault:
             fault.place = back.length - fault.place
             raise _Blocked(k, back.length, fault) from None
     return q
+
+
+def _traced(cell: Cell, tool: ToolPath, start: np.ndarray) -> Cubics:
+    return traced(cell.stated.robot, tool, start, limits=cell.stated.soft)
 
 
 def _end(path: Cubics) -> np.ndarray:
@@ -122,14 +125,15 @@ def _end(path: Cubics) -> np.ndarray:
 
 
 def _joined(
-    robot: Robot, tool: ToolPath, start: np.ndarray, goal: np.ndarray | None
+    cell: Cell, tool: ToolPath, start: np.ndarray, goal: np.ndarray | None
 ) -> Cubics | None:
     """The joints along a line from the posture `start`, and to the `goal` if one is given."""
+    robot = cell.stated.robot
     if tool.length < NO_LENGTH:
         if goal is None or np.abs(goal - start).max() <= SAME_POINT:
             return None
         raise _elsewhere(robot, tool, start, goal)
-    path = traced(robot, tool, start)
+    path = _traced(cell, tool, start)
     if goal is None:
         return path
     miss = goal - _end(path)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from linkfit.motion.cubics import Cubics
+from linkfit.motion.cubics import Cubics, graded
 from linkfit.motion.cycle.corners import Blend, blend_between
 from linkfit.motion.cycle.points import Point
 from linkfit.motion.following.allowed import check_allowed
@@ -19,7 +19,7 @@ from linkfit.motion.timing.rounding import Leg, rounded
 from linkfit.motion.timing.route import Route, route_through, within_limits
 from linkfit.motion.usage import AIMED
 
-_UNEVEN, _FINEST = 2.5, 4e-3  # A ratio of two pieces, and the seconds below which it is not kept.
+_FINEST = 4e-3  # Seconds. Finer pieces than this hold a speed no better.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,24 +52,13 @@ def timed_section(legs: Legs, moves: Sequence[Move], rate: float) -> tuple[Route
     path, passed = Cubics.joined(paths), np.cumsum([0, *(path.duration for path in paths)])
     speeds = np.array([move.speed for move in moves])
     if np.isfinite(speeds).any():
-        path = _graded(path)
+        # A long piece beside a short one would spread that one's change of pace along a line.
+        path = path.split(graded(path.times, _FINEST))
     own = passed.searchsorted(path.times[:-1] + path.widths / 2) - 1
     motion = retimed(path, constraints, AIMED * finite_rates(constraints.bounds), speeds[own])
     arrivals = motion.reaching(passed)
     unblended = [move.point for k, move in enumerate(moves, 1) if move.blend and not blends[k]]
     return within_limits(constraints, Route(motion, stops, arrivals)), unblended
-
-
-def _graded(path: Cubics) -> Cubics:
-    """With no piece much longer than its neighbours, which would spread their change of pace."""
-    times = path.times
-    while True:
-        widths = np.diff(times)
-        beside = np.minimum(np.r_[np.inf, widths[:-1]], np.r_[widths[1:], np.inf])
-        wide = widths > _UNEVEN * beside.clip(min=_FINEST)
-        if not wide.any():
-            return path.split(times)
-        times = np.union1d(times, (times[:-1] + widths / 2)[wide])
 
 
 def _rounded(legs: Legs, moves: Sequence[Move]) -> list[Cubics]:

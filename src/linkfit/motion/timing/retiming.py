@@ -29,7 +29,6 @@ _REFINEMENTS, _SWOLLEN = 5, 1.01  # For a smaller excess, the whole motion is sl
 #: Under a cap, that would take from a steady speed. So less is let pass, and more points checked.
 _CAPPED_REFINEMENTS, _CAPPED_SWOLLEN = 8, 1.003
 _CHECKS, _CAPPED_CHECKS = 2, 4  # Steps in each piece of the clock.
-_SLIVER = 0.01
 _FULL = 1 - 1e-6  # A posture that takes a whole effort limit to hold must still leave some room.
 _NUDGE = 1e-3  # The share of x by which efforts are differenced.
 #: Where in each piece the limits are kept, and the values there of a quadratic's Bézier basis.
@@ -194,8 +193,6 @@ def _solved(
     steady = _speed_and_acceleration_rows(grid, robot, rates)
     for _ in range(_ROUNDS):
         blocks = [*steady, *_jerk_rows(grid, rates[2], x)]
-        if _is_capped(grid.tool_speeds):
-            blocks += _steepness_rows(x)
         if robot.has_inertias:
             blocks += _effort_rows(grid, constraints, x)
         rows = np.concatenate([rows / np.expand_dims(bound, -1) for rows, bound in blocks], axis=2)
@@ -224,17 +221,6 @@ def _speed_and_acceleration_rows(grid: _Grid, robot: Robot, rates: np.ndarray) -
     speed = _rows(grid, share[..., None] ** 2)
     acceleration = _rows(grid, second / rates[1], first / rates[1] / 2)
     return [(speed, 1.0), (acceleration, 1.0), (-acceleration, 1.0)]
-
-
-def _steepness_rows(x: np.ndarray) -> list[_Block]:
-    """Where a cap steps, x would be too steep, and taming it afterwards would break other limits.
-
-    The bound of each row is a sliver of the last x, since none can be zero.
-    """
-    most = _STEEPEST - 1
-    pairs = np.array([[1, -most, 0], [-most, 1, 0], [0, 1, -most], [0, -most, 1]])
-    rows = pairs / _by_piece(x)[:, [1, 0, 2, 1]]
-    return [(np.repeat(rows[:, None], len(_PHASES), axis=1), _SLIVER)]
 
 
 def _jerk_rows(grid: _Grid, limit: np.ndarray, x: np.ndarray) -> list[_Block]:
