@@ -60,7 +60,11 @@ def _broken_limits(room: Room, path: Cubics, soft: bool) -> list[CannotFollow]:
         here = (path.times[piece] <= places) & (places <= path.times[piece + 1])
         place = places[here][((q[here, j] < lower[j]) | (q[here, j] > upper[j])).argmax()]
         limit, joint = upper[j] if most[piece, j] > upper[j] else lower[j], robot.joint_names[j]
-        faults.append(CannotFollow(place, f"{joint} meets its position limit, {limit:.4g}", joint))
+        faults.append(
+            CannotFollow(
+                place, f"{joint} meets its position limit, {round(limit, 6) + 0.0:.4g}", joint
+            )
+        )
 
     standing = JointState.of(robot, q, np.zeros_like(q), np.zeros_like(q))
     for constraint in constraints.each:

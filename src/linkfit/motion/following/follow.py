@@ -28,10 +28,11 @@ from linkfit.motion.limits import ABOUT_THE_FLOOR, MARGIN, NOTABLE_DEPTH, ROBOT_
 from linkfit.motion.room import Room, tell_if_unsupported
 from linkfit.motion.rows import check_rows
 from linkfit.motion.timing.blends import finite_rates
+from linkfit.motion.timing.legs import NoSlowPath
 from linkfit.motion.timing.retiming import retimed
 from linkfit.motion.timing.route import Route, within_limits
 from linkfit.motion.trajectory import Trajectory, check_timing, trajectory_of
-from linkfit.motion.usage import AIMED
+from linkfit.motion.usage import AIMED, impossible
 from linkfit.network.arrays import as_floats
 from linkfit.robot.robot import Robot
 
@@ -148,7 +149,12 @@ def _is_of_the_floor(fault: CannotFollow) -> bool:
 def _quickest(constraints: Constraints, path: Cubics, rate: float) -> Motion:
     rates = AIMED * finite_rates(constraints.bounds)
     motion = retimed(from_rest(path, rates)[0], constraints, rates, closely=True)
-    return within_limits(constraints, Route(motion, [], np.empty(0)), None, rate).motion
+    try:
+        return within_limits(constraints, Route(motion, [], np.empty(0)), None, rate).motion
+    except NoSlowPath as error:
+        raise impossible(
+            error.peaks, "Even at a crawl, the path breaks {limits}. Relax {option}."
+        ) from None
 
 
 def _along_joint_path(job: _Job) -> tuple[Motion, Room]:

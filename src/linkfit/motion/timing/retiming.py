@@ -193,7 +193,7 @@ def _solved(
     steady = _speed_and_acceleration_rows(grid, robot, rates)
     for _ in range(_ROUNDS):
         blocks = [*steady, *_jerk_rows(grid, rates[2], x)]
-        if robot.has_inertias:
+        if robot.has_inertias and np.isfinite(constraints.bounds["effort"]).any():
             blocks += _effort_rows(grid, constraints, x)
         rows = np.concatenate([rows / np.expand_dims(bound, -1) for rows, bound in blocks], axis=2)
         # In units of the last x, so that the program starts near its answer.
