@@ -26,8 +26,8 @@ _HAIR = 1e-12  # Of the parameter: enough to order two rows that share a place.
 _CUT = 0.8  # Of the tolerance, by which a corner is missed. The rest is for rounding and tracing.
 _FARTHEST = 0.95  # Of the tolerance, by which any row is missed, unless the rows are noisy.
 #: Noise averages out over so many points, to this part of their slack. A poor fit does not.
-_AVERAGED, _BIAS = 61, 0.25
-_STAIR = 200.0  # Times the noise. Over less, what stays after averaging may be a stair of rounding.
+_AVERAGED, _BIAS = 21, 0.3
+_STAIR = 100.0  # Times the noise. Over less, what stays after averaging may be a stair of rounding.
 _LONGEST_CUT = 0.45  # Of the way to the next corner, which leaves a stretch between two cuts.
 _NARROWER, _LEAST_NARROWER = (
     1.5,
