@@ -4,6 +4,7 @@ A point has metres, and turns as metres at the end of a lever.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -96,7 +97,7 @@ class JointCoordinates:
     robot: Robot
     tolerance: tuple[float, float]
 
-    @property
+    @cached_property
     def _scale(self) -> np.ndarray:
         return np.where(self.robot.prismatic, 1.0, LEVER)
 
@@ -114,9 +115,9 @@ class JointCoordinates:
         q, (metres, radians) = self.rows(first), self.tolerance
         change = self.rows(second) - q
         twist = np.einsum("kij,kj->ki", self.robot.jacobian(q), change)
-        own = np.abs(change / np.where(self.robot.prismatic, metres, radians)).max(axis=1)
+        own = np.abs(change / np.where(self.robot.prismatic, metres, radians))
         return np.max(
-            [own, lengths(twist[:, :3]) / metres, lengths(twist[:, 3:]) / radians], axis=0
+            [*own.T, lengths(twist[:, :3]) / metres, lengths(twist[:, 3:]) / radians], axis=0
         )
 
     def between(self, first: np.ndarray, second: np.ndarray, shares: np.ndarray) -> np.ndarray:

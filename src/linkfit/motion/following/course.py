@@ -29,10 +29,8 @@ _FARTHEST = 0.95  # Of the tolerance, by which any row is missed, unless the row
 _AVERAGED, _BIAS = 21, 0.3
 _STAIR = 100.0  # Times the noise. Over less, what stays after averaging may be a stair of rounding.
 _LONGEST_CUT = 0.45  # Of the way to the next corner, which leaves a stretch between two cuts.
-_NARROWER, _LEAST_NARROWER = (
-    1.5,
-    1.02,
-)  # A cut that misses a row shrinks so, and any other at least so.
+#: A cut that misses a row shrinks by the first factor, and any other by at least the second.
+_NARROWER, _LEAST_NARROWER = 1.5, 1.02
 _CUT_PIECES = 6
 _CUT_CHECKS = np.linspace(-0.75, 0.75, 7)
 #: Takes a quintic's value and two derivatives at -1, and then at 1, to its coefficients.
@@ -198,10 +196,12 @@ def _fitted(
         fitted = spline(places)
         missed = space.apart(values, fitted) > slack
         weights[missed] *= _HEAVIER
-        bias = uniform_filter1d(values - fitted, _AVERAGED, axis=0, mode="constant")
         piece = np.digitize(places, candidates[knots[1:-1]], right=True)
-        biased = space.apart(fitted, fitted + bias) > most_bias
-        missed |= biased & (np.diff(candidates[knots])[piece] > _STAIR * noise)
+        unsure = np.bincount(piece[missed], minlength=len(knots) - 1)[piece] == 0
+        unsure &= np.diff(candidates[knots])[piece] > _STAIR * noise
+        if unsure.any():
+            bias = uniform_filter1d(values - fitted, _AVERAGED, axis=0, mode="constant")[unsure]
+            missed[unsure] = space.apart(fitted[unsure], fitted[unsure] + bias) > most_bias[unsure]
         if not missed.any():
             break
         pieces = np.unique(piece[missed])

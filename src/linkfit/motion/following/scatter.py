@@ -57,7 +57,8 @@ def scatter_of(space: Coordinates, points: np.ndarray) -> Scatter:
     rows = spaced(points, np.full(count, _APART * space.tolerance[0]))
     if len(rows) >= _FEWEST_NOISY:
         few = np.vstack([_misses(space, points[rows], _STENCIL), _misses(space, points[rows], 3)])
-        medians = median_filter(few, (1, min(_NEIGHBOURS, len(rows))))
+        # SciPy's filter is far quicker in one dimension.
+        medians = np.array([median_filter(own, min(_NEIGHBOURS, len(rows))) for own in few])
         typical, by_line = medians[[0, 2]]
         is_noise = (typical < _ROUGHEST) & (by_line < _WHITE * np.maximum(typical, EXACT))
         close = median_filter(misses[0], min(_NEIGHBOURS, count))[rows]
