@@ -40,9 +40,9 @@ def test_the_page_lists_its_waypoint_and_stays_small_with_a_large_cloud(planned)
     robot, motion, _ = planned
     cloud = np.random.default_rng(0).uniform([0.9, -0.5, 0], [0.95, 0.5, 1], (100_000, 3))
     scene = linkfit.load_scene({"obstacles": [{"shape": "points", "points": cloud}]})
-    html = motion_page(robot, motion, [], scene=scene).html()
+    html = motion_page(robot, motion, [], scene=scene, names=["", "<over>", ""]).html()
     cells = (f"{motion.arrivals[1]:.3f}", f"{robot.forward_kinematics(VIA)[0, 3]:.4f}")
-    assert "<td>1</td><td>{}</td><td>{}</td>".format(*cells) in html
+    assert "<td>1</td><td>&lt;over&gt;</td><td>{}</td><td>{}</td>".format(*cells) in html
     assert len(html) < 3e6 and "http" not in re.sub(r'base64,[^"]*', "", html)
 
 

@@ -1,5 +1,6 @@
 """What `plan`, `throw` and `excite` share: limits, typed points, and the account of a motion."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -164,10 +165,15 @@ def delivered(
     report: Path | None,
     thrown: "PlannedThrow | None" = None,
     scene: Scene | None = None,
+    timetable: Sequence[str] = (),
+    names: Sequence[str] = (),
 ) -> Outcome:
-    """Write the motion and its report, and add what is said of every motion to `text`."""
-    release = None if thrown is None else thrown.release_time
-    text = [*text, f"It starts at {listed(motion.position[0])}."]
+    """Write the motion and its report, and add what is said of every motion to `text`.
+
+    A `timetable` is only printed. The report has its own, with the `names` of all the points.
+    """
+    release, opening = None if thrown is None else thrown.release_time, text
+    text = [f"It starts at {listed(motion.position[0])}."]
     text += [f"It ends at {listed(motion.position[-1])}.", *usage_lines(robot, motion)]
     if motion.effort is None:
         text.append("The arm has no inertias, so its efforts are neither checked nor written.")
@@ -177,7 +183,7 @@ def delivered(
     if report:
         from linkfit.report.motion import motion_page
 
-        motion_page(robot, motion, text, thrown, scene).write(report)
+        motion_page(robot, motion, [*opening, *text], thrown, scene, names).write(report)
     if output:
         write_trajectory(output, motion, release)
     summary = summary | {
@@ -196,6 +202,7 @@ def delivered(
         "scene_clearance": motion.scene_clearance,
     }
     printed = None if output or thrown else trajectory_columns(motion)
+    text = [*opening, *timetable, *text]
     return Outcome(text, summary, table=printed, files={"output": output, "report": report})
 
 

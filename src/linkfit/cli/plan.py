@@ -129,9 +129,18 @@ def plan(
     summary: dict[str, Any] = {"minimised": aim, "arrivals": found.arrivals}
     if found.departures is not None:
         summary["departures"] = found.departures
-    if between or found.departures is not None:
-        text += _timetable(found, [first, *between, last])
-    return motion.delivered(arm, found, text, summary, output=output, report=report, scene=scene)
+    points, has_times = [first, *between, last], between or found.departures is not None
+    return motion.delivered(
+        arm,
+        found,
+        text,
+        summary,
+        output=output,
+        report=report,
+        scene=scene,
+        timetable=_timetable(found, points) if has_times else (),
+        names=[getattr(point, "name", None) or "" for point in points],
+    )
 
 
 def _timetable(found: "Trajectory", points: list[Any]) -> list[str]:

@@ -48,6 +48,10 @@ class Scene:
     def fixed(self) -> tuple[Obstacle, ...]:
         return tuple(obstacle for obstacle in self.obstacles if not obstacle.attached)
 
+    @property
+    def has_attached(self) -> bool:
+        return len(self.fixed) < len(self.obstacles)
+
     @cached_property
     def names(self) -> frozenset[str]:
         return frozenset(obstacle.name for obstacle in self.obstacles)

@@ -32,8 +32,12 @@ def motion_page(
     account: Sequence[str],
     thrown: PlannedThrow | None = None,
     scene: Scene | None = None,
+    names: Sequence[str] = (),
 ) -> Page:
-    """`account` is what the command said of the motion, and `scene` what it was planned in."""
+    """`account` is what the command said of the motion, and `scene` what it was planned in.
+
+    `names` are those of the start, each waypoint and the goal.
+    """
     page = Page(f"A {'throw' if thrown else 'motion'} of {robot.name}")
     for line in account:
         page.paragraph(as_flags(line))
@@ -46,7 +50,7 @@ def motion_page(
     )
     if scene:
         caption += " Obstacles are grey and drawn as glass."
-    if scene and len(scene.fixed) < len(scene.obstacles):
+    if scene and scene.has_attached:
         caption += " What the tool holds is orange."
     if not robot.has_shapes:
         caption += " Thin rods stand for the shapes that are not known."
@@ -74,9 +78,9 @@ def motion_page(
     page.table(_usage_rows(motion))
     if len(waypoints):
         page.heading("Waypoints")
-        page.table(_waypoint_rows(robot, motion, waypoints[:_MOST_LISTED]))
-    if len(waypoints) > _MOST_LISTED:
-        page.paragraph(f"These are the first {_MOST_LISTED} of {len(waypoints):,} waypoints.")
+        page.table(_waypoint_rows(robot, motion, names))
+    if len(motion.arrivals) > _MOST_LISTED:
+        page.paragraph(f"These are the first {_MOST_LISTED} of {len(motion.arrivals):,} points.")
     page.heading("The arm")
     page.table(robot_facts(robot), header=False)
     return page
@@ -87,17 +91,25 @@ def _waypoint_times(motion: Trajectory, thrown: PlannedThrow | None) -> np.ndarr
     return np.empty(0) if thrown else motion.arrivals[1:-1]
 
 
-def _waypoint_rows(robot: Robot, motion: Trajectory, times: np.ndarray) -> list[list[str]]:
+def _waypoint_rows(robot: Robot, motion: Trajectory, names: Sequence[str]) -> list[list[str]]:
+    """The start is point 0, and the goal the last."""
+    times = motion.arrivals[:_MOST_LISTED]
     q, v = (
         np.column_stack([np.interp(times, motion.time, joint) for joint in signal.T])
         for signal in (motion.position, motion.velocity)
     )
     places = robot.forward_kinematics(q)[:, :3, 3].round(4) + 0.0
     speeds = np.linalg.norm(_twists(robot, q, v)[:, :3], axis=1)
-    rows = [["Waypoint", "Time (s)", "x (m)", "y (m)", "z (m)", "Tool speed (m/s)"]]
-    for number, (time, place, speed) in enumerate(zip(times, places, speeds, strict=True), 1):
-        rows.append([str(number), f"{time:.3f}", *(f"{x:.4f}" for x in place), f"{speed:.3f}"])
-    return rows
+    columns = {"Waypoint": [str(number) for number in range(len(times))]}
+    if any(names):
+        columns["Name"] = list(names)
+    columns["Reached (s)"] = [f"{time:.3f}" for time in times]
+    if motion.departures is not None:
+        columns["Left (s)"] = [f"{time:.3f}" for time in motion.departures]
+    for axis, values in zip("xyz", places.T, strict=True):
+        columns[f"{axis} (m)"] = [f"{value:.4f}" for value in values]
+    columns["Tool speed (m/s)"] = [f"{speed:.3f}" for speed in speeds]
+    return [list(columns), *map(list, zip(*columns.values(), strict=False))]
 
 
 def _usage_rows(motion: Trajectory) -> list[list[str]]:
