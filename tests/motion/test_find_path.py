@@ -97,6 +97,17 @@ def test_a_box_holds_the_shapes_and_the_tool_point(shaped):
         linkfit.find_path(robot, np.zeros(5), RIGHT * 1.2, limits=limits)
 
 
+@pytest.mark.filterwarnings("error::linkfit.LinkfitWarning")
+def test_a_tool_is_called_bare_only_where_nothing_is_attached(shaped):
+    robot = linkfit.load(shaped[0].mechanism, tip="hand", tool=[0.4, 0, 0])
+    tip = {"shape": "sphere", "radius": 0.01, "position": [0, 0, 0], "attached": True}
+    scene = linkfit.load_scene({"obstacles": [tip]})
+    motion = linkfit.plan(robot, LEFT, RIGHT, scene=scene)
+    assert not any("tool" in note for note in linkfit.check(robot, motion, scene=scene).unchecked)
+    with pytest.warns(linkfit.LinkfitWarning, match="tool has no shape"):
+        linkfit.plan(robot, LEFT, RIGHT)
+
+
 def test_a_failure_says_why(shaped):
     robot, _ = shaped
     scene = linkfit.load_scene([POST])

@@ -103,7 +103,7 @@ def judge_rows(
     clearance = None
     if collisions:
         clearance = judge.contacts(scene, margin)
-        judge.unchecked += shape_notes(robot.mechanism, robot.setup)
+        judge.unchecked += shape_notes(robot.mechanism, robot.setup, scene)
     else:
         judge.skeleton_walls()
     judge.tell_defaults()

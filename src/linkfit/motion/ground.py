@@ -51,8 +51,7 @@ def tell_if_under_the_plane(robot: Robot, scene: Scene, given: np.ndarray, q: np
 
 def _walls(robot: Robot, scene: Scene) -> Walls:
     """For the arm and what it holds. Those of an empty hand serve every scene."""
-    holds = len(scene.fixed) < len(scene.obstacles)
-    return robot.checkers.walls(scene if holds else None)
+    return robot.checkers.walls(scene if scene.has_attached else None)
 
 
 @lru_cache(maxsize=4)

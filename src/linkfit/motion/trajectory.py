@@ -1,6 +1,6 @@
 """A motion on the user's grid, and what is said of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -188,7 +188,7 @@ def _least_among(
 
     if not pairs.any():
         return None
-    checker = replace(checker, world=checker.world._replace(pairs=checker.world.pairs[pairs]))
+    checker = checker.among(pairs)
     least = None
     if within > _QUICK_TO_MEASURE:
         # A few postures give a bound, and within that the rest are quick to measure.

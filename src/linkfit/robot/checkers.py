@@ -54,8 +54,7 @@ class Checkers:
         self._mechanism, self._setup, self._chain = mechanism, setup, chain
         self._by_scene: WeakKeyDictionary[Scene, Checker] = WeakKeyDictionary()
         self._walls: dict[Checker, Walls] = {}
-        for note in shape_notes(mechanism, setup):
-            warn(note)
+        self._untold = shape_notes(mechanism, setup)
         may_overlap = None
         if (whole := unconfined(mechanism, setup)) is not setup:
             # In a narrow range, a true collision may come in every posture.
@@ -65,14 +64,24 @@ class Checkers:
         self._alone = Checker(self.arm, self.arm.world(self.arm.self_pairs), (), chain.joint_names)
 
     def of(self, scene: Scene | None) -> Checker:
-        if scene is None:
-            return self._alone
-        if not isinstance(scene, Scene):
+        if not isinstance(scene, Scene | None):
             raise LinkfitError("`scene=` takes a scene. Make one with linkfit.load_scene.")
+        if scene is None:
+            if self._untold:
+                self._tell(None)
+            return self._alone
         checker = self._by_scene.get(scene)
         if checker is None:
+            self._tell(scene)
             checker = self._by_scene[scene] = self._in_scene(scene)
         return checker
+
+    def _tell(self, scene: Scene | None) -> None:
+        """Give each note once, when it first applies. A scene may hold the tool's shape."""
+        for note in shape_notes(self._mechanism, self._setup, scene):
+            if note in self._untold:
+                self._untold.remove(note)
+                warn(note)
 
     def walls(self, scene: Scene | None) -> "Walls":
         checker = self.of(scene)
@@ -95,17 +104,17 @@ class Checkers:
         return Walls(checker, Part("the tool point", last, (sphere(0).moved(T_last_tool),)))
 
     def free_configurations(self, count: int, seed: int) -> np.ndarray:
-        rng = np.random.default_rng(seed)
+        rng, alone = np.random.default_rng(seed), self.of(None)
         found: list[np.ndarray] = []
         wanted, drawn = count, 0
         while wanted > 0 or not found:
             q = workspace.random_configurations(
                 self._chain, max(wanted + wanted // 2, _LEAST_DRAW), rng
             )
-            found.append(q[~self._alone.collides(q)])
+            found.append(q[~alone.collides(q)])
             wanted, drawn = wanted - len(found[-1]), drawn + len(q)
             if wanted == count > 0 and drawn >= _HOPELESS:
-                pairs = Counter(map(tuple, self._alone.clearance(q).between))
+                pairs = Counter(map(tuple, alone.clearance(q).between))
                 raise LinkfitError(
                     f"{self._mechanism.name} touches itself in every posture tried, most often "
                     f"between {' and '.join(pairs.most_common(1)[0][0])}. Hold side joints with "
@@ -124,7 +133,7 @@ class Checkers:
             if name not in scene.names and name not in self._mechanism.links:
                 known = [*sorted(scene.names), *self._mechanism.links]
                 raise unknown_name("link or obstacle to allow called", name, known, file)
-        arm = self.arm if len(scene.fixed) == len(scene.obstacles) else self._holding(scene)
+        arm = self._holding(scene) if scene.has_attached else self.arm
         world = arm.world(arm.pairs_with(len(scene.fixed)), scene.trees)
         if scene.allow:
             world = arm.allowing(world, scene.fixed_names, scene.allow)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from linkfit.collision.scene import Scene
 from linkfit.collision.shapes import Part, Shape, capsule
 from linkfit.errors import LinkfitError, some
 from linkfit.robot import frames
@@ -242,7 +243,7 @@ def _why_unbounded(arm: _Arm) -> str | None:
     )
 
 
-def shape_notes(mechanism: Mechanism, setup: Setup) -> list[str]:
+def shape_notes(mechanism: Mechanism, setup: Setup, scene: Scene | None = None) -> list[str]:
     """What the shapes leave out or guess, where they are known: a sentence for each thing."""
     arm, links, notes = _Arm(mechanism, setup), mechanism.links.values(), []
     if lost := [link.name for link in links if link.shapes_are_visual and not link.shapes]:
@@ -262,7 +263,7 @@ def shape_notes(mechanism: Mechanism, setup: Setup) -> list[str]:
             f"Collisions of {some(bare)} are not checked, for want of shapes. Add <collision> "
             f"elements, or give {_CAPSULES}."
         )
-    if arm.bare_tool:
+    if arm.bare_tool and not (scene and scene.has_attached):
         notes.append(
             "The tool has no shape, so it is not kept clear of anything. Attach one in a "
             f"`scene=`, or give {_CAPSULES}."

@@ -107,8 +107,8 @@ class Viewer:
         if session.why_unchecked:
             say(self.panel.notice, session.why_unchecked, colour=AMBER)
         else:
-            robot = session.robot
-            say(self.panel.notice, *shape_notes(robot.mechanism, robot.setup), colour=AMBER)
+            notes = shape_notes(session.robot.mechanism, session.robot.setup, session.scene)
+            say(self.panel.notice, *notes, colour=AMBER)
             with self._waiting("Preparing the collision checks.", _FIRST_USE):
                 self.player.stand(self.start)
         if self._given:

@@ -106,12 +106,11 @@ def _contact_cost(room: Room, q: np.ndarray) -> np.ndarray:
     if room.space is None or not len(q):
         return np.zeros(len(q))
     checker, zone = room.space.checker, room.space.world.margin + _CONTACT_ZONE
-    pairs, cost = checker.world.pairs, np.zeros(len(q))
+    in_scene, cost = checker.world.pairs["in_scene"], np.zeros(len(q))
     # Apart, since two links that are always close would hide the scene.
-    for own in (pairs[pairs["in_scene"]], pairs[~pairs["in_scene"]]):
-        if len(own):
-            distances = measured(checker.arm, checker.world._replace(pairs=own), q, zone)[0]
-            cost += np.where(distances > 0, (1 - distances / zone).clip(min=0) ** 2, np.inf)
+    for pairs in filter(np.any, (in_scene, ~in_scene)):
+        distances = measured(checker.arm, checker.among(pairs).world, q, zone)[0]
+        cost += np.where(distances > 0, (1 - distances / zone).clip(min=0) ** 2, np.inf)
     return _DANGER * cost
 
 
