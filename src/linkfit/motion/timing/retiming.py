@@ -130,21 +130,24 @@ def retimed(
     grid = _Grid.on(path, graded(breaks) if closely else breaks, tool_speeds)
     x = _first_guess(grid, rates) if closely else np.ones(len(breaks) + 1)
     caution = np.ones(len(grid.breaks) - 1)
-    is_capped = _is_capped(tool_speeds)
+    is_capped, tried = _is_capped(tool_speeds), []
     for _ in range(_CAPPED_REFINEMENTS if is_capped else _REFINEMENTS):
         x = _solved(grid, constraints, rates, x, caution)
         motion = TimedPath(path, grid.clock(x))
         shares = _shares(motion, constraints, rates, grid.tool_speeds)
+        tried.append(motion.lasting(motion.duration * max(shares.max(), 1.0)))
         swollen = shares > (_CAPPED_SWOLLEN if is_capped else _SWOLLEN)
         if not swollen.any():
-            break
+            return tried[-1]
         # Where a limit is passed between the points, a piece is split, or else held further back.
         split = swollen & (np.diff(motion.times[::2]) > _SHORTEST)
-        counts = np.where(split, 3, 1)
-        caution = np.where(swollen & ~split, caution * shares**2, caution).repeat(counts)
-        coarse, grid = grid, _Grid.on(path, subdivided(grid.breaks, counts), tool_speeds)
+        caution = np.where(swollen & ~split, caution * shares**2, caution)
+        breaks = subdivided(grid.breaks, np.where(split, 3, 1))
+        # Where a cap sets in, x falls steeply, and a wide piece beside fine ones would hide that.
+        coarse, grid = grid, _Grid.on(path, graded(breaks) if is_capped else breaks, tool_speeds)
+        caution = caution[np.searchsorted(coarse.breaks[1:-1], grid.centres[1:-1])]
         x = np.interp(grid.centres, coarse.centres, x)
-    return motion.lasting(motion.duration * max(shares.max(), 1.0))
+    return min(tried, key=lambda motion: motion.duration)
 
 
 def _first_guess(grid: _Grid, rates: np.ndarray) -> np.ndarray:
