@@ -22,6 +22,13 @@ from linkfit.robot.robot import Robot
 #: Radians or metres. A point that is taught twice differs by an encoder's jitter, and following
 #: that would force a stop.
 SAME_POINT = 1e-4
+#: The weight of each joint's own time beside the slowest's, so that idle joints do not wander.
+IDLE_WEIGHT = 0.02
+#: That of the way to a start pose, from where the arm is likely to be. It settles near ties.
+START_WEIGHT = 0.1
+#: Seconds for each squared radian by which a joint swings further than a quarter turn. A wrist that
+#: flips tips over what it carries, and must save about five seconds for that.
+_SWING_WEIGHT = 1.0
 
 
 def point_names(count: int) -> list[str]:
@@ -31,6 +38,12 @@ def point_names(count: int) -> list[str]:
 
 def is_pose(point: Any) -> bool:
     return hasattr(point, "as_matrix") or np.shape(point) == (4, 4)
+
+
+def move_costs(steps: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """(...,): the seconds that free moves (..., joints) count for, when branches are chosen."""
+    each, swings = least_times(steps, rates), (np.abs(steps) - np.pi / 2).clip(min=0)
+    return each.max(axis=-1) + (IDLE_WEIGHT * each + _SWING_WEIGHT * swings**2).sum(axis=-1)
 
 
 def postures(
@@ -66,10 +79,12 @@ def postures(
         else:
             own = _branches(constraints, room, name, point, near, scene)
         if options:
-            totals = elapsed + least_times(own[:, None] - options[-1], rates).max(axis=2)
+            totals = elapsed + move_costs(own[:, None] - options[-1], rates)
             came_from.append(totals.argmin(axis=1))
             elapsed = totals.min(axis=1)
-        options.append(own if options else own[:1])
+        else:
+            elapsed = START_WEIGHT * move_costs(own - near, rates)
+        options.append(own)
         near = own[elapsed.argmin()]
     chosen = [int(elapsed.argmin())]
     for before in reversed(came_from):

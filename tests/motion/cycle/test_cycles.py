@@ -283,4 +283,37 @@ def test_a_redundant_arm_keeps_its_elbow_off_a_post_between_its_places():
     for side in (1, -1, 1, -1):
         x, y, yaw = rng.uniform([0.1, 0.35, -3], [0.45, 0.55, 3])
         points += [down(x, side * y, 0.3, yaw), line(down(x, side * y, 0.15, yaw))]
-    assert planned(PANDA, points, scene=scene).scene_clearance.distance >= 0.005
+    with pytest.warns(LinkfitWarning, match="The tool tilts"):
+        assert planned(PANDA, points, scene=scene).scene_clearance.distance >= 0.005
+
+
+@pytest.mark.parametrize("speeds", [(None, 0.1), (None, 0.01), (0.02, None), (0.25, 0.02)])
+def test_a_slow_free_move_beside_a_fast_one_is_about_as_quick_as_with_a_stop(speeds):
+    def planned(wait):
+        over = Waypoint(down(0.5, -0.3, 0.2), speed=speeds[0], wait=wait)
+        part = Waypoint(down(0.5, -0.3, 0.05), speed=speeds[1])
+        return linkfit.plan(UR, HOME, part, waypoints=[over], rate=250)
+
+    assert planned(None).duration < 1.06 * planned(0).duration
+
+
+def test_a_start_pose_takes_the_branch_that_suits_the_rest():
+    first, *between, last = [
+        down(*place)
+        for place in ((0.4, 0.1, 0.4), (0.5, -0.3, 0.2), (0.5, -0.3, 0.05), (0.5, 0, 0.05))
+    ]
+    motion = linkfit.plan(UR, first, last, waypoints=between)
+    assert np.ptp(motion.position, axis=0).max() < 1 and motion.duration < 1.7
+
+
+def test_the_wrist_flips_only_if_it_must_and_that_is_noted():
+    # With its wrist on the outside, the arm cannot reach the far place.
+    home, near, far = down(0.4, 0, 0.55), down(0.45, -0.35, 0.3), down(0.45, 0.5, 0.46)
+    points = [Waypoint(point, wait=0) for point in [near, down(0.3, 0.3, 0.3)] * 6 + [far]]
+    motion = linkfit.plan(UR, home, home, waypoints=points, rate=100)
+    assert np.ptp(motion.position[:, 4]) < 1e-3
+    outside = [-0.9, -1.2, 1.3, 1.47, np.pi / 2, 0.67]
+    with pytest.warns(
+        LinkfitWarning, match=r"tilts by up to \d+° when it moves freely to the goal"
+    ):
+        linkfit.plan(UR, outside, Waypoint([-0.9, -1.2, 1.3, -1.67, -np.pi / 2, 0.67], wait=0))

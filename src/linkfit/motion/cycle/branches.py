@@ -17,14 +17,11 @@ from linkfit.motion.cycle.waypoint import LINE
 from linkfit.motion.following.allowed import turns_within
 from linkfit.motion.following.tool_path import line
 from linkfit.motion.limits import NOTABLE_DEPTH, ImpossibleMotion
+from linkfit.motion.stops import IDLE_WEIGHT, START_WEIGHT, move_costs
 from linkfit.motion.timing.blends import finite_rates, least_times
 
 _BEAM = 64  # The quickest options of a run, from which the next is reached.
 _MOST_TURNED = 64  # Choices of whole turns for one way: two for each of six joints.
-#: The weight of each joint's own time beside the slowest's, so that idle joints do not wander.
-_IDLE_WEIGHT = 0.02
-#: That of the way to a start pose, from where the arm is likely to be. It settles near ties.
-_START_WEIGHT = 0.1
 #: A move is like one that failed if the joints that carry the hand go within so many radians of as
 #: far. It then counts for so many more seconds, which any other way beats.
 _ARM_JOINTS, _ALIKE, _AVOIDED = 3, 1.0, 1e3
@@ -58,19 +55,26 @@ def is_closed(points: Sequence[Point]) -> bool:
 def chosen_ways(cell: Cell, points: Sequence[Point], failed: Failed) -> list[Way]:
     """One for each run. If it can, a closed cycle ends in its first posture."""
     if not is_closed(points):
-        return _shortest(cell, points, failed)
+        return _shortest(cell, points, failed)[1]
     first, last, ways = points[0], points[-1], None
-    home = last.q if first.q is None else first.q
-    if home is None:
-        ways = _shortest(cell, points, failed)
-        home = ways[0].postures[0]
-    pinned = [replace(first, q=home), *points[1:-1], replace(last, q=home)]
-    with suppress(ImpossibleMotion):
-        return _shortest(cell, pinned, failed)
-    return ways or _shortest(cell, points, failed)
+    homes = [q for q in (first.q, last.q) if q is not None]
+    if not homes:
+        ways = _shortest(cell, points, failed)[1]
+        homes = [ways[0].postures[0], ways[-1].postures[-1]]
+        if np.abs(homes[1] - homes[0]).max() < _ALIKE:
+            homes.pop()
+    closed = []
+    for home in homes:
+        pinned = [replace(first, q=home), *points[1:-1], replace(last, q=home)]
+        with suppress(ImpossibleMotion):
+            closed.append(_shortest(cell, pinned, failed))
+    if closed:
+        return min(closed, key=lambda found: found[0])[1]
+    return ways or _shortest(cell, points, failed)[1]
 
 
-def _shortest(cell: Cell, points: Sequence[Point], failed: Failed) -> list[Way]:
+def _shortest(cell: Cell, points: Sequence[Point], failed: Failed) -> tuple[float, list[Way]]:
+    """The seconds that the ways count for, and those."""
     rates = finite_rates(cell.stated.bounds)
     firsts = [k for k, point in enumerate(points) if not k or point.waypoint.move != LINE]
     ends, elapsed = first_posture(points, cell.stated)[None], np.zeros(1)
@@ -85,11 +89,10 @@ def _shortest(cell: Cell, points: Sequence[Point], failed: Failed) -> list[Way]:
         options = _turned(cell, run, known[key], near)
         beam = elapsed.argsort(kind="stable")[:_BEAM]
         steps = options.postures(0)[:, None] - ends[beam]
-        each = least_times(steps, rates)
-        moves = each.max(axis=2) + _IDLE_WEIGHT * each.sum(axis=2)
+        moves = move_costs(steps, rates)
         for step in failed.get(first, ()):
             moves[np.abs(steps - step)[..., :_ARM_JOINTS].max(axis=2) < _ALIKE] += _AVOIDED
-        totals = elapsed[beam] + (moves if stages else _START_WEIGHT * moves)
+        totals = elapsed[beam] + (moves if stages else START_WEIGHT * moves)
         stages.append((options, beam[totals.argmin(axis=1)]))
         along = np.array([_seconds(way, run, rates) for way in options.ways])
         ends, elapsed = options.postures(-1), totals.min(axis=1) + along[options.index]
@@ -97,7 +100,7 @@ def _shortest(cell: Cell, points: Sequence[Point], failed: Failed) -> list[Way]:
     for options, came_from in reversed(stages):
         ways.append(options.way(option))
         option = came_from[option]
-    return ways[::-1]
+    return float(elapsed.min()), ways[::-1]
 
 
 def _preferred(cell: Cell, ways: list[Way]) -> list[Way]:
@@ -148,5 +151,5 @@ def _seconds(way: Way, run: Sequence[Point], rates: np.ndarray) -> float:
         at_speed = path.widths / path.duration * distance / (point.waypoint.speed or np.inf)
         steady = np.maximum((steps / rates[0]).max(axis=1), at_speed).sum()
         each = least_times(steps.sum(axis=0), rates)
-        total += max(steady, each.max()) + _IDLE_WEIGHT * each.sum()
+        total += max(steady, each.max()) + IDLE_WEIGHT * each.sum()
     return total

@@ -1,6 +1,7 @@
 """A whole cycle: its branches, then its moves, then its sections with the waits between them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -11,18 +12,25 @@ from linkfit.motion.cycle.choice import Corner, chosen_corners
 from linkfit.motion.cycle.points import Cell, Point
 from linkfit.motion.cycle.sections import Move, timed_section
 from linkfit.motion.cycle.speeds import tell_speeds_not_held
+from linkfit.motion.cycle.waypoint import FREE
 from linkfit.motion.following.easing import from_rest
 from linkfit.motion.limits import ImpossibleMotion
 from linkfit.motion.room import Room, tell_if_below_the_plane, tell_if_unsupported
 from linkfit.motion.rows import check_rows, tell_if_corners_are_cut
 from linkfit.motion.soft_limits import tell_stops_beyond
-from linkfit.motion.timing.legs import Legs, NoSlowPath
+from linkfit.motion.timing.legs import OPTIONAL_TRIES, Legs, NoSlowPath
+from linkfit.motion.timing.retiming import tool_speed
 from linkfit.motion.timing.rounding import Leg
 from linkfit.motion.timing.route import Route, within_limits
 from linkfit.motion.trajectory import MAX_ROWS, Trajectory, on_a_row, trajectory_of
-from linkfit.motion.usage import impossible
+from linkfit.motion.usage import check_times, impossible
+from linkfit.robot.robot import Robot
 
 _NO_TIME = 1e-8  # Seconds, by which rounding may leave a motion short of its row.
+_SAME_WAY, _TIPPED = np.radians(
+    [5, 45]
+)  # Of the tool's z axis: between two points, and on the way.
+_TILT_SAMPLES = 50
 
 
 def plan_cycle(
@@ -65,7 +73,27 @@ def plan_cycle(
         tell_if_below_the_plane(room.constraints, list(postures), found.position)
     departures = np.minimum(found.arrivals + waits, found.duration)
     tell_speeds_not_held(motion, room.constraints, points, departures[:-1], found.arrivals[1:])
+    _tell_if_tipped(robot, points, found)
     return replace(found, departures=departures)
+
+
+def _tell_if_tipped(robot: Robot, points: Sequence[Point], motion: Trajectory) -> None:
+    """A free move may spill what the tool holds, though it points the same way at both ends."""
+    tipped: list[Point] = []
+    most = 0.0
+    rows = np.searchsorted(motion.time, motion.arrivals)
+    for k, point in enumerate(points[1:], 1):
+        way = point.pose[:3, 2]
+        if point.waypoint.move == FREE and points[k - 1].pose[:3, 2] @ way > np.cos(_SAME_WAY):
+            q = motion.position[np.linspace(rows[k - 1], rows[k], _TILT_SAMPLES, dtype=int)]
+            tilt = np.arccos((robot.forward_kinematics(q)[:, :3, 2] @ way).min().clip(-1, 1))
+            if tilt > _TIPPED:
+                tipped, most = [*tipped, point], max(most, tilt)
+    if tipped:
+        warn(
+            f"The tool tilts by up to {np.degrees(most):.0f}° when it moves freely to "
+            f"{_places(tipped)}. To keep it upright, use lines there."
+        )
 
 
 def _routes(legs: Legs, corners: list[Corner], rate: float) -> list[Route]:
@@ -108,10 +136,11 @@ def _leg(legs: Legs, before: Corner, corner: Corner) -> Leg:
     point = corner.points[0]
     if corner.line is None:
         try:
-            return legs.between(before.q, corner.q)
+            leg = legs.between(before.q, corner.q)
         except ImpossibleMotion as error:
             message = f"The move to the {point.name} was not found. {error}"
             raise ImpossibleMotion(message, joint=error.joint) from None
+        return _shaped_for(legs, leg, point.waypoint.speed) if point.waypoint.speed else leg
     # The line's parameter counts its turn as well as its length.
     distance = float(np.linalg.norm(point.pose[:3, 3] - before.points[-1].pose[:3, 3]))
     speed = np.inf
@@ -119,6 +148,20 @@ def _leg(legs: Legs, before: Corner, corner: Corner) -> Leg:
         speed = point.waypoint.speed * corner.line.duration / distance
     path, _ = from_rest(corner.line, legs.rates, speed)
     return Leg(before.q, corner.q, path, ramp=0.0, direct=False, paced=False)
+
+
+def _shaped_for(legs: Legs, leg: Leg, speed: float) -> Leg:
+    """A free move at the tool's `speed`. The wide curves of a fast one would only be longer."""
+    q, v, _, _ = leg.motion.at(check_times(leg.motion))
+    fastest = tool_speed(legs.room.constraints.robot, q, v).max()
+    if fastest <= speed:
+        return leg
+    rates = legs.rates.copy()
+    rates[0] *= speed / fastest * np.abs(v / rates[0]).max()
+    slow = Legs(legs.room, rates, legs.seed, legs.timeout, straight=True)
+    with suppress(ImpossibleMotion, NoSlowPath):
+        return slow.between(leg.start, leg.goal, OPTIONAL_TRIES)
+    return leg
 
 
 def _slowed(
