@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from linkfit.errors import LinkfitWarning
 from linkfit.report.flags import as_flags
+from linkfit.report.page import NOTES
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,14 @@ class Remarks:
         level = logger.level
         logger.setLevel(logging.INFO)
         logger.addFilter(self._take_record)
+        earlier = NOTES.set(self.notes)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("always", LinkfitWarning)
                 warnings.showwarning = self._take_warning  # type: ignore[assignment]
                 yield
         finally:
+            NOTES.reset(earlier)
             logger.removeFilter(self._take_record)
             logger.setLevel(level)
 

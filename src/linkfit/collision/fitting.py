@@ -78,7 +78,8 @@ def covered_arm(name: str, linkage: Linkage, parts: Sequence[Part], rules: PairR
         from linkfit.collision.pairs import paired
 
         steps = len({shape.digest for shape in shapes}) + 1
-        with progress_bar(f"Fitting covers to {name}'s shapes", "a few seconds", steps) as advance:
+        takes = "a few seconds, or a minute if linkfit is newly installed"
+        with progress_bar(f"Fitting covers to {name}'s shapes", takes, steps) as advance:
             covers = dict(enumerate(covers_of(shapes, advance)))
             bare = CoveredArm(linkage, tuple(parts), make_solids(shapes, filled=True))
             arm = paired(bare, covers, rules)

@@ -6,6 +6,7 @@ All text is escaped. Matplotlib is loaded with the first figure, and no global s
 import re
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from html import escape
 from io import BytesIO
 from typing import TYPE_CHECKING
@@ -26,10 +27,15 @@ table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular
         display: block; overflow-x: auto; }
 th, td { text-align: left; padding: .25rem 1.2rem .25rem 0; border-bottom: 1px solid #e8ebef; }
 code { white-space: nowrap; }
+.note { border-left: 3px solid #e0a030; padding-left: .7rem; }
 figure { margin: 1.2rem 0; }
 img { max-width: 100%; }
 figcaption { color: #566070; font-size: .9rem; }
 """
+
+
+#: What the running command has noted so far. Whoever reads only its report must see that too.
+NOTES: ContextVar[Sequence[str]] = ContextVar("notes", default=())
 
 
 def new_figure(height: float = 4.0, width: float = 10.0) -> "Figure":
@@ -45,6 +51,10 @@ def literal(name: str) -> str:
     return f" {text}" if text.startswith("_") else text
 
 
+def _marked(text: str) -> str:
+    return _FLAG.sub(r"<code>\g<0></code>", escape(as_flags(text)))
+
+
 class Page:
     """A report that grows from top to bottom."""
 
@@ -56,8 +66,7 @@ class Page:
         self._parts.append(f"<h2>{escape(text)}</h2>")
 
     def paragraph(self, text: str) -> None:
-        marked = _FLAG.sub(r"<code>\g<0></code>", escape(as_flags(text)))
-        self._parts.append(f"<p>{marked}</p>")
+        self._parts.append(f"<p>{_marked(text)}</p>")
 
     def table(self, rows: Iterable[Sequence[object]], header: bool = True) -> None:
         """`header` says that the first row names the columns."""
@@ -105,7 +114,9 @@ class Page:
             '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
             f"<title>{self._title}</title>\n<style>{_STYLE}</style>\n</head>\n<body>"
         )
-        return "\n".join([head, *self._parts, "</body>\n</html>\n"])
+        title, *parts = self._parts
+        notes = [f'<p class="note">Note: {_marked(note)}</p>' for note in NOTES.get()]
+        return "\n".join([head, title, *notes, *parts, "</body>\n</html>\n"])
 
     def write(self, path: PathLike) -> None:
         check_output(path, kind="report")
