@@ -87,6 +87,11 @@ def test_the_makers_words_for_moves_are_read(command):
         ("wait [ms]", "200", "wait", 0.2),
         ("move,dwell", "line,0", "wait", 0.0),
         ("move,velocity [mm/s]", "line,50", "speed", 0.05),
+        ("max speed [mm/s]", "50", "speed", 0.05),
+        ("feed [mm/min]", "600", "speed", 0.01),
+        ("dwell [s]", "2", "wait", 2.0),
+        ("motion,dwell", "LIN,2", "wait", 2.0),
+        ("blend", "FINE", "wait", 0.0),
     ],
 )
 def test_a_setting_is_read_in_its_unit(command, header, cells, setting, value):
@@ -102,7 +107,7 @@ def test_a_setting_is_read_in_its_unit(command, header, cells, setting, value):
         ("speed [%]", "50", "cannot be in %"),
         ("speed [deg/s]", "2", "cannot be in deg/s"),
         ("blend", "5", r"'blend \[mm\]'"),
-        ("blend", "fine", "line 3, column 'blend': 'fine' is not a number"),
+        ("blend", "wide", "line 3, column 'blend': 'wide' is not a number"),
         ("wait", "500", r"'wait \[ms\]'"),
         ("wait", "-1", "line 3: The wait must be"),
     ],
@@ -110,6 +115,14 @@ def test_a_setting_is_read_in_its_unit(command, header, cells, setting, value):
 def test_a_doubtful_setting_is_asked_about(command, header, cell, words):
     with pytest.raises(LinkfitError, match=words):
         read_waypoints(UR, table(header, "", cell))
+
+
+@pytest.mark.filterwarnings("ignore:.*were not used")
+def test_a_column_of_moves_is_known_by_its_cells(command):
+    moves = [w.move for w in read_waypoints(UR, table("type", "MoveJ", "MoveL", ""))]
+    assert moves == ["free", "line", "free"]
+    for header, *cells in (("size", "L", "L"), ("zone", "1", "2"), ("motion", "up", "line")):
+        assert isinstance(read_waypoints(UR, table(header, *cells))[0], np.ndarray)
 
 
 def test_a_bare_speed_beside_millimetres_is_asked_about(command):

@@ -57,3 +57,30 @@ def test_five_joints_follow_a_line_with_the_roll_still(command, shared):
     files = shared / "robots/so101.urdf", shared / "faults/motion/so_line.csv"
     done = command("follow --speed 0.05 --near=0.5,0,0,1.5,0 -o out.csv --json", *files)
     assert done.status == 0 and json.loads(done.out)["peaks"]["velocity"][4] < 1e-9
+
+
+def test_a_column_of_speeds_is_held_or_asked_about(command):
+    columns = pose_columns(circle(UR, 200))
+    write_table("path.csv", columns | {"feed [mm/min]": np.full(200, 6000.0)})
+    assert "holds 0.1 m/s" in command(f"follow ur5e path.csv {NEAR} -o out.csv").out
+    write_table("path.csv", columns | {"feed [mm/min]": np.repeat([6000.0, 3000.0], 100)})
+    asked = command(f"follow ur5e path.csv {NEAR} -o out.csv")
+    assert asked.status == 2 and "from 0.05 to 0.1 m/s" in asked.err and "--speed" in asked.err
+    given = command(f"follow ur5e path.csv {NEAR} --speed 300cm/min -o out.csv")
+    assert "holds 0.05 m/s" in given.out
+
+
+def test_a_lap_that_winds_a_joint_is_noted_also_in_the_report(command, tmp_path):
+    turns = np.outer(np.linspace(0, 2 * np.pi, 9), [0, 0, 1])
+    write_table("path.csv", pose_columns(placed(UR, np.zeros((9, 3)), turns)))
+    done = command("follow ur5e path.csv -o out.csv --report out.html")
+    note = "Note: The path ends where it began, but wrist_3_joint ends at"
+    assert note in done.err and note in (tmp_path / "out.html").read_text()
+
+
+def test_rounded_rows_are_named_as_what_may_slow_the_tool(command):
+    columns = pose_columns(circle(UR, 200))
+    for decimals, is_named in ((4, True), (7, False)):
+        write_table("path.csv", columns | {key: columns[key].round(decimals) for key in "xyz"})
+        done = command(f"follow ur5e path.csv {NEAR} --speed 2")
+        assert done.status == 1 and ("rounded to 0.1 mm" in done.err) == is_named

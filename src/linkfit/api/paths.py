@@ -10,6 +10,7 @@ from linkfit.errors import say_read, some, warn
 from linkfit.files.columns.joints import JointTable, read_joints
 from linkfit.files.columns.labels import counted
 from linkfit.files.columns.makers import maker_named
+from linkfit.files.columns.moves import MoveColumns, find_move_columns, without_columns
 from linkfit.files.columns.poses import PoseTable, read_pose_table, read_poses
 from linkfit.robot.robot import Robot
 from linkfit.storage import PathLike
@@ -17,12 +18,16 @@ from linkfit.storage import PathLike
 
 @dataclass(frozen=True, eq=False)
 class PathTable:
-    """The `path`, `direction` and `joints` that `follow` takes, and any `lines` of the rows."""
+    """The `path`, `direction` and `joints` that `follow` takes, and any `lines` of the rows.
+
+    `speeds` are the distinct ones, in m/s, that a column of the table gives.
+    """
 
     path: np.ndarray
     direction: np.ndarray | None
     joints: bool
     lines: np.ndarray | None
+    speeds: list[float]
 
 
 def read_path(
@@ -43,6 +48,8 @@ def read_path(
     """
     made_by = maker_named(maker)
     table, from_pendant = read_pose_table(file, robot.joint_names, columns, made_by)
+    paced = find_move_columns(table).columns.get("speed")
+    whole, table = table, without_columns(table, [paced] if paced else [])
     read: JointTable | PoseTable
     direction = None
     if joints := holds_joints(table, robot):
@@ -72,10 +79,16 @@ def read_path(
             "the row has a gap, or an orientation that is no rotation. Complete it or remove it.",
             row=int(gaps.argmax()),
         )
-    say_read(file, [counted(len(path), "row"), *read.facts])
+    facts, speeds = [counted(len(path), "row"), *read.facts], []
+    if paced:
+        sizes = read.metres if isinstance(read, PoseTable) else read.sizes[robot.prismatic]
+        in_metres = all(size == 1 for size in sizes)
+        rows, said = MoveColumns(whole, {"speed": paced}).read(length_unit, in_metres)
+        facts, speeds = facts + said, sorted({row["speed"] for row in rows if row})
+    say_read(file, facts)
     for note in read.notes:
         warn(note)
     if read.labels:
         unused = some(map(repr, read.labels))
         warn(f"{file}: the rows are timed anew, in order. These columns were not used: {unused}.")
-    return PathTable(path, direction, joints, read.lines if table.is_text else None)
+    return PathTable(path, direction, joints, read.lines if table.is_text else None, speeds)

@@ -45,8 +45,8 @@ def follow(
     path:
         A table of poses, of positions with or without a direction, or of joint values.
     speed:
-        Hold the tool at this speed, in m/s or with a unit, as in 50mm/s. Without it, take the
-        least time.
+        Hold the tool at this speed, in m/s or with a unit, as in 50mm/s. Without it or a
+        column of speeds, take the least time.
     near:
         Q1,Q2,... in rad and m: start in the posture nearest to this.
     position_only:
@@ -69,6 +69,8 @@ def follow(
     read = read_path(
         arm, path, position_only=position_only, free_spin=free_spin, **table.keywords()
     )
+    if steady is None and read.speeds:
+        steady = _one_speed(read.speeds, path)
     scene = clear.load()
 
     from linkfit.motion.following.follow import follow as followed
@@ -104,3 +106,14 @@ def follow(
     elif not steady:
         text.append(f"That is the least time. The tool reaches {np.max(speeds):.3g} m/s.")
     return motion.delivered(arm, found, text, summary, output=output, report=report, scene=scene)
+
+
+def _one_speed(speeds: list[float], path: Path) -> float:
+    if len(speeds) > 1 or not speeds[0] > 0:
+        raise LinkfitError(
+            f"its speeds are from {speeds[0]:g} to {speeds[-1]:g} m/s, and a followed path has "
+            "one. Give that as `speed=`, or remove the column for the least time. A cycle of "
+            "linkfit plan takes a speed for each move.",
+            file=path,
+        )
+    return speeds[0]

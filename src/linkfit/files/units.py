@@ -81,6 +81,7 @@ _NAMED = {
     "g": _Measure("length", 2, 9.80665),
     **dict.fromkeys(("mil", "mils", "thou"), _Measure("length", 0, 2.54e-5)),
     "ips": _Measure("length", 1, 0.0254),
+    "ipm": _Measure("length", 1, 0.0254 / 60),
     "rpm": _Measure("angle", 1, tau / 60),
     **{word: _Measure("N", 0, newtons) for word, newtons in _NEWTONS.items()},
     **dict.fromkeys(("amps", "ampere", "amperes"), _Measure("A", 0, 1.0)),
@@ -99,6 +100,7 @@ TORQUE = (
 _PREFIXED = re.compile(r"([μumk]?)(V|A|N[ ·*.-]?m|N|Pa)")
 _PREFIXES = {"": 1.0, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "k": 1e3}
 _PER_SECOND = re.compile(r"(.+?)\s*(?:/\s*s(?:ec)?(\^?2|/s)?|[ ·*]s\^?[-−]([12]))", re.I)
+_PER_MINUTE = re.compile(r"(.+?)\s*/\s*min(?:ute)?", re.I)
 _SCALED = re.compile(
     rf"^[\d×]|ths? of |(?:10+|\.0*1)$|(?<![a-z])(?:pi|π)(?![a-qs-z])|^(?:{PART_TURNS})$"
 )
@@ -198,6 +200,8 @@ def _measure(unit: str) -> _Measure:
         lever = text.lower().replace(force, "", 1).strip(" ·*._-")
         newtons = _NEWTONS["kgf" if force == "kg" else force]
         return _Measure("Nm", 0, newtons * size(lever, "length"))
+    if (rate := _PER_MINUTE.fullmatch(text)) and (quantity := quantity_of(rate[1])):
+        return _Measure(quantity, 1, size(rate[1], quantity) / size("min", "time"))
     if rate := _PER_SECOND.fullmatch(text):
         text, squared, power = rate.groups()
         per_second = 2 if squared or power == "2" else 1

@@ -17,10 +17,11 @@ _MOVES = {
     "line": "line lin slin linear straight movel movl l g1 g01",
 }
 _MOVE_OF = {word: move for move, words in _MOVES.items() for word in words.split()}
-#: Other names count only beside one of the four, so that they make no cycle of a plain table.
+#: These count in a cycle. A plain table may have a `zone` or a `motion` that means something else.
 _OTHER_NAMES = {
     "move": "(?:move|motion)(?:type)?",
-    "speed": "(?:tool|tcp)?(?:speed|vel|velocity|feed|feedrate)",
+    "speed": "(?:max|maximum|target)?(?:tool|tcp|path|travel|linear|cartesian)?"
+    "(?:speed|vel|velocity|feed|feedrate)",
     "blend": "blend(?:ing)?(?:radius|distance)?|zone",
     "wait": "(?:wait|dwell|pause)(?:time)?",
 }
@@ -45,18 +46,31 @@ class MoveColumns:
         Unless the table's other lengths are `in_metres`, a bare speed or blend is asked about.
         """
         cells: dict[str, list[Any]] = {}
-        facts = []
+        facts, (table, stops) = [], self._without_fine()
         for setting, column in self.columns.items():
             if setting == "move":
                 cells[setting] = self._moves(column)
                 continue
-            values = self.table.numbers([column])[:, 0]
+            values = table.numbers([column])[:, 0]
             unit = self._unit(setting, column, values, length_unit, in_metres)
             values = values * self._size(setting, column, unit)
             cells[setting] = [None if np.isnan(value) else value for value in values.tolist()]
             facts.append(f"{setting} in {unit}")
         rows = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
-        return [{key: x for key, x in row.items() if x is not None} for row in rows], facts
+        rows = [{key: x for key, x in row.items() if x is not None} for row in rows]
+        for row in stops:
+            rows[row].setdefault("wait", 0.0)
+        return rows, facts
+
+    def _without_fine(self) -> tuple[Table, list[int]]:
+        """ABB's and FANUC's word for a stop is taken out of the blends, and its rows are given."""
+        table, column = self.table, self.columns.get("blend")
+        if column is None or isinstance(table.cells[column.index], np.ndarray):
+            return table, []
+        rows = [k for k, word in enumerate(table.text(column)) if name_key(word) == "fine"]
+        cells: list[Any] = list(table.cells)
+        cells[column.index] = cells[column.index].clone().scatter(rows, "")
+        return replace(table, cells=cells), rows
 
     def _moves(self, column: Column) -> list[str | None]:
         moves: list[str | None] = []
@@ -103,10 +117,6 @@ class MoveColumns:
 
     def _size(self, setting: str, column: Column, unit: str) -> float:
         size = units.factor(unit, _SI[setting])
-        length, _, time = unit.partition("/")
-        kinds = units.quantity_of(length), units.quantity_of(time)
-        if setting == "speed" and kinds == ("length", "time"):  # Welders count by the minute.
-            size = units.size(length, "length") / units.size(time, "time")
         if size is None:
             raise self.table.error(
                 f"a {setting} cannot be in {unit}. Give it in {_SI[setting]} or "
@@ -119,16 +129,39 @@ class MoveColumns:
 def find_move_columns(table: Table) -> MoveColumns:
     """It has no `columns` if the table is no cycle."""
     stems = [_with_unit(column) for column in table.columns] if table.named else []
+    meanings = [(setting, column) for column in stems if (setting := _setting(table, column))]
     found: dict[str, Column] = {}
-    if any(name_key(column.name) in _OTHER_NAMES for column in stems):
-        for column in stems:
-            for setting, names in _OTHER_NAMES.items():
-                if not re.fullmatch(names, name_key(column.name)):
-                    continue
-                if setting in found:
-                    raise table.twice(found[setting], column, f"the {setting}")
-                found[setting] = column
+    if any(_makes_a_cycle(table, *meaning) for meaning in meanings):
+        for setting, column in meanings:
+            if setting in found:
+                raise table.twice(found[setting], column, f"the {setting}")
+            found[setting] = column
     return MoveColumns(table, found)
+
+
+def _setting(table: Table, column: Column) -> str | None:
+    for setting, names in _OTHER_NAMES.items():
+        if re.fullmatch(names, name_key(column.name)):
+            return setting
+    return "move" if _holds_lines(table, column) else None
+
+
+def _makes_a_cycle(table: Table, setting: str, column: Column) -> bool:
+    """By its name, or by a unit or cells that leave no doubt."""
+    if name_key(column.name) == setting:
+        return True
+    if setting == "move":
+        return _holds_lines(table, column)
+    return bool(column.unit) and units.factor(column.unit, _SI[setting]) is not None
+
+
+def _holds_lines(table: Table, column: Column) -> bool:
+    """Whether each cell names a kind of move, and one of them a line."""
+    if table.is_numeric(column):
+        return False
+    words = {name_key(word) for word in set(table.text(column).tolist()) if not is_missing(word)}
+    kinds = {_MOVE_OF.get(word) for word in words}
+    return "line" in kinds and None not in kinds and words != {"l"}  # That may be a size.
 
 
 def without_columns(table: Table, columns: Iterable[Column]) -> Table:

@@ -39,6 +39,7 @@ from linkfit.robot.robot import Robot
 _TIGHTEST = 1e-5, 2e-5  # Metres and radians. The joints' own splines are no more exact.
 _MOST_PATHS = 8  # That are tried for a steady speed: every branch of six joints.
 _AT_NEAR = 0.01  # Radians. A start that is further from `near` needs a move of its own.
+_TELLING = 0.02  # Of the tolerance. Rows that are rounded by more can lower the steady speed.
 #: Metres by which the arm may reach lower than the tool point: hardly, by a hand, and by a wrist.
 _BELOW = NOTABLE_DEPTH, 0.05, 0.15
 
@@ -95,6 +96,7 @@ def follow(
     check_rows(found, room, rate)
     ends = [found.position[0], found.position[-1]]
     _tell_if_beyond_soft_limits(robot, found.position)
+    _tell_if_lap_is_open(robot, given, *ends)
     tell_if_unsupported(room, scene, ends, found.position)
     _tell_if_rows_cut(robot, found, rate, tolerance[0])
     return found
@@ -134,6 +136,11 @@ class _Job:
                 message += (
                     " That is a corner, which a larger `position_tolerance=` and "
                     "`rotation_tolerance=` would round more widely."
+                )
+            if (rounding := self.given.rounding) > _TELLING * self.given.space.tolerance[0]:
+                message += (
+                    f" The rows are rounded to {2e3 * rounding:.2g} mm, which may itself bend the "
+                    "path: write more decimals, or give a larger `position_tolerance=`."
                 )
         else:
             message = f"The path cannot be followed: {where}, {fault.cause}."
@@ -271,6 +278,18 @@ def _tell_if_away(robot: Robot, start: np.ndarray, near: np.ndarray) -> None:
         warn(
             f"The motion does not start at `near=`: {robot.joint_names[j]} is at {start[j]:.4g}, "
             f"and not {near[j]:.4g}. Plan a move to its start first."
+        )
+
+
+def _tell_if_lap_is_open(
+    robot: Robot, given: GivenPath, start: np.ndarray, end: np.ndarray
+) -> None:
+    away = np.abs(end - start) / Arm(robot.chain).units
+    if away.max() > _AT_NEAR and given.is_closed:
+        j = away.argmax()
+        warn(
+            f"The path ends where it began, but {robot.joint_names[j]} ends at {end[j]:.4g}, and "
+            f"not {start[j]:.4g}. To run it again, plan a move back to its start first."
         )
 
 

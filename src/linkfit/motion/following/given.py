@@ -18,6 +18,7 @@ from linkfit.motion.following.coordinates import (
 from linkfit.motion.following.course import Course, course_through
 from linkfit.motion.limits import ImpossibleMotion
 from linkfit.motion.trajectory import MAX_ROWS
+from linkfit.motion.written import Written
 from linkfit.network.arrays import as_floats
 from linkfit.robot.frames import nearest_rotations
 from linkfit.robot.robot import Robot
@@ -54,6 +55,18 @@ class GivenPath:
 
     def at(self, places: np.ndarray) -> np.ndarray:
         return self.space.rows(self.course.at(places))
+
+    @property
+    def is_closed(self) -> bool:
+        ends = self.space.points(self.rows[[0, -1]])
+        return bool(self.space.apart(ends[:1], ends[1:])[0] < 1)
+
+    @property
+    def rounding(self) -> float:
+        """Half of the positions' last digit, in metres. It is 0 for joint values."""
+        if isinstance(self.space, JointCoordinates):
+            return 0.0
+        return float(Written.of(self.space.points(self.rows)[:, :3]).error.max())
 
     def row_at(self, place: float) -> int:
         """The index of the nearest row."""
