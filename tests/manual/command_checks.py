@@ -236,7 +236,7 @@ def _export(command, truths):
     model, output = linkfit.load(command.source), Path(command.output)
     q = model.random_configurations(1, seed=1234)[0]
     if command.value("--to") in ("urdf", "mjcf"):
-        exported = linkfit.load(output, tip=model.tip)
+        exported = linkfit.load(output, tip=model.tip, tool=model.setup.T_tip_tool)
         np.testing.assert_allclose(
             exported.forward_kinematics(q), model.forward_kinematics(q), atol=1e-6
         )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike as OsPath
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from linkfit.files import options
 from linkfit.files.columns.measurements import read_measurements
 from linkfit.identify.calibration.fit import fit_calibration
 from linkfit.identify.calibration.measurements import MAX_ROWS, Measurements
+from linkfit.identify.calibration.start import Frame
 from linkfit.identify.calibration.verdict import CalibrationFit
 from linkfit.network.arrays import XYZ, as_floats
 from linkfit.robot.frames import nearest_rotations
@@ -22,7 +23,6 @@ from linkfit.robot.robot import Robot
 from linkfit.storage import PathLike
 
 Pair = tuple[Any, Any]
-Frame = Literal["base", "unknown"]
 Source = PathLike | Sequence[PathLike] | tuple[ArrayLike, Any]
 
 
@@ -31,7 +31,7 @@ def calibrate(
     measurements: Source,
     *,
     test: Source | None = None,
-    frame: Frame = "base",
+    frame: Frame = None,
     distances: Mapping[Pair, options.Value] | Sequence[tuple[Pair, options.Value]] | None = None,
     position_only: bool = False,
     length_unit: str | None = None,
@@ -45,9 +45,10 @@ def calibrate(
     `measurements` and `test` are files, or a pair: joints (rows, joints), and positions (rows, 3),
     poses (rows, 4, 4) or point labels (rows,). `distances` gives metres for pairs of labels. The
     units are those of the files where their headers have none, and `columns` renames their columns.
-    `maker` reads them as that maker's controller shows them.
+    `maker` reads them as that maker's controller shows them. `frame` is "base", or "unknown" to fit
+    the instrument's. By default it is the base, unless the measurements plainly contradict that.
     """
-    if frame not in ("base", "unknown"):
+    if frame is not None and frame not in ("base", "unknown"):
         raise unknown_name("frame", frame, ("base", "unknown"), option="frame")
     arm = as_robot(robot)
 
@@ -89,7 +90,7 @@ def calibrate(
         arm,
         read(measurements),
         None if test is None else read(test),
-        unknown_frame=frame == "unknown",
+        frame=frame,
         distances=metres,
         seed=seed or 0,
     )

@@ -91,9 +91,11 @@ def load(
     setup = replace(setup, lock={**setup.lock, **options.locks(lock or {}, robot.mechanism)})
     setup = replace(setup, limit={**setup.limit, **options.limits(limit or {}, robot.mechanism)})
     if tool is not None:
-        # The same offset means the same tool, also after calibration moved the tip there.
-        T_tip_tool = frames.invert(robot.folded_tool) @ _tool_pose(tool)
-        setup = replace(setup, T_tip_tool=frames.snap(T_tip_tool))
+        robot = _with_tool(robot, _tool_pose(tool))
+        setup = replace(setup, T_tip_tool=robot.setup.T_tip_tool)
+    elif tip and robot.calibration and setup.T_tip_tool[:3, 3].any():
+        note = f"Poses are those of the model's tool on {tip}. For {tip} itself, give `tool=0,0,0`."
+        robot = replace(robot, assumptions=(*robot.assumptions, note))
     if gravity is not None:
         setup = replace(setup, gravity=options.gravity(gravity))
     if payload is not None:
@@ -195,6 +197,17 @@ def _reframed(model: Robot, base: str, tip: str, lock: Mapping[str, float]) -> R
         setup = replace(setup, T_tip_tool=np.eye(4))
         notes.append(f"The model's tool is an offset from {model.tip}, and is not added to {tip}.")
     return replace(model, setup=setup, assumptions=tuple(notes))
+
+
+def _with_tool(robot: Robot, tool: np.ndarray) -> Robot:
+    """The same offset means the same tool, also after calibration has measured it."""
+    record, notes = robot.calibration, robot.assumptions
+    T_tip_tool = frames.snap(frames.invert(robot.folded_tool) @ tool)
+    was_stated = record and record.tip == robot.tip and not np.allclose(T_tip_tool, np.eye(4))
+    if record and was_stated and np.allclose(tool, record.nominal_tool, rtol=0):
+        T_tip_tool = record.tool
+        notes += (f"That tool was calibrated, and is at {frames.tool_text(T_tip_tool)}.",)
+    return replace(robot, setup=replace(robot.setup, T_tip_tool=T_tip_tool), assumptions=notes)
 
 
 def _tool_pose(tool: ArrayLike) -> np.ndarray:

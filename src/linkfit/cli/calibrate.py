@@ -19,7 +19,7 @@ def calibrate(
     *,
     output: options.ModelOutput = None,
     test: options.Files = None,
-    frame: calibration.Frame = "base",
+    frame: calibration.Frame = None,
     distance: list[tuple[str, str, str]] | None = None,
     position_only: bool = False,
     setup: options.RobotOptions = options.WHOLE_ROBOT,
@@ -39,6 +39,7 @@ def calibrate(
         Tables to judge the fit on. By default each part of the measurements is held out in turn.
     frame:
         What positions are measured in: the base frame, or an unknown one that is fitted too.
+        By default the base, unless the measurements plainly contradict that.
     distance:
         POINT POINT LENGTH: a known distance, in m or as 50mm, between two labelled points.
         May be repeated.

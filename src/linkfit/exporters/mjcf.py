@@ -9,7 +9,7 @@ from linkfit.exporters.urdf import TERMS, friction_stand_in, listed, uncarried_b
 from linkfit.files.mjcf.text import assets, moved
 from linkfit.files.mjcf.writer import can_edit, edited_mjcf, new_mjcf
 from linkfit.files.xml import encoded, parse_xml
-from linkfit.robot.changes import differences, frame_shifts
+from linkfit.robot.changes import differences, frame_shifts, new_limits
 from linkfit.robot.robot import Robot
 
 _DRIVE = ("armature", "damping", "frictionloss")
@@ -22,7 +22,8 @@ def contents(robot: Robot, folder: Path | None = None) -> Contents:
         drives = _drives(robot) if robot.fitted_drive else {}
         text, left = edited_mjcf(file.text, nominal, robot.mechanism, drives, frame_shifts(robot))
         joints, links = differences(nominal, robot.mechanism)
-        written = listed({"placement": joints, "inertia": links})
+        ranges = new_limits(nominal, robot.mechanism)
+        written = listed({"placement": joints, "range": ranges, "inertia": links})
         has_assets = any(assets(parse_xml(text, robot.name)))
         if has_assets and file.folder and file.folder.is_dir():
             text = moved(text, file.folder, folder.resolve() if folder else None)

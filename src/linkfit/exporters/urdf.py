@@ -13,7 +13,7 @@ from linkfit.files.urdf.edit import current_urdf
 from linkfit.files.urdf.limits import STAND_IN_MARK, STAND_INS
 from linkfit.files.urdf.writer import urdf_text
 from linkfit.files.xml import encoded, parse_xml
-from linkfit.robot.changes import calibrated_extras, differences, frame_shifts
+from linkfit.robot.changes import calibrated_extras, differences, frame_shifts, new_limits
 from linkfit.robot.description import STANDARD_GRAVITY, Mechanism
 from linkfit.robot.drive import Drive
 from linkfit.robot.robot import Robot
@@ -42,7 +42,9 @@ def contents(robot: Robot, folder: Path | None = None) -> Contents:
         pairs = friction_stand_in(robot, robot.drive)
         for name, (damping, friction) in zip(robot.joint_names, pairs, strict=True):
             dynamics[name] = {"damping": f"{damping:.6g}", "friction": f"{friction:.6g}"}
-    written = listed({"<origin>": joints, "<inertial>": links, "damping and friction": [*dynamics]})
+    ranges = new_limits(robot.nominal or robot.mechanism, robot.mechanism)
+    written = listed({"<origin>": joints, "<limit>": ranges, "<inertial>": links})
+    written += listed({"damping and friction": [*dynamics]})
     left = uncarried_by_urdf(robot)
     if not np.array_equal(robot.mechanism.gravity, [0, 0, -STANDARD_GRAVITY]):
         left.append("the file's own gravity")

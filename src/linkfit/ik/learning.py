@@ -21,6 +21,7 @@ TOLERANCE = 1e-6, 1e-5
 #: A net serves an arm whose geometry is within this share of its reach, or of a metre: more than
 #: calibration changes, and less than the net's own error.
 _SAME_ARM = 0.03
+_POSE_JOINTS = 6
 
 
 def can_solve(robot: Robot) -> bool:
@@ -28,7 +29,7 @@ def can_solve(robot: Robot) -> bool:
 
 
 def encoding_of(robot: Robot) -> Encoding:
-    """What a net for this robot sees and says. Calibration does not change it."""
+    """What a net for this robot sees and says. Only a large calibration changes it."""
     if not can_solve(robot):
         raise LinkfitError(
             f"Inverse kinematics takes 2 to {MAX_JOINTS} joints, and {robot.base} to {robot.tip} "
@@ -60,14 +61,27 @@ def make_solver(
 
 
 def _uncalibrated(robot: Robot) -> Chain:
-    record, setup = robot.calibration, robot.setup
-    if record is None or robot.nominal is None:
+    """The nominal arm, but for the changes that are too large for its net."""
+    record, setup, nominal = robot.calibration, robot.setup, robot.nominal
+    if record is None or nominal is None:
         return robot.chain
-    if robot.tip == record.tip and np.allclose(setup.T_tip_tool, record.tool):
+
+    def alike(old: np.ndarray, new: np.ndarray) -> bool:
+        return np.allclose(old, new, rtol=0, atol=_SAME_ARM)
+
+    T_tip_tool = robot.folded_tool @ setup.T_tip_tool
+    # Only a whole pose tells where the old tool would be, and fewer joints are not given one.
+    serves = len(robot.joint_names) >= _POSE_JOINTS or alike(record.nominal_tool, T_tip_tool)
+    if serves and robot.tip == record.tip and np.allclose(setup.T_tip_tool, record.tool):
         T_tip_tool = record.nominal_tool
-    else:
-        T_tip_tool = robot.folded_tool @ setup.T_tip_tool
-    return make_chain(robot.nominal, replace(setup, T_tip_tool=T_tip_tool))
+    moved = {
+        name: joint
+        for name, joint in robot.mechanism.joints.items()
+        if joint.kind != "fixed"
+        if not alike(nominal.joints[name].T_parent_child, joint.T_parent_child)
+    }
+    nominal = replace(nominal, joints={**nominal.joints, **moved})
+    return make_chain(nominal, replace(setup, T_tip_tool=T_tip_tool))
 
 
 def geometry(encoding: Encoding) -> dict[str, np.ndarray]:

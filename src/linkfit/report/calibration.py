@@ -40,9 +40,42 @@ def change_rows(fit: CalibrationFit) -> list[list[str]]:
     return rows
 
 
+def _offset_lines(fit: CalibrationFit) -> list[str]:
+    lines, robot = [], fit.model
+    large = fit.large_offsets if fit.better else {}
+    for joint, offset in large.items():
+        slides = robot.mechanism.joints[joint].kind == "prismatic"
+        size = f"{offset * 1e3:+.1f} mm" if slides else f"{np.degrees(offset):+.2f}°"
+        lines.append(f"The zero of {joint} is out by {size}: it stands at its reading plus that.")
+    if large:
+        lines.append(
+            "The model takes and gives the controller's readings as they are now. If you set the "
+            "controller's zeros anew, calibrate again."
+        )
+    if (first := robot.chain.bodies[0].joint) in large:
+        lines.append(
+            f"Measurements in another frame than {robot.base} could look just like that zero of "
+            f"{first}. If they are, give `frame='unknown'` or the right `base=`."
+        )
+    hiders = {
+        "frame": "where the touched points are"
+        if fit.kind == "points"
+        else "the instrument's frame",
+        "tool": "the tool's offset",
+        "joints": "those of the other joints",
+    }
+    for cause, words in hiders.items():
+        if joints := [name for name, own in fit.hidden_offsets.items() if own == cause]:
+            lines.append(
+                f"The zero of {' and '.join(joints)} cannot be told from {words}, and stays as it "
+                "was, however far out it may be."
+            )
+    return lines
+
+
 def findings(fit: CalibrationFit) -> list[str]:
     """All that qualifies the verdict, a line each."""
-    lines = []
+    lines = _offset_lines(fit)
     if fit.kind == "points" and not fit.tested:
         lines.append(
             "The held-out rows touch the same points as the fitted ones. To know the error "

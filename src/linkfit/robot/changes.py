@@ -7,7 +7,7 @@ import numpy as np
 
 from linkfit.robot import frames
 from linkfit.robot.chain import link_frames
-from linkfit.robot.description import Inertia, Mechanism
+from linkfit.robot.description import Inertia, Joint, Mechanism
 from linkfit.robot.robot import Robot
 from linkfit.robot.tree import steps_from
 
@@ -74,6 +74,12 @@ def frame_shifts(robot: Robot) -> dict[str, np.ndarray]:
     return shifts
 
 
+def zero_change(old: Joint, new: Joint) -> float:
+    """How far the joint's zero has been turned about its axis, or slid along it."""
+    move = frames.invert(old.T_parent_child) @ new.T_parent_child
+    return frames.joint_value(move, old.axis, old.kind == "prismatic")
+
+
 def differences(old: Mechanism, new: Mechanism) -> tuple[list[str], list[str]]:
     """The joints whose placement, and the links whose inertia, are not the same in both."""
     joints = [
@@ -87,6 +93,15 @@ def differences(old: Mechanism, new: Mechanism) -> tuple[list[str], list[str]]:
         if _numbers(link.inertia) != _numbers(old.links[name].inertia)
     ]
     return joints, links
+
+
+def new_limits(old: Mechanism, new: Mechanism) -> list[str]:
+    """The joints whose range is not the same in both."""
+    return [
+        name
+        for name, joint in new.joints.items()
+        if (joint.lower, joint.upper) != (old.joints[name].lower, old.joints[name].upper)
+    ]
 
 
 def _numbers(inertia: Inertia | None) -> list[float]:
@@ -121,5 +136,6 @@ def calibrated_extras(robot: Robot) -> list[str]:
         if deflection.compensation:
             found.append("the calibration's compensation networks")
     if robot.calibration and not np.allclose(robot.setup.T_tip_tool, np.eye(4), rtol=0):
-        found.append(f"the calibrated tool's offset from {robot.tip}")
+        offset = frames.tool_text(robot.setup.T_tip_tool)
+        found.append(f"the calibrated tool's offset from {robot.tip} (`tool={offset}`)")
     return found

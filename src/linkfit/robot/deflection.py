@@ -39,6 +39,14 @@ class Deflection:
         """The same joints under this gravity (3,), in the frame `base`."""
         return replace(self, loaded=replace(self.loaded, gravity=gravity))
 
+    def with_zeros(self, zeros: np.ndarray) -> "Deflection":
+        """The joints that yield at `q` as these do at `q + zeros` (joints,)."""
+        bodies = tuple(
+            replace(body, offset=body.offset + body.multiplier * float(zeros[body.variable]))
+            for body in self.loaded.bodies
+        )
+        return replace(self, loaded=replace(self.loaded, bodies=bodies))
+
     def load(self, q: ca.SX) -> ca.SX:
         """The efforts (joints,) that hold the arm still."""
         chain, rest = self.loaded, ca.SX.zeros(q.numel())
@@ -48,9 +56,10 @@ class Deflection:
 
     def features(self, q: ca.SX) -> ca.SX:
         """What the compensation sees. Whole turns leave it unchanged, as they do the arm."""
-        features = []
-        for j, slides in enumerate(self.loaded.prismatic):
-            features += [q[j]] if slides else [ca.cos(q[j]), ca.sin(q[j])]
+        features, zeros = [], {body.joint: body.offset for body in self.loaded.bodies}
+        for j, name in enumerate(self.loaded.joint_names):
+            value = q[j] + zeros.get(name, 0.0)
+            features += [value] if self.loaded.prismatic[j] else [ca.cos(value), ca.sin(value)]
         return ca.vertcat(*features)
 
     def offsets(self, q: ca.SX) -> ca.SX:

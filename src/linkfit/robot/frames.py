@@ -110,6 +110,21 @@ def joint_motion(axis: np.ndarray, prismatic: bool, value: float) -> np.ndarray:
     return pose(np.eye(3), axis * value) if prismatic else pose(rotation_about(axis, value))
 
 
+def joint_value(T: np.ndarray, axis: np.ndarray, prismatic: bool) -> float:
+    """The value whose `joint_motion` is nearest to the pose `T` (4, 4)."""
+    if prismatic:
+        return float(axis @ T[:3, 3])
+    R = T[:3, :3]
+    return atan2(np.sum(skew(axis) * R), np.trace(R) - axis @ R @ axis)
+
+
+def tool_text(T: np.ndarray) -> str:
+    """A pose (4, 4) as `tool=` takes it: x, y, z in m, and any roll, pitch, yaw in rad."""
+    rpy = rpy_from_rotation(T[:3, :3])
+    values = np.r_[T[:3, 3], rpy] if rpy.round(6).any() else T[:3, 3]
+    return ",".join(f"{value:.6f}" for value in values.round(6) + 0.0)
+
+
 def parameters_from_inertia(inertia: Inertia) -> np.ndarray:
     cross = skew(inertia.centre)
     about_origin = inertia.tensor - inertia.mass * cross @ cross

@@ -117,7 +117,9 @@ def test_an_export_leaves_geoms_in_place_when_a_calibration_moves_their_body(tmp
     hand = f'{BALL}<body name="hand" pos="0.2 0 0" euler="10 20 30">{geoms}</body>'
     robot = load(tmp_path, hand, tip="hand", tool=[0, 0, 0.15])
     move = frames.pose_from_xyz_rpy([0.01, 0, 0], [0, 0.02, 0])
-    linkfit.export(with_moves(robot, [np.eye(4)] * 3 + [move]), tmp_path / "new.xml", "mjcf")
+    linkfit.export(
+        with_moves(robot, [np.eye(4)] * 3 + [move], corrects_tip=True), tmp_path / "new.xml", "mjcf"
+    )
     old, new = (
         mujoco.MjData(mujoco.MjModel.from_xml_path(str(tmp_path / name)))
         for name in ("arm.xml", "new.xml")

@@ -146,7 +146,9 @@ def test_an_actuators_armature_and_damping_count_once(tmp_path, option):
 def test_fitted_values_go_back_into_the_users_file(tmp_path, compiler):
     robot, rng = loaded(tmp_path, ending(compiler)), np.random.default_rng(0)
     robot = with_moves(
-        robot, [frames.pose_from_xyz_rpy(*x) for x in rng.normal(0, 0.01, (5, 2, 3))]
+        robot,
+        [frames.pose_from_xyz_rpy(*x) for x in rng.normal(0, 0.01, (5, 2, 3))],
+        corrects_tip=True,
     )
     robot = with_inertias(robot, np.array([1.3 * body.inertia for body in robot.chain.bodies]))
     robot = with_drive(robot, rotor=0.37, viscous=1.5)

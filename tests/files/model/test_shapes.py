@@ -51,7 +51,7 @@ def on_its_body(robot, link):
 
 def calibrated(robot):
     moves = np.random.default_rng(0).normal(0, 0.01, (3, 2, 3))
-    return with_moves(robot, [frames.pose_from_xyz_rpy(*move) for move in moves])
+    return with_moves(robot, [frames.pose_from_xyz_rpy(*move) for move in moves], corrects_tip=True)
 
 
 def without_shapes(path):

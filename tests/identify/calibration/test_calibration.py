@@ -8,6 +8,7 @@ import numpy as np
 import pinocchio as pin
 import pytest
 from fixtures.arms import random_urdf
+from fixtures.measured import NOISE, at, gap, worn
 from hypothesis import given, settings, strategies as st
 
 import linkfit
@@ -23,31 +24,14 @@ from linkfit.identify.calibration.placing import with_moves
 from linkfit.report.calibration import findings
 from linkfit.report.flags import as_flags
 from linkfit.robot import frames
-from linkfit.robot.changes import calibrated_extras, changed, with_inertias
+from linkfit.robot.changes import calibrated_extras, with_inertias
 from linkfit.robot.deflection import Deflection
 
 pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
-NOISE = 5e-5
-
-
-def worn(robot, seed=0, size=1e-3):
-    rng, edits = np.random.default_rng(seed), {}
-    for name in robot.joint_names:
-        move = frames.pose_from_xyz_rpy(*rng.normal(size=(2, 3)) * size)
-        edits[name] = robot.mechanism.joints[name].T_parent_child @ move
-    return changed(robot, edits, {})
-
-
-def at(robot, q):
-    return robot.forward_kinematics(q)[:, :3, 3]
 
 
 def noisy(positions):
     return positions + np.random.default_rng(1).normal(size=positions.shape) * NOISE
-
-
-def gap(a, b):
-    return np.linalg.norm(a - b, axis=1).mean()
 
 
 def sagged(robot, q):
@@ -90,13 +74,13 @@ def sagging(ur, real):
 
 def test_the_urdf_of_a_worn_arm_is_right_in_pinocchio(fit, real, fresh):
     assert fit.better and fit.excited and list(fit.blunders) == ["row 5", "row 31"]
-    assert calibrated_extras(fit.model) == [] and "tool tilt z" in fit.unseen
+    assert not fit.model.deflection and "tool tilt z" in fit.unseen and not fit.large_offsets
     model = pin.buildModelFromXML(current_urdf(fit.model.mechanism))
     data, found = model.createData(), []
     for row in fresh:
         pin.framesForwardKinematics(model, data, row)
-        found.append(data.oMf[model.getFrameId("tool0")].translation.copy())
-    assert gap(np.array(found), at(real, fresh)) < 6e-5
+        found.append(data.oMf[model.getFrameId("tool0")].homogeneous)
+    assert gap((found @ fit.model.setup.T_tip_tool)[:, :3, 3], at(real, fresh)) < 6e-5
     assert fit.noise == pytest.approx(NOISE, rel=0.25)
 
 
@@ -264,7 +248,7 @@ def test_moves_written_to_the_urdf_are_those_of_the_chain(seed, ends):
     def placements(chain):
         return np.array([*(body.T_parent_body for body in chain.bodies), chain.T_last_tool])
 
-    moved = with_moves(robot, moves)
+    moved = with_moves(robot, moves, corrects_tip=bool(seed % 2))
     np.testing.assert_allclose(placements(moved.chain), placements(robot.chain) @ moves, atol=1e-12)
 
 
@@ -300,7 +284,9 @@ def test_the_command_tells_where_an_unknown_instrument_is(ur, q, tmp_path, capsy
 
 def test_the_command_words_touches_and_many_outliers(fit):
     outliers = {f"row {k}": 0.002 for k in range(25)}
-    lines = list(map(as_flags, findings(replace(fit, kind="points", blunders=outliers))))
+    lines = list(
+        map(as_flags, findings(replace(fit, kind="points", blunders=outliers, hidden_offsets={})))
+    )
     assert "give --test with points" in lines[0] and "25 outliers" in lines[21]
     assert lines[1] == "Outlier left out: row 0, off by 2.00 mm."
 
@@ -315,7 +301,7 @@ def test_a_fit_that_is_no_better_writes_nothing(ur, q, tmp_path, capsys):
     ("scale", "extra", "message"),
     [
         (1000, [], "millimetres"),
-        (-1, ["--frame", "unknown"], "too far"),
+        (-1, ["--frame", "unknown"], "left-handed"),
         (1, ["--distance", "a", "b", "0.1"], "--distance is for labelled points"),
         (1, ["--test", "{}"], "prove nothing"),
     ],

@@ -49,7 +49,8 @@ def read_joints(
 ) -> JointTable:
     """The joint values in `table`. One that looks like degrees or mm and does not say so fails.
 
-    If they must be `measured`, a table of nothing but targets will not do.
+    If they must be `measured`, as for calibration, a table of nothing but targets will not do, and
+    a joint's zero may be out by half a turn.
     """
     columns, notes = joint_columns(table, robot.joint_names, measured)
     by_place = bool(notes)
@@ -62,7 +63,7 @@ def read_joints(
         in_degrees = (sizes == _DEGREE).any() or looks_like_degrees.any()
         if angle_unit or not is_own_output(table, robot):
             makers.check_not_fanuc_pendant(table, robot, bool(in_degrees))
-    _settle_units(table, columns, robot, q, sizes, made_by)
+    _settle_units(table, columns, _any_zero(robot) if measured else robot, q, sizes, made_by)
     sizes = np.nan_to_num(sizes, nan=1.0)
     q *= sizes
     if by_place:
@@ -79,6 +80,19 @@ def read_joints(
     return JointTable(q, columns, labels, table.lines[: len(q)], notes, facts, sizes)
 
 
+@dataclass(frozen=True, eq=False)
+class _Ranges:
+    joint_names: Sequence[str]
+    prismatic: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+def _any_zero(robot: Robot) -> Joints:
+    slack = np.pi * ~robot.prismatic
+    return _Ranges(robot.joint_names, robot.prismatic, robot.lower - slack, robot.upper + slack)
+
+
 def unit_names(sizes: np.ndarray, dimension: Dimension) -> str:
     """The units that have these `sizes` in SI."""
     return " and ".join(unit for unit, size in units.SIZES[dimension].items() if size in sizes)
@@ -87,7 +101,7 @@ def unit_names(sizes: np.ndarray, dimension: Dimension) -> str:
 def _settle_units(
     table: Table,
     columns: Sequence[Column],
-    robot: Robot,
+    robot: Joints,
     values: np.ndarray,
     sizes: np.ndarray,
     maker: makers.Maker | None,

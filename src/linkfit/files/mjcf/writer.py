@@ -14,6 +14,7 @@ from linkfit.files.mjcf.text import world_elements
 from linkfit.files.urdf.writer import numbers_text
 from linkfit.files.xml import Cut, retagged, spliced
 from linkfit.robot import frames
+from linkfit.robot.changes import new_limits
 from linkfit.robot.description import Inertia, Joint, Mechanism
 from linkfit.robot.tree import MOVING, steps_from
 
@@ -133,12 +134,11 @@ def edited_mjcf(
         k: T for k, T in after.poses.items() if not np.allclose(T, before.poses[k], 0, _UNCHANGED)
     }
     of_bodies = {name: shifts[link] for name, link in tree.bodies.items() if link in shifts}
+    settings = dict(_less_actuators(drives, model))
+    for name in new_limits(old, new):
+        settings[name] = {**settings.get(name, {}), "range": _range(text, new.joints[name])}
     text = _with_poses(
-        _with_geoms_shifted(text, of_bodies),
-        moved,
-        _less_actuators(drives, model),
-        after.axes,
-        before.axes,
+        _with_geoms_shifted(text, of_bodies), moved, settings, after.axes, before.axes
     )
     weighed = {
         k for k, x in after.inertias.items() if not _alike(x, before.inertias[k], _UNCHANGED)
@@ -150,6 +150,15 @@ def edited_mjcf(
     if drives and forces.disabled(model, "DAMPER", "FRICTIONLOSS", "CONSTRAINT"):
         left.append("the effect of the fitted friction, until the file's <flag> lets it act")
     return text, left
+
+
+def _range(text: str, joint: Joint) -> str:
+    """In the file's own unit, which for an angle is degrees unless it says otherwise."""
+    compilers = xml.parse_xml(text, _EXPORT).find_all("compiler")
+    units = [part.attributes["angle"] for part in compilers if "angle" in part.attributes]
+    ends = np.array([joint.lower, joint.upper])
+    as_is = joint.kind == "prismatic" or units[-1:] == ["radian"]
+    return numbers_text(*(ends if as_is else np.degrees(ends)))
 
 
 def _less_actuators(drives: Drives, model: Any) -> Drives:

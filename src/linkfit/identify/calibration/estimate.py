@@ -12,6 +12,12 @@ import numpy as np
 
 from linkfit.identify.calibration.geometry import ARM, Geometry
 from linkfit.identify.calibration.measurements import Measurements
+from linkfit.identify.calibration.outliers import (
+    FEWEST_FOR_OUTLIERS,
+    LEAST_KEPT,
+    ErrorModel,
+    outlier_scores,
+)
 from linkfit.identify.engine import Block, minimise
 
 Distances = Mapping[tuple[str, str], float]
@@ -21,11 +27,10 @@ _ENOUGH_FREEDOM = 20  # Degrees of freedom that tell the noise to a sixth, with 
 _LEAST_NOISE = 1e-8  # Simulated rows can be exact, which would give them infinite weight.
 _GAUGE_ERROR = 1e-5  # m, of a known distance: that of a machined block.
 
-FEWEST_FOR_OUTLIERS = 8  # With fewer rows, the others cannot outvote one.
-_OUTLIER = 3.5  # Times the median residual, which is 5.4 standard deviations of normal noise.
-_LEAST_OUTLIER = 1e-5  # m or rad. Less is no mistake, however exact the other rows are.
+#: The first prior, in usual sizes. A zero's is looser, or the links would bend to copy its effect.
+_LOOSE, _LOOSE_ZERO = 3.0, 20.0
 _NEAR_WORST = 0.6  # Of the worst residual. A smaller one may be that outlier's doing, and waits.
-_LEAST_KEPT = 0.7  # If more rows disagree with the model, the model is at fault.
+_APPEALS = 3  # A row that is taken back may vouch for its neighbours in the next round.
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +122,12 @@ class CalibrationProblem:
         labels, which = self._points
         p = self.geometry.at(self.data.q, x)[0][:, :3, 3]
         points = [np.median(p[which == k], axis=0) for k in range(len(labels))]
-        prior = np.maximum(3 * self._usual[0], np.abs(x[self.free]))
+        is_zero = np.isin(
+            self.free, list(map(self.geometry.offset, range(self.geometry.chain.depth)))
+        )
+        prior = np.maximum(
+            np.where(is_zero, _LOOSE_ZERO, _LOOSE) * self._usual[0], np.abs(x[self.free])
+        )
         x = np.concatenate([x[: len(self.geometry.changes)], *points])
         return GeometryEstimate(x, kept, prior, _USUAL_NOISE, np.empty((0, 0)))
 
@@ -154,7 +164,7 @@ class CalibrationProblem:
         usual, groups = self._usual
         mean, deviation = self._prior(now)
         values, free, noise = now.x[self._unknowns] - mean, len(self.free), now.noise.copy()
-        for _ in range(12):
+        for number in range(14):
             normal = gauge.T @ gauge + sum(n / noise[k] ** 2 for k, n in enumerate(normals))
             gradient = gauge.T @ gaps + sum(g / noise[k] ** 2 for k, g in enumerate(gradients))
             covariance = _inverse(normal + np.diag(deviation**-2.0))
@@ -164,6 +174,8 @@ class CalibrationProblem:
                 stand_ins = 2 * max(1 - freedom / _ENOUGH_FREEDOM, 0.0)
                 squares = np.sum((r + J @ step) ** 2) + stand_ins * _USUAL_NOISE[k] ** 2
                 noise[k] = max(np.sqrt(squares / (freedom + stand_ins)), _LEAST_NOISE)
+            if number < 2:  # Until the noise is known, the prior would be fitted to it.
+                continue
             # Each group counts one imagined change of the usual size, beside those that were seen.
             seen = np.bincount(groups, (1 - np.diag(covariance) / deviation**2)[:free].clip(0))
             moved = np.bincount(groups, ((values + step)[:free] / usual) ** 2)
@@ -180,32 +192,52 @@ class CalibrationProblem:
         return now
 
     def without_outliers(self, now: GeometryEstimate) -> GeometryEstimate:
+        """Solve without the rows that neither noise nor the arm's other errors explain."""
+        now = self._without_suspects(now)
+        for _ in range(_APPEALS):
+            if now.kept.all() or not (back := self._error_model(now).explains(now.kept)).any():
+                break
+            now = self.solve(replace(now, kept=now.kept | back))
+        return now
+
+    def _without_suspects(self, now: GeometryEstimate) -> GeometryEstimate:
         """Solve, and leave out the rows that the others contradict, the worst first."""
         rows = len(self.data)
         for _ in range(12):
             now = self.solve(now)
             scores = self._outlier_scores(now)
             kept = (scores <= 1) | (now.kept & (scores < _NEAR_WORST * scores[now.kept].max()))
-            too_few = rows < FEWEST_FOR_OUTLIERS or kept.sum() < _LEAST_KEPT * rows
+            too_few = rows < FEWEST_FOR_OUTLIERS or kept.sum() < LEAST_KEPT * rows
             if too_few or (kept == now.kept).all():
                 return now
             now = replace(now, kept=kept)
         return self.solve(now)
 
     def _outlier_scores(self, now: GeometryEstimate) -> np.ndarray:
-        """Each row's studentised residual, over the size that would make it an outlier."""
+        """(rows,): the greater of each row's scores, in position and in rotation."""
         residuals, jacobian = self.linearised(now.x)
-        # A fit shrinks the residuals of its own rows, and adds its error to those of the others.
-        scores, sign = np.zeros(len(residuals)), np.where(now.kept, -1.0, 1.0)[:, None, None]
+        scores = []
         for k, noise in zip(range(0, self.data.width, 3), now.noise, strict=False):
             r, J = residuals[:, k : k + 3], jacobian[:, k : k + 3] / noise
-            variances, axes = np.linalg.eigh(np.eye(3) + sign * (J @ now.covariance @ J.mT))
-            along = np.einsum("rij,ri->rj", axes, r)
-            size = np.sqrt(np.sum(along**2 / variances.clip(1e-4), axis=1))
-            # The fewer rows there are, the less sure their median is.
-            limit = _OUTLIER * (1 + 4 / len(size)) * np.median(size)
-            scores = np.maximum(scores, size / max(limit, _LEAST_OUTLIER))
-        return scores
+            scores.append(outlier_scores(r, J @ now.covariance @ J.mT, now.kept))
+        return np.max(scores, axis=0)
+
+    def _error_model(self, now: GeometryEstimate) -> ErrorModel:
+        geometry, data = self.geometry, self.data
+        residuals, jacobian = self.linearised(now.x)
+        noise = np.repeat(now.noise, 3)[: data.width, None]
+        sizes = np.where(geometry.chain.prismatic, geometry.length, 1.0)
+        by_joint = geometry.at(data.q, now.x)[1][:, : data.width, len(geometry.changes) :] * sizes
+        gaps, rows = zip(*self._blocks(now, now.x[self._unknowns])[1:], strict=True)
+        prior = np.concatenate(gaps), np.vstack(rows)
+        return ErrorModel(
+            residuals / noise.T,
+            jacobian / noise,
+            by_joint / noise,
+            data.q / sizes,
+            prior,
+            data.kind == "points",
+        )
 
 
 def _inverse(normal: np.ndarray) -> np.ndarray:

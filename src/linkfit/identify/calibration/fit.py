@@ -4,15 +4,15 @@ from dataclasses import replace
 from math import inf
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from linkfit.errors import LinkfitError, unknown_name
-from linkfit.identify.calibration.alignment import Alignment, checked_alignment, tool_turn
 from linkfit.identify.calibration.candidates import ValidatedModel, best_model, visible
-from linkfit.identify.calibration.estimate import FEWEST_FOR_OUTLIERS, CalibrationProblem, Distances
+from linkfit.identify.calibration.estimate import CalibrationProblem, Distances
 from linkfit.identify.calibration.geometry import ARM, Geometry
 from linkfit.identify.calibration.measurements import Measurements, position_errors
-from linkfit.identify.calibration.placing import seats, with_moves
+from linkfit.identify.calibration.placing import is_correction, seats, size_of, with_moves
+from linkfit.identify.calibration.rezeroing import limit_notes, with_safe_limits, with_zeros
+from linkfit.identify.calibration.start import Frame, Start, find_start
 from linkfit.identify.calibration.verdict import CalibrationFit, Comparison, Rivals, improves
 from linkfit.parameter import Parameter
 from linkfit.robot import frames, workspace
@@ -24,7 +24,9 @@ MAX_POINTS, MAX_JOINTS = 50, 20  # Each adds columns to a dense Jacobian.
 _UPDATE_FIRMNESS = 5.0  # Wear is expected to be this much smaller than a drawing's errors.
 _DETERMINED = 0.7  # Of the prior's standard deviation. Then the data weigh more than the prior.
 _MOST_GROWTH = 0.03  # Of half the reach: more than manufacturing changes the links in all.
-_SAME_TOOL_METRES, _SAME_TOOL_DEGREES = 0.01, 2.0  # Beyond these, it is no mere correction.
+#: A zero is named if it is out by more radians, and more standard errors, than these. A slide's
+#: counts in half reaches. No factory leaves so much.
+_LARGE_OFFSET, _SURE = np.radians(1), 3.0
 
 
 def fit_calibration(
@@ -32,45 +34,35 @@ def fit_calibration(
     data: Measurements,
     test: Measurements | None,
     *,
-    unknown_frame: bool,
+    frame: Frame,
     distances: Distances,
     seed: int,
 ) -> CalibrationFit:
     """Fit `robot` to `data`, and judge it on `test` or else by cross-validation."""
     notes: list[str] = []
     data = _without_lone_touches(data, notes)
-    _check(robot, data, unknown_frame, distances)
+    _check(robot, data, frame == "unknown", distances)
     if test is not None:
         test = _without_lone_touches(test, notes)
         _check_test(data, test)
 
-    # The instrument's frame and the tool may be anywhere, so they are found roughly first.
-    poses, geometry = robot.forward_kinematics(data.q), _geometry(robot)
-    rough = checked_alignment(poses, data, unknown_frame, 2 * geometry.length)
-    in_base = data.in_base(rough.T_base_instrument)
-    turn = frames.pose(tool_turn(poses, in_base))
-    turned = replace(robot.chain, T_last_tool=robot.chain.T_last_tool @ turn)
-    geometry = replace(geometry, chain=turned)
-    x = np.zeros(len(geometry.changes))
-    x[geometry.tool : geometry.tool + 3] = rough.shift @ turn[:3, :3]
+    # The zeros, the instrument and the tool may be anywhere, so they are found roughly first.
+    geometry = _geometry(robot)
+    start = find_start(robot, data, frame, geometry.length)
+    _check_distances(robot, data, start, distances)
+    problem, x, unseen = _problem(robot, geometry, data, start, distances, frame == "unknown")
+    geometry = problem.geometry
+    best, folds = best_model(problem, problem.start(x, start.plausible), seed)
 
-    order = geometry.by_rank()
-    if not seats(robot)[0]:  # No origin lies between the base and the first joint.
-        order = order[~np.isin(order, ARM + np.arange(6))]
-    firmness = _UPDATE_FIRMNESS if robot.calibration else 1.0
-    problem = CalibrationProblem(geometry, in_base, order, distances, firmness)
-    free, unseen = visible(problem, x, unknown_frame)
-    if not len(free):
-        raise LinkfitError("The joints never move between the rows. Measure in different poses.")
-    x[unseen] = 0
-    problem = replace(problem, free=free)
-    best, folds = best_model(problem, problem.start(x, _plausible_rows(rough)), seed)
-
-    frame, *moves = geometry.moves(best.estimate.x)
-    moves[-1] = turn @ moves[-1]
-    T_base_instrument = frames.invert(frame) @ rough.T_base_instrument if unknown_frame else None
-    parameters = _parameters(best)
-    model = _calibrated(robot, best, moves, parameters)
+    instrument, *moves = geometry.moves(best.estimate.x)
+    moves[-1] = frames.pose(start.tool[:3, :3]) @ moves[-1]
+    T_base_instrument = None
+    if frame == "unknown":
+        T_base_instrument = frames.invert(instrument) @ start.T_base_instrument
+    parameters, reached = _parameters(best, start), data.q[folds >= 0]
+    large = _large_offsets(geometry, parameters)
+    model = with_zeros(_calibrated(robot, best, moves, parameters), start.zeros)
+    model = with_safe_limits(model, large, reached)
 
     rivals, fitted = Rivals(robot, model, data, folds, T_base_instrument), data[folds >= 0]
     training = rivals.compare(fitted)
@@ -83,7 +75,8 @@ def fit_calibration(
     better = improves(held_out.before, held_out.after, geometry.length)
     verdict = _verdict(held_out, better, "held-out rows" if test is None else "the test")
     if better:
-        notes += _tool_notes(robot, moves[-1])
+        notes += [*start.notes, *limit_notes(robot, model)]
+        notes += _frame_notes(robot, model, moves, geometry.length)
     if data.kind == "points" and not distances:
         notes.append("With no `distances=`, the arm's overall size cannot be seen, and is kept.")
     return CalibrationFit(
@@ -98,6 +91,8 @@ def fit_calibration(
         tested=test is not None,
         held_out=held_out,
         training=training,
+        large_offsets=large,
+        hidden_offsets=start.hidden,
         unseen=[geometry.changes[k].name for k in unseen],
         blunders=rivals.outliers() | test_outliers,
         needs_motion=_needs_motion(robot, fitted.q),
@@ -108,6 +103,44 @@ def fit_calibration(
         T_base_instrument=T_base_instrument,
         notes=notes,
     )
+
+
+def _problem(
+    robot: Robot,
+    geometry: Geometry,
+    data: Measurements,
+    start: Start,
+    distances: Distances,
+    frame: bool,
+) -> tuple[CalibrationProblem, np.ndarray, np.ndarray]:
+    """The full fit, the changes that it starts from, and those that it cannot see."""
+    turn, names = frames.pose(start.tool[:3, :3]), np.array(robot.joint_names)
+    turned = replace(robot.chain, T_last_tool=robot.chain.T_last_tool @ turn)
+    geometry = replace(geometry, chain=turned, rough=frozenset(names[start.zeros != 0].tolist()))
+    x = np.zeros(len(geometry.changes))
+    x[ARM : ARM + 6] = geometry.six_of(1, start.mounting)
+    x[geometry.tool : geometry.tool + 3] = start.tool[:3, 3] @ turn[:3, :3]
+    # With its readings put right, the arm is fitted like any other.
+    in_base = replace(data.in_base(start.T_base_instrument), q=data.q + start.zeros)
+
+    order = geometry.by_rank()
+    if not seats(robot)[0]:  # No origin lies between the base and the first joint.
+        order = order[~np.isin(order, ARM + np.arange(6))]
+    firmness = _UPDATE_FIRMNESS if robot.calibration else 1.0
+    problem = CalibrationProblem(geometry, in_base, order, distances, firmness)
+    free, unseen = visible(problem, x, frame)
+    if not len(free):
+        raise LinkfitError("The joints never move between the rows. Measure in different poses.")
+    # A zero slips far more easily than a link bends. If the two look alike, their priors decide.
+    zeros = [
+        geometry.offset(k)
+        for k, body in enumerate(robot.chain.bodies[: robot.chain.depth])
+        if body.joint in robot.joint_names and body.joint not in start.hidden
+    ]
+    doubtful = np.setdiff1d(np.intersect1d(zeros, order), free)
+    free, unseen = np.r_[free, doubtful], np.setdiff1d(unseen, doubtful)
+    x[unseen] = 0
+    return replace(problem, free=free), x, unseen
 
 
 def _without_lone_touches(data: Measurements, notes: list[str]) -> Measurements:
@@ -136,13 +169,17 @@ def _check(robot: Robot, data: Measurements, frame: bool, distances: Distances) 
         raise LinkfitError("Touches have no instrument's frame. Leave out `frame='unknown'`.")
     if distances and not points:
         raise LinkfitError(f"`distances=` is for labelled points, and these are {data.kind}.")
+    for label in (label for pair in distances for label in pair):
+        if label not in labels:
+            raise unknown_name("point", label, labels, option="distances")
+
+
+def _check_distances(robot: Robot, data: Measurements, start: Start, distances: Distances) -> None:
+    """Generous, since the arm is known only roughly. It has to catch a wrong unit."""
+    points = (robot.forward_kinematics(data.q + start.zeros) @ start.tool)[:, :3, 3]
     for pair, metres in distances.items():
-        for label in pair:
-            if label not in labels:
-                raise unknown_name("point", label, labels, option="distances")
-        p, q = (np.median(robot.forward_kinematics(data.q[data.seen == n]), 0)[:3, 3] for n in pair)
+        p, q = (np.median(points[data.seen == label], axis=0) for label in pair)
         apart = float(np.linalg.norm(p - q))
-        # Generous, since the tool is not yet known. It only has to catch a wrong unit.
         if pair[0] == pair[1] or not 0 < metres <= 2 * apart + 0.2:
             raise LinkfitError(
                 f"`distances=` has {metres:g} from {pair[0]} to {pair[1]}, which the arm puts "
@@ -192,34 +229,39 @@ def _geometry(robot: Robot) -> Geometry:
     return Geometry(robot.chain, replace(old, loaded=chain))
 
 
-def _plausible_rows(rough: Alignment) -> np.ndarray:
-    """The rows to start from. A gross outlier would drag the first fit so far as to hide others."""
-    if len(rough.errors) < FEWEST_FOR_OUTLIERS:
-        return np.ones(len(rough.errors), bool)
-    return rough.errors <= 10 * rough.median + 1e-3
-
-
-def _parameters(best: ValidatedModel) -> tuple[Parameter, ...]:
+def _parameters(best: ValidatedModel, start: Start) -> tuple[Parameter, ...]:
     """The changes of the arm, from base to tool."""
-    estimate, free = best.estimate, best.problem.free
+    estimate, free, geometry = best.estimate, best.problem.free, best.problem.geometry
     errors = np.sqrt(np.diag(estimate.covariance))[: len(free)]
     errors[~(errors < _DETERMINED * estimate.prior)] = inf
-    changes = best.problem.geometry.changes
+    changes, values = geometry.changes, estimate.x.copy()
+    for k, body in enumerate(geometry.chain.bodies[: geometry.chain.depth]):
+        values[geometry.offset(k)] += body.multiplier * start.zeros[body.variable]
     return tuple(
-        Parameter(changes[k].name, float(estimate.x[k]), float(error), changes[k].unit)
+        Parameter(changes[k].name, float(values[k]), float(error), changes[k].unit)
         for k, error in sorted(zip(free, errors, strict=True))
         if k >= ARM
     )
 
 
+def _large_offsets(geometry: Geometry, parameters: tuple[Parameter, ...]) -> dict[str, float]:
+    found, by_name = {}, {parameter.name: parameter for parameter in parameters}
+    for k, body in enumerate(geometry.chain.bodies[: geometry.chain.depth]):
+        if offset := by_name.get(geometry.changes[geometry.offset(k)].name):
+            least = _LARGE_OFFSET * (geometry.length if body.prismatic else 1)
+            if body.joint in geometry.rough or abs(offset.value) > max(least, _SURE * offset.error):
+                found[body.joint] = offset.value
+    return found
+
+
 def _calibrated(
     robot: Robot, best: ValidatedModel, moves: list[np.ndarray], parameters: tuple[Parameter, ...]
 ) -> Robot:
-    geometry, given = best.problem.geometry, robot.setup.T_tip_tool
-    placed, old, folded = with_moves(robot, moves), robot.calibration, robot.folded_tool
+    geometry, given, old = best.problem.geometry, robot.setup.T_tip_tool, robot.calibration
+    # An error of a tool's offset is likelier the tool's than the flange's.
+    corrects_tip = np.array_equal(given, np.eye(4)) and is_correction(moves[-1], geometry.length)
+    placed, folded = with_moves(robot, moves, corrects_tip=corrects_tip), robot.folded_tool
     tool, nominal_tool = placed.setup.T_tip_tool, folded @ given
-    if np.array_equal(tool, np.eye(4)):
-        folded = nominal_tool
     if old and old.tip == robot.tip and np.allclose(old.tool, given):
         nominal_tool = old.nominal_tool
     record = CalibrationRecord(robot.tip, parameters, tool, nominal_tool, folded)
@@ -259,12 +301,24 @@ def _spread(best: ValidatedModel) -> float:
     return float(np.sqrt(np.sum(jacobian @ covariance * jacobian) / len(q)))
 
 
-def _tool_notes(robot: Robot, move: np.ndarray) -> list[str]:
-    shift = np.linalg.norm(move[:3, 3])
-    angle = np.degrees(Rotation.from_matrix(move[:3, :3]).magnitude())
-    if shift <= _SAME_TOOL_METRES and angle <= _SAME_TOOL_DEGREES:
-        return []
-    return [
-        f"The measured frame is {shift * 1e3:.1f} mm and {angle:.1f}° from the old tool on "
-        f"{robot.tip}. The calibrated model's poses are those of the measured frame."
-    ]
+def _frame_notes(robot: Robot, model: Robot, moves: list[np.ndarray], length: float) -> list[str]:
+    """On a base or a tool that moved further than manufacture explains."""
+    notes, first = [], robot.chain.bodies[0]
+    zero = frames.joint_value(moves[0], first.axis, first.prismatic)
+    mounting = moves[0] @ frames.joint_motion(first.axis, first.prismatic, -zero)
+    if not is_correction(mounting, length):
+        shift, angle = size_of(mounting)
+        notes.append(
+            f"The arm stands {shift * 1e3:.1f} mm and {np.degrees(angle):.1f}° from where its file "
+            f"has it. {first.joint} was moved there, and the shapes of {robot.base} were not."
+        )
+    if not is_correction(moves[-1], length):
+        shift, angle = size_of(moves[-1])
+        tool = model.folded_tool @ model.setup.T_tip_tool
+        old = "its old tool" if robot.setup.T_tip_tool[:3, 3].any() else robot.tip
+        notes.append(
+            f"The measured frame is {shift * 1e3:.1f} mm and {np.degrees(angle):.1f}° from {old}, "
+            f"and is now the model's tool: `tool={frames.tool_text(tool)}`. "
+            f"Poses are those of that frame, until another `tool=` on {robot.tip} replaces it."
+        )
+    return notes

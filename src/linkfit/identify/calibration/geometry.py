@@ -11,6 +11,7 @@ from itertools import product
 import casadi as ca
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.transform import Rotation
 
 from linkfit.network import Network
 from linkfit.robot import workspace
@@ -22,6 +23,7 @@ from linkfit.robot.kinematics import Pose, basis_about, fixed_placements, path_p
 ARM = 6
 _WORTH_COMPILING = 400  # Rows. A whole fit of fewer is interpreted sooner than it is compiled.
 _USUAL_ERROR = 1e-3  # Of a drawing: a milliradian of tilt, or a thousandth of the reach.
+_ROUGH_ZERO = 25.0  # Times the usual offset, which is about 3°: so the measurements alone decide.
 _USUAL_SAG = 5e-4  # rad, of a geared joint under its typical load.
 
 
@@ -41,10 +43,14 @@ class Change:
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """The starting `chain`, and the starting `deflection` of the same joints."""
+    """The starting `chain`, and the starting `deflection` of the same joints.
+
+    `rough` names the joints whose zeros were far out, and have been put right only roughly.
+    """
 
     chain: Chain
     deflection: Deflection
+    rough: frozenset[str] = frozenset()
 
     @cached_property
     def length(self) -> float:
@@ -62,6 +68,10 @@ class Geometry:
     def compliance(self) -> int:
         """Where the compliances start."""
         return self.tool + 6
+
+    def offset(self, body: int) -> int:
+        """Where the offset of the path's `body` is."""
+        return ARM + 6 * body + (2 if self.chain.bodies[body].prismatic else 5)
 
     @cached_property
     def _directions(self) -> list[np.ndarray]:
@@ -87,7 +97,7 @@ class Geometry:
 
     @cached_property
     def changes(self) -> list[Change]:
-        """In rank: the instrument, the tool, offsets, changes across an axis, those along it."""
+        """In rank: the instrument and rough zeros, the tool, offsets, across an axis, along it."""
         found = self._six("instrument", "instrument", np.eye(3), [0] * 6, 1.0)
         for k, body in enumerate(self.chain.bodies[: self.chain.depth], 1):
             owner = "joint tool" if body.joint == "tool" else body.joint
@@ -97,11 +107,13 @@ class Geometry:
             # One zero can slip alone, so each is a group of its own.
             unit, scale = six[slot].unit, 2 * six[slot].scale
             six[slot] = Change(f"{owner} offset", unit, f"offset {k}", scale, rank=2)
+            if body.joint in self.rough:
+                six[slot] = replace(six[slot], scale=_ROUGH_ZERO * scale, rank=0)
             found += six
         found += self._six("tool", "tool", np.eye(3), [1] * 6, _USUAL_ERROR)
         loads = np.maximum(self.typical_loads, 1e-9)
         return found + [
-            Change(f"{name} compliance", "rad/(N·m)", "compliance", _USUAL_SAG / load)
+            Change(f"{name} compliance", "rad/(N·m)", "compliance", _USUAL_SAG / load, rank=7)
             for name, load in zip(self.chain.joint_names, loads, strict=True)
         ]
 
@@ -130,6 +142,13 @@ class Geometry:
             R = turn(a, tilt[0]) @ turn(b, tilt[1]) @ turn(c, tilt[2])
             moves.append(Pose(R, ca.SX(np.column_stack([a, b, c])) @ shift))
         return moves
+
+    def six_of(self, k: int, move: np.ndarray) -> np.ndarray:
+        """The k-th six changes that make this `move` (4, 4)."""
+        axes = self._directions[k]
+        sense = np.linalg.det(axes)  # In left-handed axes, each turn runs the other way.
+        tilts = Rotation.from_matrix(axes @ move[:3, :3] @ axes.T).as_euler("XYZ") * sense
+        return np.r_[axes @ move[:3, 3], tilts]
 
     def moves(self, x: np.ndarray) -> list[np.ndarray]:
         """Each six as a pose (4, 4), which follows the starting placement."""
@@ -189,7 +208,7 @@ class Geometry:
             for _ in range(2):  # One pass of Gram-Schmidt leaves rounding errors in.
                 left = left - basis @ (basis.T @ left)
             size = np.linalg.norm(left)
-            if size > (tolerance if k >= ARM else tolerances[-1]):
+            if size > (tolerance if self.changes[k].rank else tolerances[-1]):
                 basis = np.column_stack([basis, left / size])
                 kept.append(k)
         return np.array(kept, int)

@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from linkfit.robot import frames
 from linkfit.robot.changes import changed
 from linkfit.robot.description import Inertia
 from linkfit.robot.robot import Robot
 from linkfit.robot.tree import Step, drivers, path_to, steps_from
+
+#: A tip may be out by this many metres, this share of half the reach and this many radians, as a
+#: printed adapter is. A frame that is further off is another thing: a tool.
+_MOST_SHIFT, _MOST_SHARE, _MOST_TURN = 0.01, 0.02, np.radians(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +45,22 @@ def seats(robot: Robot) -> list[Seat | None]:
     return found
 
 
-def with_moves(robot: Robot, moves: Sequence[np.ndarray]) -> Robot:
+def size_of(move: np.ndarray) -> tuple[float, float]:
+    """How far a pose (4, 4) shifts and turns, in m and rad."""
+    return float(np.linalg.norm(move[:3, 3])), Rotation.from_matrix(move[:3, :3]).magnitude()
+
+
+def is_correction(move: np.ndarray, length: float) -> bool:
+    """Whether manufacture explains a `move` (4, 4), on an arm whose reach is twice `length`."""
+    shift, angle = size_of(move)
+    return shift <= min(_MOST_SHIFT, _MOST_SHARE * length) and angle <= _MOST_TURN
+
+
+def with_moves(robot: Robot, moves: Sequence[np.ndarray], *, corrects_tip: bool) -> Robot:
     """The robot with each placement, and last the tool, followed by its move (4, 4).
 
-    Where a fixed joint leads to the tip, the tip becomes the tool. Otherwise the URDF has no place
-    for the tool, and the setup holds it.
+    The setup holds the tool. But if the last move `corrects_tip`, and a fixed joint leads to the
+    tip, that joint takes it.
     """
     *joints, last = seats(robot)
     T_tip_tool = robot.setup.T_tip_tool @ moves[-1]
@@ -52,7 +68,7 @@ def with_moves(robot: Robot, moves: Sequence[np.ndarray]) -> Robot:
     for seat, move in zip(joints, moves, strict=False):
         if seat and not np.array_equal(move, np.eye(4)):
             placements[seat.step.joint.name] = _moved_origin(seat, move)
-    if last and last.step.joint.kind == "fixed" and not last.step.climbs:
+    if corrects_tip and last and last.step.joint.kind == "fixed" and not last.step.climbs:
         placements[last.step.joint.name] = _moved_origin(last, T_tip_tool)
         robot = _left_in_place(robot, frames.invert(T_tip_tool))
         T_tip_tool = np.eye(4)

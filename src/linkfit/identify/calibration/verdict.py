@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from linkfit.identify.calibration.alignment import align
+from linkfit.identify.calibration.alignment import best_frame
 from linkfit.identify.calibration.measurements import Measurements, position_errors
 from linkfit.identify.result import Fit
 from linkfit.robot.robot import Robot
@@ -90,8 +90,7 @@ class Rivals:
         if self.T_base_instrument is None:
             return data
         poses = self.start.forward_kinematics(self.data.q[training])
-        alignment = align(poses, self.data[training], frame=True, tool=False)
-        return data.in_base(alignment.T_base_instrument)
+        return data.in_base(best_frame(poses[:, :3, 3], self.data[training]))
 
     def _for_model(self, data: Measurements) -> Measurements:
         return data if self.T_base_instrument is None else data.in_base(self.T_base_instrument)
@@ -129,6 +128,9 @@ class CalibrationFit(Fit[Robot]):
     """`model` is the calibrated robot, or after a `failure` the start. Errors are mean distances.
 
     `parameters` are changes from the start, and `unseen` names those that stay as they were.
+    `large_offsets` gives what is added to the reading (rad or m) of each joint whose zero is far
+    out, and `hidden_offsets` what each zero that cannot be seen is hidden by: the "frame", the
+    "tool" or other "joints".
     `blunders` gives the error (m) of each outlier, by its place. `spread` is the standard deviation
     (m) of the tool's position over the whole workspace that comes of the parameters' errors, and
     `noise` that of one measured coordinate. `tested` says that the `held_out` rows were given.
@@ -139,6 +141,8 @@ class CalibrationFit(Fit[Robot]):
     held_out: Comparison
     training: Comparison
     unseen: list[str]
+    large_offsets: dict[str, float]
+    hidden_offsets: dict[str, str]
     blunders: dict[str, float]
     needs_motion: list[str]
     noise: float
@@ -160,11 +164,13 @@ class CalibrationFit(Fit[Robot]):
     def summary(self) -> dict[str, Any]:
         names = ["better", "kind", "tested", "unseen", "blunders", "needs_motion", "excited"]
         names += ["noise", "spread", "compliant", "compensation_nets"]
+        names += ["large_offsets", "hidden_offsets"]
         frame = self.T_base_instrument
         return {
             **super().summary(),
             **{name: getattr(self, name) for name in names},
             "held_out": self.held_out.summary(),
             "training": self.training.summary(),
+            "T_tip_tool": self.model.setup.T_tip_tool.tolist(),
             "T_base_instrument": None if frame is None else frame.tolist(),
         }
