@@ -39,3 +39,12 @@ def test_tidying_changes_nothing(name, tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "_as_it_is", lambda *given: taken.append(as_it_is(*given)))
     np.testing.assert_equal(direct, contents(path))
     assert any(taken) == (name in TIDY)
+
+
+@pytest.mark.parametrize("cell", ["100", "1.5", "-2e3"])
+@pytest.mark.parametrize("separator", [", ", ",  ", " , ", ",\t", "; "])
+def test_blanks_may_follow_the_separator_also_among_whole_numbers(table, separator, cell):
+    rows = [["x [mm]", "y [mm]", "z [mm]", "k"], *[["400", "0", cell, "7"]] * 3]
+    read = table("\n".join(map(separator.join, rows)))
+    assert [column.name for column in read.columns] == ["x", "y", "z", "k"]
+    assert read.numbers(read.columns).tolist() == [[400, 0, float(cell), 7]] * 3

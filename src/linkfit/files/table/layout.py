@@ -356,7 +356,9 @@ def _fit(lines: Collection[str], separator: str | None) -> tuple[int, int]:
     """How much of the text `separator` turns into numbers; failing that, how often it occurs."""
     holding = [line for line in lines if separator is None or separator in line]
     rows = [cells for line in holding if len(cells := _split(line, separator)) > 1]
-    filled = (cell for cells in rows for cell in cells)
+    # In "400, 100" the comma is a separator, and no decimal mark with nothing after it.
+    is_blank = separator in (None, "\t")
+    filled = (cell for cells in rows for cell in cells if not (is_blank and cell[-1:] == ","))
     digits = sum(len(c) for c in filled if is_amount(c) or (c[-1:] in "])}" and is_list(c)))
     if separator is None:
         # One column under a header such as 'force in N' must not be split at its blanks.
