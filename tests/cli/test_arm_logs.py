@@ -1,6 +1,7 @@
 """`fit dynamics`, `predict`, `export` and `info`, on a two-link arm whose efforts are known."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -179,3 +180,45 @@ def test_bad_input(run, line, words):
     write("log.csv", np.c_[np.sin(T), np.cos(T)])
     result = run(line)
     assert result.status == 2 and words in result.err
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda q, tau: (q[:, ::-1], tau[:, ::-1]), "hip and knee (joints 1 and 2) are swapped"),
+        (lambda q, tau: (q, tau * 1000), "as if they were in mN·m"),
+        (lambda q, tau: (q * [1, -1], tau), "the position of knee has the opposite sign"),
+    ],
+)
+def test_a_wrong_assumption_is_asked_about_and_the_model_remembers_the_answer(run, spoil, words):
+    write("train.csv", *spoil(*motion(1.1)))
+    command = "fit dynamics arm.urdf train.csv -o arm.linkfit --report fit.html"
+    asked = run(command)
+    assert asked.status == 2 and words in asked.out
+    assert not Path("arm.linkfit").exists() and not Path("fit.html").exists()
+    remedy = re.search(r"To mend that, give (.*?)\. ", asked.out)[1]
+    assert run(f"{command} {remedy}").status == 0
+    assert "own noise" in Path("fit.html").read_text("utf-8")
+    write("new.csv", *spoil(*motion(1.1, phase=1.0)))
+    errors = json.loads(run("predict arm.linkfit new.csv --json").out)["rms_error"]
+    assert max(errors.values()) < 0.06
+
+
+def test_numbered_columns_are_mended_with_joints(run):
+    q, tau = motion(1.1)
+    write_table(
+        "log.csv", {"time": T, "q1": q[:, 1], "q2": q[:, 0], "tau1": tau[:, 1], "tau2": tau[:, 0]}
+    )
+    assert "give --joints knee,hip." in run("fit dynamics arm.urdf log.csv").out
+
+
+def test_gains_from_a_load_are_listed_and_remembered(run):
+    for name, mass, phase in (("bare", 1.1, 0.0), ("loaded", 1.9, 1.0), ("new", 1.1, 2.0)):
+        q, tau = motion(mass, phase=phase)
+        write(f"{name}.csv", q, tau / [2.5, 1.5])
+        text = Path(f"{name}.csv").read_text()
+        Path(f"{name}.csv").write_text(text.replace("/effort", "/current"))
+    command = "fit dynamics arm.urdf bare.csv --loaded loaded.csv --load-mass 800g -o arm.linkfit"
+    assert json.loads(run(f"{command} --json").out)["gain"] == pytest.approx([2.5, 1.5], rel=0.02)
+    assert run("predict arm.linkfit new.csv -o out.csv").status == 0
+    assert np.std(np.loadtxt("out.csv", delimiter=",", skiprows=1)[:, 1:] - tau) < 0.1

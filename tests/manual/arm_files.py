@@ -230,6 +230,14 @@ def rtde_log(path, rng):
     return truth
 
 
+def currents(path, rng, payload=0.0):
+    """Returns the truth only of the bare arm, which is what the fit gives."""
+    time, q, effort, truth = _worn_run(rng, seconds=15, payload=payload)
+    names = [f"actual_{what}_{k}" for what in ("q", "current") for k in range(6)]
+    write_csv(path, ["timestamp", *names], time, q, effort / [13.5, 13.5, 13.5, 8.2, 8.2, 8.2])
+    return None if payload else truth
+
+
 def bag_with_payload(path, rng):
     from rosbags.rosbag1 import Writer
     from rosbags.typesys import Stores, get_typestore

@@ -37,6 +37,8 @@ MAKERS = {
     "*:run?.csv": arm_files.log,
     "dynamics.md:new.csv": arm_files.log,
     "*:rtde.csv": arm_files.rtde_log,
+    "*:bare.csv": arm_files.currents,
+    "*:loaded.csv": partial(arm_files.currents, payload=2.0),
     "*:with-gripper.bag": arm_files.bag_with_payload,
     "*:*motors.csv": arm_files.motor_log,
     "*:rig.csv": vibration_files.shaker,

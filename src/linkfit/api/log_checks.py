@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from linkfit.api.log_motion import MOST_BINS, binned, too_slow
+from linkfit.api.log_wiring import rewired, wiring_of
 from linkfit.errors import LinkfitError
 from linkfit.files import units
 from linkfit.identify.log import Log
 from linkfit.robot import plausible
 from linkfit.robot.drive import why_forces_unknown
+from linkfit.robot.records import LogFormat
 from linkfit.robot.robot import Robot
 
 # Efforts outside this range of multiples of the model's own are taken for something else. Makers'
@@ -20,14 +22,21 @@ _FOLLOWS = 0.7  # The correlation at which the model's efforts explain half of t
 _TELLING_SPREAD = 0.25  # Of the largest. Light joints' efforts are mostly friction.
 
 
-def in_si(robot: Robot, log: Log, angle_unit: str | None, length_unit: str | None) -> Log:
-    """A log that was made from arrays, converted from these units or else checked as a file is."""
-    log = log.ordered(robot.joint_names)
+def in_si(robot: Robot, log: Log, given: LogFormat) -> Log:
+    """A log that was made from arrays, converted as was `given`, and checked as a file is."""
+    log, angle_unit, length_unit = (
+        log.ordered(robot.joint_names),
+        given.angle_unit,
+        given.length_unit,
+    )
     if log.checked or log.position.shape[1] != len(robot.joint_names):
         return log
     angle = np.nan if angle_unit is None else units.size(angle_unit, "angle")
     length = np.nan if length_unit is None else units.size(length_unit, "length")
-    sizes = np.where(robot.prismatic, length, angle)
+    sizes, wiring = np.where(robot.prismatic, length, angle), wiring_of(given)
+    logged_sizes = np.nan_to_num(sizes, nan=1.0)[np.argsort(wiring.position_order)]
+    motion = {key: x * logged_sizes for key, x in log.quantities().items() if key != "effort"}
+    log = rewired(replace(log, **motion), wiring)  # type: ignore[arg-type]
     if (odd := plausible.odd_joint_values(robot, log.position) & np.isnan(sizes)).any():
         row, k = divmod(int(odd.argmax()), len(sizes))
         dimension: plausible.Dimension = "length" if robot.prismatic[k] else "angle"
@@ -38,12 +47,6 @@ def in_si(robot: Robot, log: Log, angle_unit: str | None, length_unit: str | Non
             f"`{dimension}_unit={plausible.SI_UNIT[dimension]!r}`.",
             joint=robot.joint_names[k],
         )
-    motion = {
-        key: values * np.nan_to_num(sizes, nan=1.0)
-        for key, values in log.quantities().items()
-        if key != "effort"
-    }
-    log = replace(log, **motion)  # type: ignore[arg-type]
     if cause := too_slow(log):
         raise LinkfitError(f"{log.name} has {cause}. Give its time in seconds.")
     return log

@@ -15,7 +15,7 @@ from linkfit.robot.records import LogFormat
 from linkfit.robot.robot import Robot
 
 _UNITS = ("angle_unit", "length_unit")
-_SCALING = (*_UNITS, "gain", "transmission", "zero")
+_SCALING = (*_UNITS, "gain", "transmission", "zero", "position_order", "effort_order")
 _STRAY_ROWS = 0.01  # A few glitches do not make a log one of the motors.
 _TELLING_GAIN = 4  # Two motions' efforts can differ by this factor, so a smaller gain is unseen.
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linkfit.api import log_checks, log_memory, log_motion, log_rows, log_turns
+from linkfit.api import log_checks, log_memory, log_motion, log_rows, log_turns, log_wiring
 from linkfit.errors import LinkfitError, say_read, warn
 from linkfit.files import units
 from linkfit.files.channels import bags, ros
@@ -46,6 +46,11 @@ class LogReading:
     clock: Clock
     no_torque: LinkfitError | None
 
+    def with_torques(self) -> Log:
+        if self.no_torque:
+            raise self.no_torque
+        return self.log
+
 
 def read_log(
     robot: Robot,
@@ -61,6 +66,8 @@ def read_log(
     gain: ArrayLike | None = None,
     transmission: ArrayLike | PathLike | None = None,
     zero: ArrayLike | None = None,
+    position_order: Sequence[str] | None = None,
+    effort_order: Sequence[str] | None = None,
     maker: str | None = None,
 ) -> Log:
     """The log of `robot` in a table of any format, or a ROS bag.
@@ -69,6 +76,8 @@ def read_log(
     `joints` names the joints that numbered columns stand for, and `topic` a bag's topic. The units
     apply where the file states none. Efforts are multiplied by `gain` (joints,). `transmission` is
     a matrix N, its diagonal, or a file of either: q = N⁻¹ q_motor + `zero`, and τ = Nᵀ τ_motor.
+    Where columns hold other joints' values than they seem to, `position_order` and `effort_order`
+    name those joints: first for the column that seems to be the first joint's, and so on.
 
     A fitted robot remembers these, and uses them for a log of the same kind. It does not remember
     `maker`, which is 'fanuc' if J3 is measured from the horizontal, and 'none' if it is not.
@@ -76,15 +85,18 @@ def read_log(
     layout = {"rate": rate, "time": time, "columns": columns, "joints": joints, "topic": topic}
     stated = {"angle_unit": angle_unit, "length_unit": length_unit}
     gears = {"gain": gain, "transmission": transmission, "zero": zero, "maker": maker}
-    reading = read_log_rows(robot, path, layout | stated | gears)
-    if reading.no_torque:
-        raise reading.no_torque
-    return reading.log
+    orders = {"position_order": position_order, "effort_order": effort_order}
+    return read_log_rows(robot, path, layout | stated | gears | orders).with_torques()
 
 
-def read_log_rows(robot: Robot, path: PathLike, options: Mapping[str, Any]) -> LogReading:
-    """`read_log` with all its keywords as `options`, for a caller that can do without efforts."""
-    given = _checked(robot, options)
+def read_log_rows(
+    robot: Robot, path: PathLike, options: Mapping[str, Any], any_scale: bool = False
+) -> LogReading:
+    """`read_log` with all its keywords as `options`, for a caller that can do without efforts.
+
+    `any_scale` is for one that tests the efforts' scale itself.
+    """
+    given = checked_format(robot, options)
     stored = log_memory.stored_format(robot)
     if bags.is_bag(path):
         table, topic = _bag(robot, path, given, stored)
@@ -110,6 +122,8 @@ def read_log_rows(robot: Robot, path: PathLike, options: Mapping[str, Any]) -> L
     given = log_memory.described(given, robot, logged, headers)
     if stored:
         given = log_memory.with_stored_scaling(given, stored, logged, table.path)
+    wiring = log_wiring.wiring_of(given)
+    logged = log_wiring.reordered(logged, wiring)
     # The table's rows in order of time. Those with none sort last, and are cut off.
     order = np.argsort(clock.seconds, kind="stable")[: np.isfinite(clock.seconds).sum()]
     whole, stated_units = _joint_side(
@@ -128,14 +142,18 @@ def read_log_rows(robot: Robot, path: PathLike, options: Mapping[str, Any]) -> L
         if cause := logged["effort"].no_torque:
             remedy = "Give each joint's N·m for one logged unit with `gain=`."
             no_torque = table.error(f"{cause}, and a fit needs torques. {remedy}")
-        else:
+        elif not any_scale:
             no_torque = log_checks.wrong_effort_scale(robot, log)
     efforts = None if no_torque else log.effort
     N = given.transmission
     coupling = None if N is None else N / np.diag(N)[:, None]
     remembered = log_memory.to_remember(given, efforts)
-    log = replace(log, effort=efforts, coupling=coupling, format=remembered, checked=True)
-    return LogReading(log, table, clock, no_torque)
+    if "effort" in logged:
+        numbered = all(one.group.numbered for one in logged.values())
+        numbered &= given.position_order is None and given.effort_order is None
+        wiring = replace(wiring, gain=_effort_sizes(logged["effort"], given), numbered=numbered)
+    log = replace(log, effort=efforts, coupling=coupling, format=remembered, wiring=wiring)
+    return LogReading(replace(log, checked=True), table, clock, no_torque)
 
 
 def _tell_order(robot: Robot, table: Table, logged: Mapping[str, Logged]) -> None:
@@ -179,7 +197,8 @@ def _named(robot: Robot, table: Table, given: LogFormat) -> Table:
     return table
 
 
-def _checked(robot: Robot, options: Mapping[str, Any]) -> LogFormat:
+def checked_format(robot: Robot, options: Mapping[str, Any]) -> LogFormat:
+    """`read_log`'s keywords, as they were given."""
     count = len(robot.joint_names)
     gain = _one_a_joint("gain", options["gain"], count)
     if gain is not None and not gain.all():
@@ -192,6 +211,8 @@ def _checked(robot: Robot, options: Mapping[str, Any]) -> LogFormat:
         gain=gain,
         transmission=_transmission(options["transmission"], count),
         zero=_one_a_joint("zero", options["zero"], count),
+        position_order=log_wiring.checked_order("position_order", options, robot.joint_names),
+        effort_order=log_wiring.checked_order("effort_order", options, robot.joint_names),
     )
 
 
@@ -247,9 +268,7 @@ def _joint_side(
     values = {}
     for quantity, one in logged.items():
         if quantity == "effort":
-            size = np.nan_to_num(one.sizes, nan=1.0)
-            if given.gain is not None:  # A gain of ±1 confirms the stated unit, or flips its sign.
-                size = given.gain * np.where(np.abs(given.gain) == 1, size, 1.0)
+            size = _effort_sizes(one, given)
         elif np.isnan(one.values).all(axis=0).any():
             continue  # Rates of only some joints are of no use.
         else:  # Rates with no unit of their own follow the positions'.
@@ -269,7 +288,9 @@ def _joint_side(
             table, motors, time, wrapped, order
         )
         turns_lost = not np.array_equal(wrapped, values["position"][:, geared], equal_nan=True)
-        values = {key: _mixed(v, N if key == "effort" else inverse) for key, v in values.items()}
+        values = {
+            key: log_wiring.mixed(v, N if key == "effort" else inverse) for key, v in values.items()
+        }
         hint = " Check `transmission=` and `zero=` too."
     from_horizontal = _is_fanucs(maker)
     if from_horizontal:
@@ -296,6 +317,14 @@ def _joint_side(
     log = Log(time, q, effort, velocity, acceleration, table.path)
     facts = _unit_facts(robot, given, sizes, list(values))
     return log, [*facts, "J3 from the horizontal"] if from_horizontal else facts
+
+
+def _effort_sizes(efforts: Logged, given: LogFormat) -> np.ndarray:
+    """A gain of ±1 confirms the stated unit, or flips its sign. Any other takes its place."""
+    sizes = np.nan_to_num(efforts.sizes, nan=1.0)
+    if given.gain is None:
+        return sizes
+    return given.gain * np.where(np.abs(given.gain) == 1, sizes, 1.0)
 
 
 def _is_fanucs(maker: str | None) -> bool:
@@ -329,10 +358,3 @@ def _unit_facts(robot: Robot, given: LogFormat, sizes: np.ndarray, held: list[st
         is_scaled = quantity == "effort" and given.gain is not None
         facts.append("effort times the gain" if is_scaled else quantity)
     return facts
-
-
-def _mixed(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """`values @ matrix`, in which a gap spoils only the joints that depend on it."""
-    result = np.nan_to_num(values) @ matrix
-    result[np.isnan(values) @ (np.abs(matrix) > 1e-12 * np.abs(matrix).max())] = np.nan
-    return result

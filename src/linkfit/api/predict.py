@@ -96,6 +96,8 @@ def predict(
     gain: ArrayLike | None = None,
     transmission: ArrayLike | PathLike | None = None,
     zero: ArrayLike | None = None,
+    position_order: Sequence[str] | None = None,
+    effort_order: Sequence[str] | None = None,
     maker: str | None = None,
 ) -> Prediction:
     """Run `model`, or the one in that file, along `log`, and write to `output` if one is given.
@@ -116,7 +118,7 @@ def predict(
         check_output(output, inputs_read)
     for_robots = {"joints": joints, "topic": topic, "gain": gain, "transmission": transmission}
     for_robots |= {"zero": zero, "angle_unit": angle_unit, "length_unit": length_unit}
-    for_robots["maker"] = maker
+    for_robots |= {"maker": maker, "position_order": position_order, "effort_order": effort_order}
     if isinstance(model, Robot):
         only_for("a vibration model", input=input, response=response)
         options = {"rate": rate, "time": time, "columns": columns, **for_robots}

@@ -1,8 +1,9 @@
 """`linkfit fit dynamics`."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from cyclopts import Parameter
 
@@ -13,8 +14,8 @@ from linkfit.cli.log_options import PLAIN_LOG, LogOptions
 from linkfit.cli.outcome import Outcome, aligned
 from linkfit.errors import LinkfitError
 from linkfit.identify.dynamics.fit import Method
-from linkfit.report.dynamics import dynamics_page, error_rows, fit_facts
-from linkfit.report.fit import parameter_rows
+from linkfit.identify.dynamics.rivals.reading import Assumption
+from linkfit.report.dynamics import dynamics_page, error_rows, fit_facts, found_rows, remarks
 
 _LOAD = re.compile(r"\.?\d[\d.]*\s*[a-zA-Z]{0,2}(,.*)?")  # As in 1.2, 500g or 2,0,0,0.1.
 
@@ -29,6 +30,10 @@ def dynamics(
     output: options.ModelOutput = None,
     test: options.Files = None,
     payload: bool = False,
+    loaded: options.Files = None,
+    load_mass: str | None = None,
+    trust: str | None = None,
+    rough_masses: bool = False,
     method: Method = "inverse",
     cutoff: float | None = None,
     seed: options.Seed = None,
@@ -48,13 +53,21 @@ def dynamics(
         Logs to judge the fit on. By default parts of the others are held out.
     payload:
         Fit only what was added to the tool of a fitted arm. A known load is --carrying.
+    loaded:
+        Logs in which the tool carries --load-mass more. Each joint's gain is then fitted too.
+    load_mass:
+        That load's mass in kg. Its centre need not be known.
+    trust:
+        What not to question, with commas between: gravity, order, signs, zeros, scale or timing.
+    rough_masses:
+        The robot's own masses are placeholders, so the fitted ones may lie far from them.
     method:
         Train on the error of the efforts, or on that of short free runs, as a free swing needs.
     cutoff:
         The filter's frequency in Hz; chosen from the motion by default.
     """
     _check_words([robot, *map(str, logs)], stray, payload)
-    check_fit_outputs(output, report, [robot, *logs, *(test or []), *log.files])
+    check_fit_outputs(output, report, [robot, *logs, *(test or []), *(loaded or []), *log.files])
     fit = fit_dynamics(
         setup.load(robot),
         logs,
@@ -63,13 +76,20 @@ def dynamics(
         method=method,
         cutoff=cutoff,
         seed=seed or 0,
+        loaded=loaded,
+        load_mass=load_mass,
+        trust=cast(list[Assumption], options.names(trust) or []),
+        rough_masses=rough_masses,
         **log.keywords(),
         **record.keywords(),
     )
+    if not fit.traces:  # There is a question, and nothing to report.
+        return replace(fit_outcome(fit, [], dynamics_page, None, None), asks=True)
     text = [*aligned(fit_facts(fit)), "", *aligned(error_rows(fit)), ""]
-    if payload and fit.better:
-        text += [*aligned(parameter_rows(fit.parameters.values())), ""]
-    return fit_outcome(fit, [*text, *fit.advice], dynamics_page, output, report)
+    if fit.better and (rows := found_rows(fit)):
+        text += [*aligned(rows), ""]
+    outcome = fit_outcome(fit, [*text, *remarks(fit)], dynamics_page, output, report)
+    return replace(outcome, asks=bool(fit.findings))
 
 
 def _check_words(files: list[str], stray: str | None, payload: bool) -> None:

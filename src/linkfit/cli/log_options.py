@@ -35,6 +35,10 @@ class LogOptions:
         rows, or a file of either.
     zero:
         The joints' values where the logged positions are zero, in rad or m.
+    position_order:
+        Where columns hold other joints' positions than they seem to: those joints, with commas.
+    effort_order:
+        The same for the efforts.
     maker:
         fanuc if J3 is measured from the horizontal, as by a FANUC's controller; none if it is not.
     """
@@ -46,6 +50,8 @@ class LogOptions:
     gain: Numbers = None
     transmission: Numbers = None
     zero: Numbers = None
+    position_order: str | None = None
+    effort_order: str | None = None
     maker: str | None = None
 
     @property
@@ -57,6 +63,8 @@ class LogOptions:
         """Those of `read_log`, for the options that were given."""
         given = vars(self) | {
             "joints": names(self.joints or None),
+            "position_order": names(self.position_order),
+            "effort_order": names(self.effort_order),
             "gain": numbers(self.gain, "gain"),
             "zero": numbers(self.zero, "zero"),
             "transmission": self.files[0] if self.files else _matrix(self.transmission),

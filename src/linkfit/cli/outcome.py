@@ -19,6 +19,7 @@ class Outcome:
 
     A `table` that was given no file goes to standard output, and the text to standard error.
     `files` has what the command can write, by its key in --json: None if it was not written.
+    A job that `asks` has missed because the user must first say something of its input.
     """
 
     text: Sequence[str]
@@ -26,6 +27,7 @@ class Outcome:
     met: bool = True
     table: Mapping[str, Any] | None = None
     files: Mapping[str, Path | None] = field(default_factory=dict)
+    asks: bool = False
 
     def print_table(self) -> None:
         if self.table is not None:
@@ -43,6 +45,8 @@ class Outcome:
             taken = self.table is not None or any(descriptor(path) == 1 for path in written)
             text = "\n".join([*self.text, *(f"Wrote {path}." for path in written)])
             print(as_flags(text), file=sys.stderr if taken else sys.stdout)
+        if self.asks:
+            return BAD_INPUT
         return SUCCESS if self.met else NOT_MET
 
 

@@ -11,6 +11,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft, optimize
+from scipy.linalg import lapack
 
 from linkfit.parameter import Parameter
 
@@ -43,6 +44,12 @@ def condensed(products: np.ndarray) -> Block:
     values, vectors = np.linalg.eigh(products / np.outer(divisors, divisors))
     root = np.sqrt(values.clip(0))[:, None] * vectors.T * np.sqrt(np.diag(products))
     return root[:, -1], root[:, :-1]
+
+
+def solve_positive(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Solve a positive definite system. On small ones, SciPy's checks take longer than this."""
+    _, solution, failed = lapack.dposv(matrix, right)
+    return np.linalg.lstsq(matrix, right)[0] if failed else solution
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from linkfit.robot.description import Chain
 
 _ROWS, _COLUMNS = np.triu_indices(4)
 _DIAGONAL = _ROWS == _COLUMNS
+_PSEUDO_INERTIAS = np.array([frames.pseudo_inertia(unit) for unit in np.eye(10)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class InertiaSpace:
     @classmethod
     def about(cls, inertias: np.ndarray) -> "InertiaSpace":
         """Around possible inertias (bodies, 10)."""
-        matrices = np.array([frames.pseudo_inertia(row) for row in inertias])
+        matrices = np.tensordot(inertias, _PSEUDO_INERTIAS, 1)
         return cls(np.linalg.cholesky(matrices[:, ::-1, ::-1])[:, ::-1, ::-1])
 
     @property

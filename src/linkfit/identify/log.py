@@ -17,14 +17,41 @@ _BURST = 8  # A logger that writes in bursts has a median step far below its mea
 _BRIDGED_STEPS, _BRIDGED_SECONDS = 6, 0.06
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Wiring:
+    """How a log's columns became the joints' values, with nothing left to a default.
+
+    The orders (joints,) hold the column that each joint took. `gain` includes any stated unit.
+    `numbered` columns were taken from base to tip, for want of names.
+    """
+
+    position_order: np.ndarray
+    effort_order: np.ndarray
+    gain: np.ndarray
+    transmission: np.ndarray
+    zero: np.ndarray
+    numbered: bool = False
+
+    @classmethod
+    def direct(cls, joints: int) -> "Wiring":
+        return cls(
+            position_order=np.arange(joints),
+            effort_order=np.arange(joints),
+            gain=np.ones(joints),
+            transmission=np.eye(joints),
+            zero=np.zeros(joints),
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Log:
     """`time` (rows,) in seconds, and the rest (rows, joints): on the joints' side, in SI units.
 
     NaN marks a sample that is missing. `name` stands for the log in messages. `read_log` also fills
-    in the `coupling` (motors, joints) of a transmission, and the `format` in which it read the
-    file, which a fitted robot remembers. It marks the log as `checked` for units, which a fit
-    otherwise does. `columns` remembers the names that came with a quantity, as a DataFrame's do.
+    in the `coupling` (motors, joints) of a transmission, its `wiring`, and the `format` in which
+    it read the file, which a fitted robot remembers. It marks the log as `checked` for units,
+    which a fit otherwise does. `columns` remembers the names that came with a quantity, as a
+    DataFrame's do.
     """
 
     time: np.ndarray
@@ -35,6 +62,7 @@ class Log:
     name: str = "The log"
     coupling: np.ndarray | None = field(default=None, kw_only=True, repr=False)
     format: LogFormat | None = field(default=None, kw_only=True, repr=False)
+    wiring: Wiring | None = field(default=None, kw_only=True, repr=False)
     checked: bool = field(default=False, kw_only=True, repr=False)
     columns: Mapping[str, list[str]] = field(default_factory=dict, kw_only=True, repr=False)
 

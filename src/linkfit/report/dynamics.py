@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from linkfit.identify.dynamics.predict import lag_in_words
 from linkfit.identify.dynamics.result import DynamicsFit, Trace
 from linkfit.identify.engine import rms
 from linkfit.report.fit import (
@@ -38,18 +39,64 @@ def error_rows(fit: DynamicsFit) -> list[list[str]]:
     errors = np.column_stack([np.r_[e, rms(e)] for e in (fit.before, fit.after, fit.training)])
     names = [*fit.model.joint_names, "All"]
     rows = [[name, *(f"{e:.3g}" for e in row)] for name, row in zip(names, errors, strict=True)]
-    return [[f"RMS error, {fit.unit}", "Held out, before", "Held out, after", "Training"], *rows]
+    table = [[f"RMS error, {fit.unit}", "Held out, before", "Held out, after", "Training"], *rows]
+    if fit.noise is None:
+        return table
+    noise = ["Noise", *(f"{e:.3g}" for e in (*fit.noise, rms(fit.noise)))]
+    follows = [fit.structure.get(name, "") for name in fit.model.joint_names]
+    further = zip(table, noise, ["What is left follows", *follows, ""], strict=True)
+    return [
+        [*row, level, cause] if fit.structure else [*row, level] for row, level, cause in further
+    ]
+
+
+def found_rows(fit: DynamicsFit) -> list[list[str]]:
+    """What was fitted beside the links and friction, under a header. Empty if nothing was."""
+    tilt = [fit.parameters["gravity/tilt"], *fit.gravity] if fit.gravity else []
+    found = [*tilt, *([fit.lag] if fit.lag else []), *fit.gain, *fit.payload]
+    return parameter_rows(found) if found else []
+
+
+def remarks(fit: DynamicsFit) -> list[str]:
+    """The sentences that go with the tables."""
+    lines = list(fit.advice)
+    if fit.failure:
+        return lines
+    if fit.gravity:
+        lines.append("The base is tilted. The model keeps the gravity that was fitted.")
+    if fit.lag:
+        lines.append(
+            f"The log has its efforts {lag_in_words(fit.lag.value)}. The fit allows for it."
+        )
+    if fit.payload:
+        lines.append("The payload's centre is in the tool's frame.")
+    gains = zip(fit.model.joint_names, fit.gain, strict=False)
+    if hidden := [f"{name} ({gain.value:.3g})" for name, gain in gains if not gain.determined]:
+        lines.append(
+            f"The load cannot show the gain of {', '.join(hidden)}. The model takes the value in "
+            "brackets, which leans on the next joint's, so its efforts there are in doubt. Mount "
+            "the load off that joint's axis, or use a heavier one."
+        )
+    if fit.unchecked:
+        lines.append(f"These logs cannot check {'; '.join(one.text for one in fit.unchecked)}.")
+    return lines
 
 
 def dynamics_page(fit: DynamicsFit) -> Page:
     page = Page(f"Dynamics of {fit.model.name}")
     page.paragraph(fit.verdict)
+    if not fit.traces:
+        return page
     page.table(fit_facts(fit), header=False)
     page.table(error_rows(fit))
-    for sentence in fit.advice:
+    if fit.better and (rows := found_rows(fit)):
+        page.table(rows)
+    for sentence in remarks(fit):
         page.paragraph(sentence)
     page.heading("Measured, before and after")
     caption = "The stretches in use, end to end. The shaded ones were held out."
+    if fit.noise is not None:
+        caption += " Noise alone would stay within the grey band, 19 times in 20."
     page.figure(_trace_figure(fit), caption)
     if any(trace.friction is not None for trace in fit.traces):
         page.heading("Friction")
@@ -90,7 +137,11 @@ def _trace_figure(fit: DynamicsFit) -> "Figure":
             (after, MODEL_COLOUR, "after"),
         ):
             left.plot(time, model[:, k], color=colour, lw=0.8, label=label)
-            right.plot(time, model[:, k] - measured[:, k], color=colour, lw=0.8)
+        right.plot(time, after[:, k] - measured[:, k], color=MODEL_COLOUR, lw=0.8)
+        if fit.noise is not None:
+            right.axhspan(
+                -2 * fit.noise[k], 2 * fit.noise[k], color=MEASURED_COLOUR, alpha=0.35, lw=0
+            )
         for axes in (left, right):
             shade = {"color": HELD_OUT_COLOUR, "lw": 0, "transform": axes.get_xaxis_transform()}
             axes.fill_between(time, 0, 1, where=held_out == 1, label="held out", **shade)
@@ -98,7 +149,7 @@ def _trace_figure(fit: DynamicsFit) -> "Figure":
         unit = units[-1] if fit.model.prismatic[k] else units[0]
         left.set_ylabel(f"{literal(names[k])}\n{unit}", fontsize=9)
     grid[0, 0].legend(ncols=4, loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
-    grid[0, 1].set_title("Model less measurement", fontsize=10)
+    grid[0, 1].set_title("New model less measurement", fontsize=10)
     for axes in grid[-1]:
         axes.set_xlabel("time (s)")
     return figure

@@ -33,7 +33,7 @@ _STATED_SHARPNESS = 500.0
 def terms(
     speed: ca.SX, acceleration: ca.SX, memory: ca.SX, load: ca.SX, w: Mapping[str, Any]
 ) -> dict[str, ca.SX]:
-    """What each of `LINEAR` multiplies, for motors' speeds, accelerations and gravity loads."""
+    """What each of `LINEAR` multiplies, for motors' speeds, accelerations and loads."""
     smooth, weight = sigmoid(w["sharpness"] * speed), ca.sqrt(load**2 + w["ease"] ** 2)
     return {
         "rotor": acceleration,
@@ -59,7 +59,8 @@ class Drive:
     `coupling` (motors, joints) gives the motors' speeds in their joints' units: the identity,
     unless a wrist is coupled. `weights` has one value a motor for each of `LINEAR` and `SHAPES`.
     `compensation` maps positions and velocities to further efforts. `cutoffs` (Hz) smooth a log's
-    positions as they were in the fit, and its accelerations as predicted best.
+    positions as they were in the fit, and its accelerations as predicted best. The load with
+    which friction grows is gravity's, and if `centrifugal` what the bodies need at steady speed.
 
     `placement` (joints, chain's joints) and `held` (joints,) give these joints from a chain's,
     which may have locked some since the fit.
@@ -70,6 +71,7 @@ class Drive:
     weights: Mapping[str, np.ndarray]
     compensation: Compensation | None = None
     cutoffs: tuple[float, float] = (20.0, 10.0)
+    centrifugal: bool = False
     placement: np.ndarray | None = field(default=None, repr=False)
     held: np.ndarray | float = field(default=0.0, repr=False)
 
@@ -113,7 +115,7 @@ class Drive:
         q: ca.SX,
         v: ca.SX,
         a: ca.SX,
-        gravity: ca.SX,
+        load: ca.SX,
         memory: ca.SX | None,
         w: Mapping[str, Any],
     ) -> ca.SX:
@@ -121,7 +123,7 @@ class Drive:
         gearing, placement = ca.DM(self.gearing), ca.DM(self._placement)
         speed = gearing @ v
         memory = ca.tanh(speed / w["creep"]) if memory is None else memory
-        values = terms(speed, gearing @ a, memory, ca.DM(self.loading) @ gravity, w)
+        values = terms(speed, gearing @ a, memory, ca.DM(self.loading) @ load, w)
         total = gearing.T @ sum(w[name] * values[name] for name in LINEAR)
         if self.compensation is None:
             return total

@@ -121,8 +121,8 @@ class Dynamics:
         rigid, rest = self.bodies.efforts(q, v, a), ca.SX.zeros(q.numel())
         if self.drive is None:
             return rigid
-        gravity = self.bodies.efforts(q, rest, rest)
-        return rigid + self.drive.efforts(q, v, a, gravity, memory, self.weights)
+        load = self.bodies.efforts(q, v if self.drive.centrifugal else rest, rest)
+        return rigid + self.drive.efforts(q, v, a, load, memory, self.weights)
 
     def mass_matrix(self, q: ca.SX) -> ca.SX:
         if self.drive is None:
@@ -167,15 +167,27 @@ def forward_dynamics_network(chain: Chain, drive: Drive | None = None) -> Networ
     return Network("forward_dynamics", formula, {"q": n, "v": n, "tau": n}, weights, {"a": n})
 
 
+def bodies_network(chain: Chain) -> Network:
+    """The efforts of the rigid bodies alone. Only their inertias and gravity are weights."""
+
+    def formula(q: ca.SX, v: ca.SX, a: ca.SX, inertias: ca.SX, gravity: ca.SX) -> dict[str, ca.SX]:
+        bodies = RigidBodies(chain, fixed_placements(chain), inertias, gravity)
+        return {"tau": bodies.efforts(q, v, a)}
+
+    n, every = chain.lower.shape, dynamics_weights(chain)
+    weights = {name: every[name] for name in ("inertias", "gravity")}
+    return Network("bodies", formula, {"q": n, "v": n, "a": n}, weights, {"tau": n})
+
+
 def regressor_network(chain: Chain) -> Network:
     """Efforts are linear in the inertias, so their derivative is the regressor."""
     n, size = chain.lower.shape, 10 * len(chain.bodies)
 
-    def formula(q: ca.SX, v: ca.SX, a: ca.SX) -> dict[str, ca.SX]:
+    def formula(q: ca.SX, v: ca.SX, a: ca.SX, gravity: ca.SX) -> dict[str, ca.SX]:
         inertias = ca.SX.sym("inertias", size)
-        bodies = RigidBodies(
-            chain, fixed_placements(chain), ca.reshape(inertias, 10, -1).T, ca.SX(chain.gravity)
-        )
+        rows = ca.reshape(inertias, 10, -1).T
+        bodies = RigidBodies(chain, fixed_placements(chain), rows, gravity)
         return {"regressor": ca.jtimes(bodies.efforts(q, v, a), inertias, ca.SX.eye(*n), True).T}
 
-    return Network("regressor", formula, {"q": n, "v": n, "a": n}, shapes={"regressor": (*n, size)})
+    inputs, weights = {"q": n, "v": n, "a": n}, {"gravity": Weight(chain.gravity, "m/s²")}
+    return Network("regressor", formula, inputs, weights, {"regressor": (*n, size)})

@@ -28,19 +28,23 @@ class CalibrationRecord:
 
 @dataclass(frozen=True, eq=False)
 class DynamicsRecord:
-    """The last dynamics fit. It saw friction at this `speed` and gravity `load` (joints,)."""
+    """The last dynamics fit. It saw friction at this `speed` and gravity `load` (joints,).
+
+    Its logs had their efforts `lag` seconds after their positions.
+    """
 
     joint_names: tuple[str, ...]
     verdict: str
     speed: np.ndarray
     load: np.ndarray
+    lag: float = 0.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LogFormat:
     """How the first log of a fit was read, so that a later one like it is read in the same way.
 
-    From `layout` to `zero`, the fields are the options of `read_log` that were given. The rest
+    From `layout` to `effort_order`, the fields are the options that `read_log` was given. The rest
     describe that log: its `headers` for each quantity, whether its positions as logged lay
     `beyond_range`, and the RMS of its efforts, first as logged and then on the joints' side.
     """
@@ -53,6 +57,8 @@ class LogFormat:
     gain: np.ndarray | None = None
     transmission: np.ndarray | None = None
     zero: np.ndarray | None = None
+    position_order: list[str] | None = None
+    effort_order: list[str] | None = None
     headers: Mapping[str, list[str]] = field(default_factory=dict)
     beyond_range: bool = False
     effort_size: tuple[float, float] = (0.0, 0.0)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pinocchio as pin
 import pytest
-from fixtures.worn import ROTOR, SIZE, worn_log
+from fixtures.worn import ROTOR, SIZE, efforts, sines, worn_log
 
 import linkfit
 from linkfit import LinkfitError
@@ -110,6 +110,16 @@ def test_a_payload_alone_is_fitted_and_none_is_no_better(fit):
     assert not same.better and same.model is loaded.model and "no better" in same.verdict
 
 
+def test_a_payloads_centre_is_in_the_tools_frame(fit):
+    tool = frames.pose_from_xyz_rpy([0, 0.01, 0.05], [0, 0, np.pi / 2])
+    robot = replace(fit.model, setup=replace(fit.model.setup, T_tip_tool=tool))
+    mass, *centre = fit_dynamics(robot, log_of(2, 12, payload=2.0), payload=True).payload
+    truth = frames.invert(robot.chain.T_last_tool) @ [0.02, 0, 0.08, 1]
+    assert mass.value == pytest.approx(2.0, rel=0.01)
+    assert [one.value for one in centre] == pytest.approx(truth[:3], abs=1e-3)
+    assert all(0 < one.error < 1e-3 for one in centre)
+
+
 def test_no_inertias_uneven_steps_gaps_and_standstill():
     links = [replace(link, inertia=None) for link in UR.mechanism.links.values()]
     bare = linkfit.load(parse_urdf(urdf_text("bare", links, UR.mechanism.joints.values()), "bare"))
@@ -129,10 +139,10 @@ def test_efforts_that_belong_to_another_motion_are_not_accepted():
 
 
 def test_a_joint_that_stands_still_is_named():
-    log = log_of(7, 12)
-    log.position[:, 4] = 0.5
-    tau = UR.inverse_dynamics(log.position, np.zeros(6), np.zeros(6)) * 1.3
-    fit = fit_dynamics(UR, replace(log, effort=tau))
+    time = np.arange(1200) / 100
+    q = sines(np.random.default_rng(7), time)
+    q[:, 4] = 0.5
+    fit = fit_dynamics(UR, Log(time, q, efforts(time, q)))
     assert any(line.startswith("wrist_2_joint") and "hardly moves" in line for line in fit.advice)
 
 

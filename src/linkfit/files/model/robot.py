@@ -212,7 +212,11 @@ def _deflection(section: Section) -> Deflection:
 
 def _drive_section(drive: Drive) -> Section:
     arrays = {"coupling": drive.coupling, **drive.weights}
-    facts = {"joints": drive.joint_names, "cutoffs": drive.cutoffs}
+    facts = {
+        "joints": drive.joint_names,
+        "cutoffs": drive.cutoffs,
+        "centrifugal": drive.centrifugal,
+    }
     return Section(facts, arrays | _compensation_arrays(drive.compensation))
 
 
@@ -226,6 +230,7 @@ def _fitted_drive(section: Section) -> Drive | None:
         {name: arrays[name] for name in LINEAR | SHAPES},
         _compensation(arrays),
         tuple(facts["cutoffs"]),
+        centrifugal=bool(facts.get("centrifugal")),
     )
 
 
@@ -242,13 +247,14 @@ def _compensation(arrays: Mapping[str, np.ndarray]) -> Compensation | None:
 
 
 def _dynamics_section(record: DynamicsRecord) -> Section:
-    facts = {"joints": record.joint_names, "verdict": record.verdict}
+    facts = {"joints": record.joint_names, "verdict": record.verdict, "lag": record.lag}
     return Section(facts, {"speed": record.speed, "load": record.load})
 
 
 def _dynamics(section: Section) -> DynamicsRecord:
     facts = section.facts
-    return DynamicsRecord(tuple(facts["joints"]), facts["verdict"], **section.arrays)
+    lag = float(facts.get("lag", 0.0))
+    return DynamicsRecord(tuple(facts["joints"]), facts["verdict"], lag=lag, **section.arrays)
 
 
 def _log_section(form: LogFormat) -> Section:
@@ -257,6 +263,7 @@ def _log_section(form: LogFormat) -> Section:
 
     facts = given("joint_names", "layout", "headers", "beyond_range", "effort_size")
     facts["units"] = given("angle_unit", "length_unit")
+    facts |= given("position_order", "effort_order")
     return Section(facts, given("gain", "transmission", "zero"))
 
 
@@ -268,6 +275,8 @@ def _log_format(section: Section) -> LogFormat:
         headers=facts["headers"],
         beyond_range=facts["beyond_range"],
         effort_size=tuple(facts["effort_size"]),
+        position_order=facts.get("position_order"),
+        effort_order=facts.get("effort_order"),
         **facts["units"],
         **section.arrays,
     )

@@ -1,11 +1,14 @@
 """The rows of the regression, with the same filter on both sides of the equation."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cache, cached_property
+from typing import Any
 
 import casadi as ca
 import numpy as np
+from scipy import linalg
+from scipy.interpolate import CubicSpline
 
 from linkfit.identify.dynamics.motion import Motion, low_pass
 from linkfit.identify.dynamics.predict import memory_along
@@ -32,14 +35,40 @@ def _terms_network() -> Network:
     return Network("drive_terms", formula, dict.fromkeys(inputs, ()))
 
 
+def across(gravity: np.ndarray) -> np.ndarray:
+    """(2, 3): how gravity changes as it turns by a radian, in two ways at right angles."""
+    return linalg.null_space(gravity[None]).T * np.linalg.norm(gravity)
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Motions of one chain, filtered at `cutoff` Hz and thinned to what that leaves."""
+    """Motions of one chain, filtered at `cutoff` Hz and thinned to what that leaves.
+
+    Their efforts come `lag` seconds late, and become the joints' by the matrix `gain`, if there is
+    one. In those that are `loaded`, the tool's body carries `load` (10,) too. Rows within
+    `margin` seconds of a motion's ends do not count, so that the lag does not reach past them.
+    """
 
     chain: Chain
     regressor: Network
+    bodies: Network
     motions: Sequence[Motion]
     cutoff: float
+    _: KW_ONLY
+    lag: float = 0.0
+    margin: float = 0.0
+    gain: np.ndarray | None = None
+    loaded: frozenset[Motion] = frozenset()
+    load: np.ndarray = field(default_factory=lambda: np.zeros(10))
+
+    def under(self, **conditions: Any) -> "Design":
+        """With other values of these fields, and all that they do not change already worked out."""
+        design = replace(self, **conditions)
+        kept = ["picks", "_curve"]
+        if np.array_equal(design.chain.gravity, self.chain.gravity):
+            kept.append("rigid")
+        vars(design).update({name: vars(self)[name] for name in kept if name in vars(self)})
+        return design
 
     @cached_property
     def picks(self) -> list[np.ndarray]:
@@ -47,7 +76,7 @@ class Design:
         top = max(np.abs(motion.v).max() for motion in self.motions)
         picks = []
         for motion in self.motions:
-            edge, rows = int(motion.rate / self.cutoff), len(motion.time)
+            edge, rows = int(motion.rate * (1 / self.cutoff + self.margin)), len(motion.time)
             chosen = np.arange(
                 edge, rows - edge, max(1, int(motion.rate / self.cutoff / ROWS_PER_CYCLE))
             )
@@ -71,7 +100,44 @@ class Design:
     @cached_property
     def measured(self) -> np.ndarray:
         """(rows, joints)."""
-        return self.filtered(lambda motion: motion.effort)
+        efforts = self.efforts_after(self.lag)
+        return efforts if self.gain is None else efforts @ self.gain.T
+
+    @cached_property
+    def _curve(self) -> tuple[CubicSpline, np.ndarray]:
+        """The filtered efforts of all motions, end to end. With it, (3, rows): each row's time
+        there, and the first and last of its motion.
+        """
+        times, values, places, start = [], [], [], 0.0
+        for m, picks in zip(self.motions, self.picks, strict=True):
+            time = m.time - m.time[0] + start
+            times.append(time)
+            values.append(low_pass(m.effort, self.cutoff, m.rate))
+            places.append(np.broadcast_arrays(time[picks], time[0], time[-1]))
+            start = time[-1] + 1 / self.cutoff
+        return CubicSpline(np.concatenate(times), np.concatenate(values)), np.hstack(places)
+
+    def efforts_after(
+        self, lag: float, rows: np.ndarray | slice = slice(None), slope: bool = False
+    ) -> np.ndarray:
+        """The efforts as they were logged `lag` seconds after each row, or their `slope`."""
+        curve, places = self._curve
+        time, first, last = places[:, rows]
+        return curve(np.clip(time + lag, first, last), int(slope))
+
+    @property
+    def load_columns(self) -> np.ndarray:
+        """(rows, joints, 10): the regressor of the load."""
+        carries = np.repeat([m in self.loaded for m in self.motions], [*map(len, self.picks)])
+        last = 10 * self.chain.depth
+        return self.rigid[..., last - 10 : last] * carries[:, None, None]
+
+    def carrying(self, motion: Motion, inertias: np.ndarray) -> np.ndarray:
+        """The `inertias` (bodies, 10), with the load if this motion has it."""
+        if motion in self.loaded:
+            inertias = inertias.copy()
+            inertias[self.chain.depth - 1] += self.load
+        return inertias
 
     @cached_property
     def rigid(self) -> np.ndarray:
@@ -81,21 +147,28 @@ class Design:
             margin = int(8 * m.rate / self.cutoff)  # The filter forgets an edge within this.
             for first in range(0, len(m.time), _ROWS_AT_A_TIME):
                 rows = slice(max(first - margin, 0), first + _ROWS_AT_A_TIME + margin)
-                columns = self.regressor(q=m.q[rows], v=m.v[rows], a=m.a[rows])["regressor"]
+                q, v, a = m.q[rows], m.v[rows], m.a[rows]
+                columns = self.regressor(q=q, v=v, a=a, gravity=self.chain.gravity)["regressor"]
                 inside = picks[(first <= picks) & (picks < first + _ROWS_AT_A_TIME)]
                 pieces.append(low_pass(columns, self.cutoff, m.rate)[inside - rows.start])
         return np.concatenate(pieces)
 
-    def gravity(self, motion: Motion, inertias: np.ndarray) -> np.ndarray:
-        """(rows, joints): the efforts that would hold these bodies still along a motion."""
-        rest = np.zeros(motion.q.shape[1])
-        parts = np.array_split(motion.q, 1 + len(motion.q) // _ROWS_AT_A_TIME)
-        return np.concatenate(
-            [self.regressor(q=q, v=rest, a=rest)["regressor"] @ inertias.ravel() for q in parts]
-        )
+    def steady(
+        self, motion: Motion, inertias: np.ndarray, gravity: np.ndarray, moving: bool = False
+    ) -> np.ndarray:
+        """(rows, joints): the efforts that hold these bodies still, or keep them `moving`."""
+        rest, inertias = np.zeros(motion.q.shape[1]), self.carrying(motion, inertias)
+        return self.bodies(
+            q=motion.q, v=motion.v if moving else rest, a=rest, inertias=inertias, gravity=gravity
+        )["tau"]
+
+    def loads(self, inertias: np.ndarray, centrifugal: bool) -> list[np.ndarray]:
+        """For each motion, the efforts with which friction may grow, as a `Drive` means them."""
+        gravity = self.chain.gravity
+        return [self.steady(m, inertias, gravity, centrifugal) for m in self.motions]
 
     def drive_terms(self, shaped: Drive, loads: Sequence[np.ndarray]) -> np.ndarray:
-        """(rows, motors, LINEAR) for a drive's shapes, given each motion's gravity efforts."""
+        """(rows, motors, LINEAR) for a drive's shapes, given each motion's `loads`."""
         gearing, w = shaped.gearing.T, shaped.weights
         load_of = dict(zip(self.motions, loads, strict=True))
         # A load that hardly varies cannot be told from plain friction.

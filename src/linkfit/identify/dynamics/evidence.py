@@ -53,7 +53,7 @@ class BaseParameters:
         """From the regressor's `network`, in motion of about this `speed` and `acceleration`."""
         rng, q = np.random.default_rng(0), workspace.random_configurations(chain, 300, 0)
         v, a = (rng.normal(size=q.shape) * size for size in (speed, acceleration))
-        regressor = network(q=q, v=v, a=a)["regressor"]
+        regressor = network(q=q, v=v, a=a, gravity=chain.gravity)["regressor"]
         table = regressor[..., bodies.columns].reshape(q.size, -1)
         sizes = np.linalg.norm(table, axis=0)
         leads: list[int] = []

@@ -10,6 +10,7 @@ from linkfit.errors import LinkfitError, unknown_name
 from linkfit.identify.dynamics.inverse import fit_by_inverse_dynamics
 from linkfit.identify.dynamics.result import DynamicsFit
 from linkfit.identify.dynamics.task import DynamicsTask, log_error
+from linkfit.identify.engine import rms
 from linkfit.identify.log import Log, true_step
 from linkfit.robot.drive import why_forces_unknown
 from linkfit.robot.records import DynamicsRecord
@@ -25,6 +26,8 @@ def fit_task(task: DynamicsTask, method: Method, cutoff: float | None) -> Dynami
     simulated = method == "simulation" or all(log.effort is None for log in task.logs)
     if cutoff is not None:
         _check_cutoff(cutoff, task.logs, simulated)
+    if simulated and task.loaded:
+        raise LinkfitError("Gains need a fit on the efforts' error. Leave out `loaded=`.")
     if simulated:
         from linkfit.identify.dynamics.rollout import fit_by_simulation
 
@@ -34,11 +37,19 @@ def fit_task(task: DynamicsTask, method: Method, cutoff: float | None) -> Dynami
     if fit.failure:
         return fit
     record, log_format = _record(fit, task.logs), task.logs[0].format or task.robot.log_format
+    if fit.gain and (form := task.logs[0].format):
+        gain = np.array([one.value for one in fit.gain])
+        efforts = rms(np.concatenate([trace.measured for trace in fit.traces]))
+        log_format = replace(form, gain=gain, effort_size=(form.effort_size[0], efforts))
     return replace(fit, model=replace(fit.model, dynamics_fit=record, log_format=log_format))
 
 
 def _check(task: DynamicsTask, method: Method) -> None:
-    robot, logs, n = task.robot, [*task.logs, *task.tests], len(task.robot.joint_names)
+    robot, logs, n = (
+        task.robot,
+        [*task.logs, *task.tests, *task.loaded],
+        len(task.robot.joint_names),
+    )
     if method not in get_args(Method):
         raise unknown_name("method", method, get_args(Method), option="method")
     if not task.logs:
@@ -75,4 +86,5 @@ def _record(fit: DynamicsFit, logs: Sequence[Log]) -> DynamicsRecord:
     speed = np.abs(np.concatenate([trace.velocity for trace in fit.traces]))
     load = fit.model.mean_gravity_load(q[:: 1 + len(q) // 500])
     names = tuple(fit.model.joint_names)
-    return DynamicsRecord(names, fit.verdict, np.nanpercentile(speed, 99, axis=0), load)
+    lag = fit.lag.value if fit.lag else 0.0
+    return DynamicsRecord(names, fit.verdict, np.nanpercentile(speed, 99, axis=0), load, lag)

@@ -7,60 +7,111 @@ import numpy as np
 
 from linkfit.identify import engine, regions
 from linkfit.identify.dynamics import training
+from linkfit.identify.dynamics.assumptions import Assumptions
 from linkfit.identify.dynamics.bandwidth import usable_cutoff
+from linkfit.identify.dynamics.conditions import Conditions
 from linkfit.identify.dynamics.design import ROWS_PER_CYCLE, Design
 from linkfit.identify.dynamics.evidence import BaseParameters, DriveWeight, Evidence, joint_rms
 from linkfit.identify.dynamics.motion import Stretch, low_pass, motion_cutoff, smoothed
-from linkfit.identify.dynamics.predict import HEADROOM, Predictor
+from linkfit.identify.dynamics.noise import Leftover, acceleration_noise, effort_noise
+from linkfit.identify.dynamics.payload import centre_in_tool_frame
+from linkfit.identify.dynamics.predict import HEADROOM, Predictor, delayed
 from linkfit.identify.dynamics.regression import TERMS, DynamicsEstimate
-from linkfit.identify.dynamics.result import DynamicsFit, Trace, judged
+from linkfit.identify.dynamics.result import DynamicsFit, Trace, judged, refused
 from linkfit.identify.dynamics.task import DynamicsTask, log_error
 from linkfit.identify.log import Log
-from linkfit.network import Network
-from linkfit.robot.dynamics import regressor_network
+from linkfit.robot.dynamics import bodies_network, regressor_network
 from linkfit.robot.robot import Robot
 
 _FEWEST_ROWS = 60  # After thinning: a dozen for each fold.
 _FEWEST_CYCLES = 3  # Of the cutoff in a stretch, of which the filter's edges take two.
+_LEAST_TESTED = 0.33  # Of the widest cutoff. Below it, the test of rivals would miss harmonics.
+_NO_GAIN = (
+    "The fit failed: the load shows no joint's gain. Check that only the `loaded=` logs have it, "
+    "or record a heavier one, in postures that reach further out."
+)
 
 
 def fit_by_inverse_dynamics(task: DynamicsTask, cutoff: float | None) -> DynamicsFit:
     """`cutoff` (Hz) is the filter's, or None to choose it from the logs."""
     robot, parts = task.robot, task.stretches(task.logs, with_effort=True)
-    regressor = regressor_network(robot.chain)
-    design = _design(robot, regressor, parts, cutoff or motion_cutoff(parts), task.logs[0])
-    if not cutoff and (usable := usable_cutoff(design, task.coupling)) < design.cutoff:
-        design = _design(robot, regressor, parts, usable, task.logs[0])
+    unit = "N·m or N" if robot.prismatic.any() else "N·m"
+    networks = regressor_network(robot.chain), bodies_network(robot.chain)
+    blank = Design(robot.chain, *networks, [], cutoff or motion_cutoff(parts))
+    widest = _filled(blank, parts, task.logs[0])
+    usable = cutoff or usable_cutoff(widest, task.coupling)
+    tested = replace(widest, cutoff=max(usable, _LEAST_TESTED * widest.cutoff))
+    assumptions = Assumptions.tested(task, tested, effort_noise(parts, tested.cutoff))
+    if failure := assumptions.failure:
+        return refused(robot, failure, sum(assumptions.explanations, []), unit)
+
+    conditions = assumptions.conditions(widest)
+    if not cutoff and (conditions.design.lag or conditions.free_gravity):
+        usable = usable_cutoff(conditions.design, task.coupling)
+    design = replace(conditions.design, cutoff=usable)
+    if usable < widest.cutoff:
+        design = _filled(design, parts, task.logs[0])
+    if task.loaded:
+        loaded = _filled(design, task.stretches(task.loaded, with_effort=True), task.loaded[0])
+        motions = [*design.motions, *loaded.motions]
+        design = replace(design, motions=motions, loaded=frozenset(loaded.motions))
+    fit, design = _fit(task, assumptions, replace(conditions, design=design), parts, unit)
+    if fit.failure or task.payload:
+        return fit
+    return replace(fit, model=_with_best_cutoff(fit.model, parts, design))
+
+
+def _fit(
+    task: DynamicsTask,
+    assumptions: Assumptions,
+    conditions: Conditions,
+    parts: Sequence[Stretch],
+    unit: str,
+) -> tuple[DynamicsFit, Design]:
+    """The judged fit, and the design with the conditions that it found."""
+    robot, design = task.robot, conditions.design
     # A joint that hardly moves must not have its noise scaled up to the others' motion.
     state = [x / (x.std(axis=0) + 0.1 * x.std(axis=0).max()) for x in map(design.picked, "qv")]
     fold = regions.folds(np.column_stack(state), regions.FOLDS, np.random.default_rng(task.seed))
     every = np.unique(fold).tolist()
     seen = every if task.tests else every[1:]
     if task.payload:
-        plan = training.plan_payload(robot, design, fold, seen)
+        plan = training.plan_payload(robot, conditions, fold, seen)
     else:
-        plan = training.plan_arm(robot, design, task.coupling, fold, seen)
-    fitted, estimate = training.realise(robot, design, plan, seen, task.seed)
+        plan = training.plan_arm(robot, conditions, fold, seen, task.known_masses)
+    fitted, estimate = training.realise(robot, plan, seen, task.seed)
+    design = plan.conditions.design
     traces = [*_traces(robot, fitted, design, ~np.isin(fold, seen))]
+    leftover = _leftover(fitted, design, parts, traces)
     if task.tests:
-        test_parts = task.stretches(task.tests, with_effort=True)
-        unseen = _design(robot, regressor, test_parts, design.cutoff, task.tests[0])
-        traces += _traces(robot, fitted, unseen, np.ones(len(unseen.measured), bool))
+        unseen = _filled(design, task.stretches(task.tests, with_effort=True), task.tests[0])
+        traces += _test_traces(robot, fitted, unseen)
     else:  # Now that it has been judged, the model may learn from all rows.
+        plan = plan.refined(every)
         plan = replace(plan, choice=plan.regression.choose(plan.choice, every, plan.change))
-        fitted, estimate = training.realise(robot, design, plan, every, task.seed)
-    unit = "N·m or N" if robot.prismatic.any() else "N·m"
-    fit = judged(task, fitted, traces, _evidence(design, plan, estimate), unit)
-    if fit.failure or task.payload:
-        return fit
-    return replace(fit, model=_with_best_cutoff(fitted, parts, design.cutoff))
+        fitted, estimate = training.realise(robot, plan, every, task.seed)
+    conditions, design = plan.conditions, plan.conditions.design
+    evidence = _evidence(design, plan, estimate)
+    found = [*conditions.gravity(robot.gravity), *conditions.gain_parameters(task.wiring.gain)]
+    found += [conditions.lag] if conditions.lag else []
+    found += centre_in_tool_frame(evidence) if task.payload else []
+    fit = judged(task, fitted, traces, evidence, unit, leftover=leftover, further=found)
+    if task.loaded and not any(gain.determined for gain in fit.gain):
+        return fit.failed(robot, _NO_GAIN), design
+    masses = assumptions.implausible_masses(design, plan.bodies.totals(estimate.inertias))
+    if masses := masses or assumptions.impossible_masses(design, fit.training):
+        findings = [*assumptions.suspected, masses]
+        return fit.failed(robot, assumptions.doubt(masses), findings), design
+    if failure := assumptions.unexplained(fit):
+        return fit.failed(robot, failure), design
+    return replace(fit, unchecked=tuple(assumptions.wording.unchecked(assumptions.rivals))), design
 
 
-def _design(
-    robot: Robot, regressor: Network, parts: Sequence[Stretch], cutoff: float, first: Log
-) -> Design:
+def _filled(design: Design, parts: Sequence[Stretch], first: Log) -> Design:
+    """A `design` with the motions of these `parts` in place of its own."""
+    cutoff = design.cutoff
     long = [part for part in parts if np.ptp(part.time) * cutoff > _FEWEST_CYCLES]
-    design = Design(robot.chain, regressor, [smoothed(p, HEADROOM * cutoff) for p in long], cutoff)
+    design = replace(design, motions=[smoothed(part, HEADROOM * cutoff) for part in long])
     if not long or sum(map(len, design.picks)) < _FEWEST_ROWS:
         seconds = (_FEWEST_ROWS / ROWS_PER_CYCLE + 2) / cutoff
         raise log_error(
@@ -73,8 +124,31 @@ def _design(
     return design
 
 
+def _leftover(
+    fitted: Robot, design: Design, parts: Sequence[Stretch], traces: Sequence[Trace]
+) -> Leftover:
+    """The noise is that of the efforts, and what the encoders' adds to the model's."""
+    variance, q = effort_noise(parts, design.cutoff) ** 2, design.picked("q")
+    if design.gain is not None:
+        variance = design.gain**2 @ variance
+    few, predictor = q[:: 1 + len(q) // 100], Predictor(fitted)
+    rest = np.zeros_like(few)
+    for push in np.diag(acceleration_noise(parts, design.cutoff)):
+        variance += joint_rms(predictor(few, rest, rest + push) - predictor(few, rest, rest)) ** 2
+    residuals = np.concatenate([trace.after - trace.measured for trace in traces])
+    return Leftover.of(fitted.joint_names, np.sqrt(variance), residuals, q=q, v=design.picked("v"))
+
+
+def _test_traces(old: Robot, new: Robot, design: Design) -> list[Trace]:
+    """Test logs need not have the lag of those that were fitted."""
+    held_out = np.ones(len(design.measured), bool)
+    trials = [[*_traces(old, new, design.under(lag=lag), held_out)] for lag in {design.lag, 0.0}]
+    return min(trials, key=lambda traces: sum(np.sum((t.after - t.measured) ** 2) for t in traces))
+
+
 def _traces(old: Robot, new: Robot, design: Design, held_out: np.ndarray) -> Iterator[Trace]:
     rigid = design.rigid @ np.ravel([body.inertia for body in new.chain.bodies])
+    rigid += design.load_columns @ design.load
     if drive := new.drive:
         rotors = drive.gearing.T @ np.diag(drive.weights["rotor"]) @ drive.gearing
         rigid = rigid + design.filtered(lambda motion: motion.a @ rotors)
@@ -115,12 +189,14 @@ def _evidence(design: Design, plan: training.TrainingPlan, estimate: DynamicsEst
     )
 
 
-def _with_best_cutoff(robot: Robot, parts: Sequence[Stretch], cutoff: float) -> Robot:
+def _with_best_cutoff(robot: Robot, parts: Sequence[Stretch], design: Design) -> Robot:
     """Too low a cutoff loses real accelerations, and too high a one lets the encoders' noise in."""
     assert robot.drive
     predictor, part = Predictor(robot), max(parts, key=lambda part: len(part.time))
     minute = slice(int(60 * part.rate))
-    part = Stretch(part.time[minute], part.q[minute], part.effort[minute])
+    time, cutoff = part.time[minute], design.cutoff
+    effort = delayed(time, part.effort[minute], -design.lag)
+    part = Stretch(time, part.q[minute], effort if design.gain is None else effort @ design.gain.T)
 
     def mean_square_error(trial: float) -> float:
         m = smoothed(part, HEADROOM * cutoff, trial)

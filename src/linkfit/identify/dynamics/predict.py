@@ -1,16 +1,18 @@
 """The efforts that a model gives for a logged motion, with friction's memory carried along."""
 
 from functools import cache
+from typing import Any
 
 import casadi as ca
 import numpy as np
 
-from linkfit.errors import LinkfitError
+from linkfit.errors import LinkfitError, warn
 from linkfit.identify.dynamics.motion import motion_cutoff, smoothed, stretches
 from linkfit.identify.log import Log
 from linkfit.network import Network
 from linkfit.robot.drive import memory_after
-from linkfit.robot.dynamics import Dynamics, dynamics_weights
+from linkfit.robot.dynamics import Dynamics, RigidBodies, dynamics_weights
+from linkfit.robot.kinematics import fixed_placements, geometry_weights
 from linkfit.robot.robot import Robot
 
 #: Positions are smoothed at this multiple of the cutoff that both sides of the equation share.
@@ -50,31 +52,58 @@ def memory_along(position: np.ndarray, presliding: np.ndarray) -> np.ndarray:
 
 
 class Predictor:
-    """A robot's inverse dynamics, with memory."""
+    """A robot's inverse dynamics, with memory. What a fit changes is not compiled in."""
 
     def __init__(self, robot: Robot) -> None:
         chain, drive = robot.chain, robot.drive
 
         def formula(q: ca.SX, v: ca.SX, a: ca.SX, state: ca.SX, **w: ca.SX) -> dict[str, ca.SX]:
-            return {"tau": Dynamics.of(chain, drive, w).efforts(q, v, a, state)}
+            bodies = RigidBodies(chain, fixed_placements(chain), w["inertias"], w["gravity"])
+            return {"tau": Dynamics(bodies, drive, w).efforts(q, v, a, state)}
 
         n, self._drive = chain.lower.shape, drive
         inputs = {"q": n, "v": n, "a": n, "state": (len(drive.coupling) if drive else 1,)}
         weights = dynamics_weights(chain, drive)
-        self._network = Network("efforts", formula, inputs, weights, {"tau": n}).bind()
+        fitted = {name: weights[name] for name in weights if name not in geometry_weights(chain)}
+        self._network = Network("efforts", formula, inputs, fitted, {"tau": n})
 
-    def __call__(self, q: np.ndarray, v: np.ndarray, a: np.ndarray) -> np.ndarray:
-        """(rows, joints), for rows in order of time."""
+    def __call__(self, q: np.ndarray, v: np.ndarray, a: np.ndarray, **weights: Any) -> np.ndarray:
+        """(rows, joints), for rows in order of time. Any `weights` replace the robot's."""
         drive = self._drive
         memory = memory_along(q @ drive.gearing.T, drive.weights["presliding"]) if drive else [0.0]
-        return self._network(q=q, v=v, a=a, state=memory)["tau"]
+        return self._network(q=q, v=v, a=a, state=memory, **weights)["tau"]
 
 
 def predict_efforts(robot: Robot, log: Log) -> np.ndarray:
     """The efforts (rows, joints) along a log, from its positions alone. NaN where one is missing.
 
     A planned trajectory, which has velocities and accelerations in every row, is taken as it is.
+    If the log has efforts, and they come as late as those of the robot's fit, so do these.
     """
+    efforts, lag = _on_time(robot, log), robot.dynamics_fit.lag if robot.dynamics_fit else 0.0
+    if not lag or log.effort is None:
+        return efforts
+    late = delayed(log.time, efforts, lag)
+    if not np.nansum((late - log.effort) ** 2) < np.nansum((efforts - log.effort) ** 2):
+        return efforts
+    warn(
+        f"{log.name} has its efforts {lag_in_words(lag)}, as the model's own logs had. The "
+        "predicted ones are shifted to match."
+    )
+    return late
+
+
+def delayed(time: np.ndarray, efforts: np.ndarray, lag: float) -> np.ndarray:
+    """`efforts` (rows, joints) as a logger would have them that is `lag` seconds late."""
+    late = np.column_stack([np.interp(time - lag, time, column) for column in efforts.T])
+    return np.where(np.isnan(late + efforts), efforts, late)
+
+
+def lag_in_words(lag: float) -> str:
+    return f"{1000 * abs(lag):.3g} ms {'after' if lag > 0 else 'before'} its positions"
+
+
+def _on_time(robot: Robot, log: Log) -> np.ndarray:
     robot.compiled("inverse_dynamics")  # It says so if there are no inertias.
     given = (log.position, log.velocity, log.acceleration)
     if all(values is not None and np.isfinite(values).all() for values in given):

@@ -17,12 +17,13 @@ from linkfit.robot.drive import LINEAR
 
 TERMS = list(LINEAR)
 LOAD_TERMS = frozenset({"sigmoid_load", "memory_load"})
+_IS_LOAD_TERM = np.isin(TERMS, list(LOAD_TERMS))
 _BASIC = frozenset({"rotor", "offset", "viscous", "sigmoid"})
 _STRENGTHS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)  # Of the prior, from negligible to binding.
 #: Of a joint's held-out mean square: what a further term must win, and what one motor must win to
 #: differ from the others. Among so many trials, some gain a little by chance.
 _TERM_PENALTY, _MOTOR_PENALTY = 0.02, 0.1
-_LOAD_PRIOR = 30.0  # At the usual strength, a gear is expected to lose a tenth of its load.
+_LOAD_PRIOR = 30.0  # Times the usual strength. A gear is expected to lose a tenth of its load.
 _OFFSET_PRIOR = 5.0  # Any weaker, and an offset trades with gravity over a short range.
 _STEPS, _SETTLED = 100, 1e-5  # A step that gains less of the cost changes no prediction.
 
@@ -123,6 +124,14 @@ class Regression:
         self._prior_weights = np.r_[np.ones(self._first), (sizes / efforts).ravel() + 1e-6]
         self.weights = np.ones(measured.shape[1])
         self._products: dict[int, np.ndarray] = {}
+        self._lifted: dict[bytes, dict[int, np.ndarray]] = {}
+
+    def with_data(self, **changed: np.ndarray) -> "Regression":
+        """With other `rigid`, `measured` or `terms`, and the same weights."""
+        own = {name: getattr(self, name) for name in ("rigid", "measured", "terms")}
+        regression = Regression(self.space, fold=self.fold, gearing=self.gearing, **own | changed)
+        regression.weigh(self.weights)
+        return regression
 
     def _columns(self, choice: Choice) -> np.ndarray:
         shapes = len(self.terms)
@@ -150,7 +159,7 @@ class Regression:
 
     def weigh(self, weights: np.ndarray) -> None:
         """Give each joint's rows a weight."""
-        self.weights, self._products = weights, {}
+        self.weights, self._products, self._lifted = weights, {}, {}
         for fold in np.unique(self.fold).tolist():
             products = self._products[fold] = np.zeros((self._width, self._width))
             for joint, weight in enumerate(weights):
@@ -161,27 +170,37 @@ class Regression:
         indices = np.r_[self._columns(choice), -1]
         return self._products[fold][np.ix_(indices, indices)]
 
+    def _prior(self, choice: Choice, columns: np.ndarray) -> np.ndarray:
+        """What the file's masses are worth says nothing of what a gear loses."""
+        term = (columns - self._first) % len(TERMS)
+        by_load = (columns >= self._first) & _IS_LOAD_TERM[term]
+        return np.where(by_load, Choice.strength, choice.strength) * self._prior_weights[columns]
+
     def _nonnegative(self, columns: np.ndarray) -> np.ndarray:
         """The weights that cannot be negative: inertia and friction, but not the offset."""
         term = (columns - self._first) % len(TERMS)
         return (columns >= self._first) & (term != TERMS.index("offset"))
 
+    def _linear_about(self, about: np.ndarray) -> dict[int, np.ndarray]:
+        """Each fold's products, with the inertias' coordinates in place of the inertias."""
+        if (key := about.tobytes()) not in self._lifted:
+            inertias, jacobian = self.space.at(about)
+            lift = np.eye(self._width)
+            lift[: self._first, : self._first] = jacobian
+            lift[: self._first, -1] = jacobian @ about - inertias.ravel()
+            self._lifted = {key: {k: lift.T @ p @ lift for k, p in self._products.items()}}
+        return self._lifted[key]
+
     def held_out_cost(self, choice: Choice, folds: Sequence[int], about: np.ndarray) -> float:
         """The weighted squares that the folds are missed by, with inertias linear `about`."""
-        columns, (inertias, jacobian) = self._columns(choice), self.space.at(about)
-        lift = np.eye(len(columns) + 1)
-        lift[: self._first, : self._first] = jacobian
-        lift[: self._first, -1] = jacobian @ about - inertias.ravel()
-        parts = [lift.T @ self._gathered(choice, fold) @ lift for fold in folds]
-        whole, cost = sum(parts), 0.0
+        columns, products = self._columns(choice), self._linear_about(about)
+        indices, nonnegative = np.append(columns, -1), self._nonnegative(columns)
+        parts = [products[fold][indices][:, indices] for fold in folds]
+        prior = np.append(self._prior(choice, columns), 0.0)
+        whole, cost = sum(parts) + np.diag(prior**2), 0.0
         for part in parts:
             trained = whole - part
-            normal = trained[:-1, :-1] + np.diag(
-                (choice.strength * self._prior_weights[columns]) ** 2
-            )
-            x = np.r_[
-                _solve_nonnegative(normal, trained[:-1, -1], self._nonnegative(columns)), -1.0
-            ]
+            x = np.append(_solve_nonnegative(trained[:-1, :-1], trained[:-1, -1], nonnegative), -1)
             cost += x @ part @ x
         return cost
 
@@ -249,31 +268,31 @@ class Regression:
         """
         columns, first = self._columns(choice), self._first
         target, design = engine.condensed(np.sum([self._gathered(choice, k) for k in folds], 0))
-        prior, drives = choice.strength * self._prior_weights[columns], len(columns) - first
-        bounds = (np.where(self._nonnegative(columns), 0.0, -np.inf), np.inf)
+        prior, drives = self._prior(choice, columns), len(columns) - first
+        nonnegative = self._nonnegative(columns)
 
         def coordinates(x: np.ndarray) -> np.ndarray:
             return np.r_[self.space.coordinates(x[:first]), x[first:]]
 
-        def cost(x: np.ndarray) -> float:
-            return float(np.sum((design @ x - target) ** 2) + np.sum((prior * coordinates(x)) ** 2))
+        def cost(x: np.ndarray, place: np.ndarray) -> float:
+            return float(np.sum((design @ x - target) ** 2) + np.sum((prior * place) ** 2))
 
         x, damping = np.r_[self.space.at(np.zeros(first))[0].ravel(), np.zeros(drives)], 100.0
+        here, lift = coordinates(x), np.eye(len(columns))
         for _ in range(_STEPS):
-            here, now = coordinates(x), cost(x)
-            lift = linalg.block_diag(self.space.at(here[:first])[1], np.eye(drives))
+            now, lift[:first, :first] = cost(x, here), self.space.at(here[:first])[1]
             origin, dampings = x - lift @ here, np.r_[np.full(first, damping), np.zeros(drives)]
             # One row for each weight does for both the prior about zero and the damping about here.
             both = np.hypot(prior, dampings)
             table = np.r_[design @ lift, np.diag(both)]
             wanted = np.r_[target - design @ origin, dampings**2 * here / both]
-            sizes = np.linalg.norm(table, axis=0)
-            there = optimize.lsq_linear(table / sizes, wanted, bounds, "bvls").x / sizes
+            there = _least_squares(table, wanted, nonnegative)
             trial = origin + lift @ there
+            place = coordinates(trial)
             # The coordinates are far from linear over a change of one, which doubles a body.
-            if np.abs(there - here)[:first].max() < 1 and cost(trial) < now:
-                x, damping = trial, damping / 2
-                if cost(x) > now * (1 - _SETTLED) and damping < 10 * choice.strength:
+            if np.abs(there - here)[:first].max() < 1 and cost(trial, place) < now:
+                x, here, damping = trial, place, damping / 2
+                if cost(x, here) > now * (1 - _SETTLED) and damping < 10 * choice.strength:
                     break
             else:
                 damping *= 3
@@ -281,7 +300,7 @@ class Regression:
                     break
         drive = np.zeros(choice.mask.shape)
         drive[choice.mask] = x[first:]
-        return DynamicsEstimate(coordinates(x)[:first], x[:first].reshape(-1, 10), drive)
+        return DynamicsEstimate(here[:first], x[:first].reshape(-1, 10), drive)
 
     def blocks(
         self, choice: Choice, estimate: DynamicsEstimate, rows: np.ndarray
@@ -297,16 +316,28 @@ class Regression:
             yield design @ x - values[:, -1], design
 
 
+def _least_squares(table: np.ndarray, wanted: np.ndarray, nonnegative: np.ndarray) -> np.ndarray:
+    """Of full rank. The free weights are taken out first, which leaves a small bounded problem."""
+    order, free = np.argsort(nonnegative, kind="stable"), np.count_nonzero(~nonnegative)
+    sizes = np.linalg.norm(table, axis=0)
+    root = np.asarray(np.linalg.qr(np.c_[(table / sizes)[:, order], wanted], "r"))[:-1]
+    x = np.zeros(len(order))
+    if free < len(order):
+        x[free:] = optimize.nnls(root[free:, free:-1], root[free:, -1], maxiter=50 * len(x))[0]
+    x[:free] = linalg.solve_triangular(root[:free, :free], root[:free, -1] - root[:free, :-1] @ x)
+    return x[np.argsort(order)] / sizes
+
+
 def _solve_nonnegative(
     normal: np.ndarray, right: np.ndarray, nonnegative: np.ndarray
 ) -> np.ndarray:
     """Solve, leaving out any `nonnegative` weights for as long as some come out negative."""
-    free, x = np.ones(len(right), bool), np.zeros(len(right))
+    ridged, right = normal.copy(), right.copy()
+    ridged.flat[:: len(right) + 1] *= 1 + 1e-11
     while True:
-        ridged = normal[np.ix_(free, free)] + np.diag(1e-11 * np.diag(normal)[free])
-        factor = linalg.cho_factor(ridged, check_finite=False)
-        x[free], x[~free] = linalg.cho_solve(factor, right[free], check_finite=False), 0.0
-        negative = nonnegative & (x < 0)
-        if not negative.any():
+        x = engine.solve_positive(ridged, right)
+        negative = np.flatnonzero(nonnegative & (x < 0))
+        if not len(negative):
             return x
-        free &= ~negative
+        ridged[negative] = ridged[:, negative] = right[negative] = 0.0
+        ridged[negative, negative] = 1.0

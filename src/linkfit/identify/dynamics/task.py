@@ -1,15 +1,17 @@
 """What a dynamics fit is asked to do, whichever method does it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linkfit.errors import LinkfitError, warn
+from linkfit.errors import LinkfitError, unknown_name, warn
 from linkfit.identify.dynamics.motion import Stretch, stretches
-from linkfit.identify.log import Log
+from linkfit.identify.dynamics.rivals.reading import Assumption
+from linkfit.identify.log import Log, Wiring
 from linkfit.network.arrays import as_floats
 from linkfit.robot.robot import Robot
 
@@ -20,7 +22,11 @@ _WORST_CONDITION = 1e6  # A real wrist's coupling has less than ten.
 
 @dataclass(frozen=True, eq=False)
 class DynamicsTask:
-    """Fit `robot` to `logs`, or only an added `payload`, and judge it on `tests` if it has any."""
+    """Fit `robot` to `logs`, or only an added `payload`, and judge it on `tests` if it has any.
+
+    In the `loaded` logs it carries `load_mass` kg more, which shows the motors' gains. What is
+    `trusted` is not tested, and `rough_masses` are no evidence of what the true ones are.
+    """
 
     robot: Robot
     logs: Sequence[Log]
@@ -29,13 +35,28 @@ class DynamicsTask:
     given_coupling: ArrayLike | None
     payload: bool
     seed: int
+    loaded: Sequence[Log] = ()
+    load_mass: float | None = None
+    trusted: Collection[Assumption] = ()
+    rough_masses: bool = False
 
     def __post_init__(self) -> None:
+        for name in self.trusted:
+            if name not in get_args(Assumption):
+                raise unknown_name("assumption", str(name), get_args(Assumption), option="trust")
         if not isinstance(self.payload, bool | np.bool_):
             raise LinkfitError(
                 "Here `payload=True` asks to fit an unknown one. Give a known payload to "
                 "linkfit.load, or fit robot.carrying(payload)."
             )
+
+    @property
+    def known_masses(self) -> bool:
+        return self.robot.has_inertias and not self.rough_masses
+
+    @property
+    def wiring(self) -> Wiring:
+        return self.logs[0].wiring or Wiring.direct(len(self.robot.joint_names))
 
     @cached_property
     def coupling(self) -> np.ndarray:

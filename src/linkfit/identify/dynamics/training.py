@@ -7,12 +7,21 @@ import numpy as np
 
 from linkfit.identify import engine, inertia
 from linkfit.identify.compensation import compensate
+from linkfit.identify.dynamics.conditions import Conditions
 from linkfit.identify.dynamics.design import Design
 from linkfit.identify.dynamics.evidence import joint_rms
 from linkfit.identify.dynamics.predict import Predictor
-from linkfit.identify.dynamics.regression import TERMS, Choice, DynamicsEstimate, Motor, Regression
+from linkfit.identify.dynamics.regression import (
+    LOAD_TERMS,
+    TERMS,
+    Choice,
+    DynamicsEstimate,
+    Motor,
+    Regression,
+)
 from linkfit.identify.dynamics.result import fitted_robot
 from linkfit.identify.inertia import FittedBodies
+from linkfit.robot.description import Chain
 from linkfit.robot.drive import Drive
 from linkfit.robot.robot import Robot
 
@@ -20,6 +29,7 @@ from linkfit.robot.robot import Robot
 #: as a share of the range. Later passes try these multiples of the best.
 _SPEEDS, _TRAVELS = np.geomspace(0.15, 0.003, 6), np.geomspace(0.02, 4e-5, 6)
 _FINER = [ratio ** np.arange(-2, 3) for ratio in (1.3, 1.06)] + [np.ones(1)]
+_GAIN_STEPS = 3  # Each changes a gain by up to four times.
 _RIGID_SHARE = 0.7  # Of the efforts, as a guess for an arm with no inertias. The rest is friction.
 
 
@@ -27,7 +37,8 @@ _RIGID_SHARE = 0.7  # Of the efforts, as a guess for an arm with no inertias. Th
 class TrainingPlan:
     """All that was chosen. `shapes` holds a drive for each shape, and is empty for a payload.
 
-    `change` is the inertias' coordinates, about which choices are compared.
+    `change` is the inertias' coordinates, about which choices are compared. The `regression` is
+    on the design of the `conditions`.
     """
 
     bodies: FittedBodies
@@ -35,12 +46,31 @@ class TrainingPlan:
     choice: Choice
     shapes: Sequence[Drive]
     change: np.ndarray
+    conditions: Conditions
+
+    def refined(self, folds: Sequence[int]) -> "TrainingPlan":
+        """With the conditions one step nearer to those that `folds` show."""
+        old, design = self.regression, self.conditions.design
+        estimate = old.estimate(self.choice, folds)
+        totals, rows = self.bodies.totals(estimate.inertias), np.isin(old.fold, folds)
+        conditions = self.conditions.refined(old, self.choice, estimate, totals, rows)
+        new, known = conditions.design, self.bodies.known
+        measured = old.measured + _unknown_part(new, known) - _unknown_part(design, known)
+        rigid = new.rigid if self.shapes else new.rigid[..., self.bodies.columns]
+        regression = old.with_data(rigid=rigid, measured=measured)
+        return replace(self, regression=regression, change=estimate.change, conditions=conditions)
 
 
 def modelled(robot: Robot, design: Design) -> np.ndarray:
-    """The robot's efforts at the design's rows. With no inertias it gives none."""
-    predictor = Predictor(robot)
-    return design.filtered(lambda m: predictor(m.q, m.v, m.a))
+    """The robot's efforts at the design's rows, with its load. With no inertias it gives none."""
+    predictor, own = Predictor(robot), np.array([body.inertia for body in robot.chain.bodies])
+    return design.filtered(lambda m: predictor(m.q, m.v, m.a, inertias=design.carrying(m, own)))
+
+
+def _unknown_part(design: Design, known: np.ndarray) -> np.ndarray:
+    """What the `known` inertias (bodies, 10) and the design's load leave of the efforts."""
+    left = design.measured - design.rigid @ known.ravel()
+    return left - design.load_columns @ design.load if design.loaded else left
 
 
 def _weighed(regression: Regression, choice: Choice, folds: Sequence[int]) -> DynamicsEstimate:
@@ -57,16 +87,26 @@ def _weighed(regression: Regression, choice: Choice, folds: Sequence[int]) -> Dy
     return estimate
 
 
+def _guessed(chain: Chain, design: Design) -> np.ndarray:
+    """Inertias of the efforts' size: the chain's own or a plain guess, whichever is more alike."""
+    measured = _unknown_part(design, inertia.payloads(chain))
+    massless = replace(chain, bodies=tuple(replace(b, inertia=b.payload) for b in chain.bodies))
+    guesses = []
+    for prior in map(inertia.priors, (chain, massless)):
+        size = engine.rms(design.rigid @ prior.ravel()) + 1e-12
+        guesses.append(prior * _RIGID_SHARE * engine.rms(measured) / size)
+    return min(guesses, key=lambda prior: engine.rms(design.rigid @ prior.ravel() - measured))
+
+
 def plan_arm(
-    robot: Robot, design: Design, coupling: np.ndarray, fold: np.ndarray, folds: Sequence[int]
+    robot: Robot, conditions: Conditions, fold: np.ndarray, folds: Sequence[int], known_masses: bool
 ) -> TrainingPlan:
     """Choose terms and shapes on `folds`, in passes: loads and finer shapes need a first fit."""
-    prior = inertia.priors(robot.chain)
-    measured = design.measured - design.rigid @ inertia.payloads(robot.chain).ravel()
-    if not robot.has_inertias:
-        guessed = engine.rms(design.rigid @ prior.ravel())
-        prior *= _RIGID_SHARE * engine.rms(measured) / (guessed + 1e-12)
-    bodies, idle = FittedBodies.arm(robot.chain, prior), Drive.idle(robot.joint_names, coupling)
+    design, coupling, prior = conditions.design, conditions.coupling, inertia.priors(robot.chain)
+    if not known_masses:
+        prior = _guessed(robot.chain, design)
+    bodies = FittedBodies.arm(robot.chain, prior)
+    idle = replace(Drive.idle(robot.joint_names, coupling), centrifugal=True)
     # A motor that hardly moves borrows its scales from the others.
     top = np.abs(design.picked("v") @ coupling.T).max(axis=0)
     top = np.maximum(top, 0.05 * top.max())
@@ -79,28 +119,46 @@ def plan_arm(
             replace(idle, weights=shared | {"sharpness": sharpness, "presliding": presliding})
             for sharpness, presliding in zip(*grids.values(), strict=True)
         ]
-        loads = [design.gravity(motion, bodies.totals(inertias)) for motion in design.motions]
+        design, totals = conditions.design, bodies.totals(inertias)
+        loads = design.loads(totals, idle.centrifugal)
         terms = np.array([design.drive_terms(shaped, loads) for shaped in shapes])
+        measured = _unknown_part(design, bodies.known)
         regression = Regression(
             bodies.space, design.rigid, measured, fold=fold, terms=terms, gearing=coupling
         )
-        choice = regression.choose(choice, folds, _weighed(regression, choice, folds).change)
+        change = _weighed(regression, choice, folds).change
+        if design.loaded and finer is _FINER[0]:  # Gains start far off, and weigh the joints.
+            for _ in range(_GAIN_STEPS):
+                plan = TrainingPlan(bodies, regression, choice, shapes, change, conditions)
+                plan = plan.refined(folds)
+                regression, conditions = plan.regression, plan.conditions
+                change = _weighed(regression, choice, folds).change
+        choice = regression.choose(choice, folds, change)
+        if finer is None and any(motor.terms & LOAD_TERMS for motor in choice.motors):
+            still = [replace(shaped, centrifugal=False) for shaped in shapes]
+            terms = np.array([design.drive_terms(still[0], design.loads(totals, False))])
+            trials = [(regression, shapes), (regression.with_data(terms=terms), still)]
+            regression, shapes = min(
+                trials, key=lambda t: t[0].held_out_cost(choice, folds, change)
+            )
         estimate = regression.estimate(choice, folds)
         if finer is not None:
+            totals, rows = bodies.totals(estimate.inertias), np.isin(fold, folds)
+            conditions = conditions.refined(regression, choice, estimate, totals, rows)
             for name, grid in grids.items():
                 places = regression.between_shapes(choice, name, folds, estimate.change)
                 grids[name] = np.outer(finer, grid[0] * (grid[1] / grid[0]) ** places)
             middle, inertias = len(finer) // 2, estimate.inertias
             motors = tuple(Motor(motor.terms, middle, middle) for motor in choice.motors)
             choice = replace(choice, motors=motors)
-    return TrainingPlan(bodies, regression, choice, shapes, estimate.change)
+    return TrainingPlan(bodies, regression, choice, shapes, estimate.change, conditions)
 
 
 def plan_payload(
-    robot: Robot, design: Design, fold: np.ndarray, folds: Sequence[int]
+    robot: Robot, conditions: Conditions, fold: np.ndarray, folds: Sequence[int]
 ) -> TrainingPlan:
     """One more body, fixed to the last, to explain what the robot does not."""
-    chain, no_motors = robot.chain, Choice(())
+    design, chain, no_motors = conditions.design, robot.chain, Choice(())
     radius = max(robot.reach / 15, 0.01) if np.isfinite(robot.reach) else 0.05
     kilogram = inertia.blob(1.0, chain.T_last_tool[:3, 3], radius)
     rigid = design.rigid[..., FittedBodies.payload(chain, kilogram).columns]
@@ -115,17 +173,19 @@ def plan_payload(
         )
         change = _weighed(regression, no_motors, folds).change
         choice = regression.choose(no_motors, folds, change)
-        plan = TrainingPlan(bodies, regression, choice, (), change)
-        loaded, estimate = realise(robot, design, plan, folds, 0)
-        added = estimate.inertias[0]
+        plan = TrainingPlan(bodies, regression, choice, (), change, conditions).refined(folds)
+        loaded, estimate = realise(robot, plan, folds, 0)
+        added, conditions, design = estimate.inertias[0], plan.conditions, plan.conditions.design
     return plan
 
 
 def realise(
-    robot: Robot, design: Design, plan: TrainingPlan, folds: Sequence[int], seed: int
+    robot: Robot, plan: TrainingPlan, folds: Sequence[int], seed: int
 ) -> tuple[Robot, DynamicsEstimate]:
     """The robot that a plan gives on `folds`."""
-    regression, motors = plan.regression, plan.choice.motors
+    regression, motors, design = plan.regression, plan.choice.motors, plan.conditions.design
+    if plan.conditions.free_gravity:
+        robot = replace(robot, setup=replace(robot.setup, gravity=design.chain.gravity))
     estimate = regression.estimate(plan.choice, folds)
     inertias = plan.bodies.totals(estimate.inertias)
     if not plan.shapes:

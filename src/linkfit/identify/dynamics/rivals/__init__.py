@@ -1,0 +1,1 @@
+"""Other explanations of a log than the one assumed, which are tested before any fit."""

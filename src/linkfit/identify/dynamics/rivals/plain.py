@@ -1,0 +1,326 @@
+"""A plain model of an arm, which says in a millisecond how well a reading explains a log.
+
+It is linear: inertias with a Gaussian prior about the file's, and a free mix of friction's shapes
+for each motor. Its cost is the negative logarithm of the evidence, with each motor's noise unknown.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from scipy import linalg
+
+from linkfit.identify import engine
+from linkfit.identify.dynamics.design import Design, across
+from linkfit.identify.dynamics.evidence import joint_rms
+from linkfit.identify.dynamics.masses import MassPrior
+from linkfit.identify.dynamics.motion import Motion
+from linkfit.identify.dynamics.predict import memory_along
+from linkfit.identify.dynamics.rivals.reading import Reading
+from linkfit.identify.log import Wiring
+
+_ROWS = 240  # Several for each weight of a motor. More would only repeat the model's own errors.
+#: What a motor's rows are worth in independent samples, and the share of that if what is left is
+#: far above the noise. That is smooth and repeats, so any rival explains a little of it by chance.
+_WORTH, _LEAST_WORTH = 60, 0.15
+_FLOOR = 0.004  # Of a motor's effort: the plain model's own error on a perfect log.
+_SPEEDS, _TRAVELS = (0.1, 0.03, 0.008), (0.008, 0.001)  # Shares of top speed, and of the range.
+_OFFSET, _LOAD_FRICTION = 0.1, 0.15  # Standard deviations: of a motor's effort, and of its load.
+_SENSOR_OFFSET = 0.02  # Of the largest effort. A wrist's sensor may be off by more than its load.
+_TURNS = 3  # Of estimating the weights, and then the noise.
+_NEGLIGIBLE = 4e-3  # Of a joint's effort. A change of the inertias that does less is left out.
+#: The prior widens where the file's masses are poor, as Student's t with so many degrees of
+#: freedom does when about this many sums of them show.
+_FREEDOM, _SHOWN = 6, 12
+_TAKEN_OFF = 0.2  # Of a payload's standard deviation. A negative one is a small tool taken off.
+_GUESSED = 3.0  # How many times wider the prior is, if the masses are only a guess.
+#: Standard deviations, which keep in bounds what the log does not show: rad or m, s, and log gain.
+_ZERO, _TILT, _LAG, _GAIN = 2.0, 1.0, 0.5, 1.5
+_POOR = 0.25  # Of the efforts. A plain model misses a tenth of a real arm's.
+_NUDGE = 1e-5  # rad or m, for derivatives by a zero.
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """How well a `reading` does. `misfits` (motors,) are the residuals' parts of the `cost`.
+
+    The efforts are `scale` times those of the file's masses, apart from any payload, and
+    `unexplained` (motors,) is the share of each that is left, of whose variance `noise_share` is
+    noise. The rest is the solution, for `PlainModel.step`: `table` has each motor's columns, and
+    then its efforts and residuals.
+    """
+
+    reading: Reading
+    cost: float
+    misfits: np.ndarray
+    scale: float
+    unexplained: np.ndarray
+    noise_share: np.ndarray
+    inertias: np.ndarray
+    precision: np.ndarray
+    weights: np.ndarray
+    table: np.ndarray
+
+    @property
+    def is_poor(self) -> bool:
+        """Whether it misses, beyond their noise, much of what friction leaves of all the efforts,
+        or of most motors' own. One large effort can be matched by wrong masses.
+        """
+        efforts, residuals = self.table[..., -2:].var(axis=1).T
+        beyond_noise = (1 - self.noise_share).clip(0)
+        usual = np.median(self.unexplained * np.sqrt(beyond_noise))
+        return bool(residuals @ beyond_noise > _POOR**2 * efforts.sum() or usual > _POOR / 2)
+
+    def overstated(self, other: "Explanation") -> float:
+        """How much of its gain over another is void, since what it leaves is not noise."""
+        theirs = other.misfits[np.argsort(other.reading.efforts)][self.reading.efforts]
+        return float((theirs - self.misfits) @ (1 - self.noise_share.clip(_LEAST_WORTH, 1)))
+
+
+class PlainModel:
+    """For the log of a `design`, read by a `wiring`, whose efforts have this `noise` (joints,).
+
+    Without `known_masses`, the chain's are only a guess.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        coupling: np.ndarray,
+        wiring: Wiring,
+        known_masses: bool,
+        noise: np.ndarray,
+    ) -> None:
+        self.design, self.wiring, self.chain = design, wiring, design.chain
+        total = sum(map(len, design.picks))
+        self._rows = rows = np.unique(np.linspace(0, total - 1, _ROWS).astype(int))
+        self._to_motors = np.linalg.inv(coupling.T)
+        self._from_motors = np.linalg.inv(wiring.transmission)
+        self._noise = np.sqrt(self._to_motors**2 @ noise**2)
+        self._motion = [self._smooth(name)[rows] for name in "qva"]
+        self._worth = min(_WORTH, total / 4)
+        self._friction, self._direction = self._friction_shapes(coupling)
+        self._efforts = efforts = design.efforts_after(0.0, rows) @ self._to_motors.T
+        self.sizes = joint_rms(efforts)
+        #: The motors whose efforts vary. A joint with no motor has a column of zeros.
+        self.driven = efforts.std(axis=0) > 1e-9 * self.sizes.max()
+        self.sizes[~self.driven] = np.median(self.sizes[self.driven])
+        prior = MassPrior.of(self.chain)
+        changes = np.c_[prior.links, prior.payload] * (1.0 if known_masses else _GUESSED)
+        shown = self._shown(prior.usual, changes)
+        self._inertias = np.c_[prior.usual, changes @ shown]
+        self._payload = shown[len(prior.links)] * (1.0 if known_masses else 0.0)
+
+    def _smooth(self, name: str) -> np.ndarray:
+        return self.design.filtered(lambda motion: getattr(motion, name))
+
+    def _friction_shapes(self, coupling: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each motor, an orthonormal basis (rows, shapes), and its direction (rows,)."""
+        top = np.abs(self._motion[1] @ coupling.T).max(axis=0)
+        top = np.maximum(top, 0.05 * top.max())
+        span = np.maximum(np.ptp(self._motion[0] @ coupling.T, axis=0), 0.1 * top)
+
+        def shapes(m: Motion) -> np.ndarray:
+            speed = m.v @ coupling.T / top
+            columns = [np.tanh(speed / share) for share in _SPEEDS]
+            columns += [memory_along(m.q @ coupling.T, share * span) for share in _TRAVELS]
+            columns += [speed, speed / (speed**2 + 1e-4) ** 0.25, m.a @ coupling.T / top]
+            return np.stack(columns, axis=-1)
+
+        columns = self.design.filtered(shapes)[self._rows].transpose(1, 0, 2)
+        basis, sizes, _ = np.linalg.svd(columns, full_matrices=False)
+        return basis * (sizes > 1e-4 * sizes.max())[:, None], columns[..., 1]
+
+    def _shown(self, usual: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        """The few mixes (changes, few) of `changes` that could show in some reading of the log."""
+        rng = np.random.default_rng(0)
+        q, v, a = (rng.permuted(x) for x in self._motion)
+        gravity = rng.normal(size=(len(q), 3)) * 6  # Of about the Earth's strength, any way.
+        regressor = self.design.regressor(
+            q=q + rng.normal(size=q.shape) * ~self.chain.prismatic, v=v, a=a, gravity=gravity
+        )["regressor"]
+        efforts = joint_rms(regressor @ usual)
+        regressor /= (efforts + 1e-3 * efforts.max())[:, None]
+        table = regressor.reshape(q.size, -1) @ changes
+        squares, directions = np.linalg.eigh(table.T @ table / len(q))
+        return directions[:, squares > _NEGLIGIBLE**2]
+
+    def motion(self, reading: Reading) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The joints' positions, velocities and accelerations (rows, joints) by a reading."""
+        N, zero = self.wiring.transmission, self.wiring.zero
+        mixing = (self._from_motors * reading.position_signs @ N[reading.positions]).T
+        q, v, a = self._motion
+        return (q - zero) @ mixing + zero + reading.zeros, v @ mixing, a @ mixing
+
+    def gains(self, reading: Reading) -> np.ndarray:
+        """(motors,): by what each one's gain must be multiplied, apart from a common scale."""
+        gains = reading.effort_signs * np.exp(reading.log_gains)
+        if reading.rated:
+            ratings = self.chain.effort_limit / np.abs(self.units)
+            gains *= ratings / ratings.max()
+        return gains
+
+    @property
+    def units(self) -> np.ndarray:
+        """Each motor's effort, on its joint's side, for one logged unit."""
+        return np.diag(self.wiring.transmission) * self.wiring.gain
+
+    def _logged_for_one(self, reading: Reading) -> np.ndarray:
+        """(motors,): what each one's column holds for a unit of its effort."""
+        return self.units[reading.efforts] / self.units / self.gains(reading)
+
+    def gravity(self, reading: Reading) -> np.ndarray:
+        return self.chain.gravity if reading.gravity is None else reading.gravity
+
+    def explain(self, reading: Reading) -> Explanation:
+        q, v, a = self.motion(reading)
+        regressor = self.design.regressor(q=q, v=v, a=a, gravity=self.gravity(reading))
+        factors, sizes = self._logged_for_one(reading), self.sizes[reading.efforts]
+        rigid = regressor["regressor"].transpose(1, 0, 2) @ self._inertias
+        rigid = np.tensordot(factors[:, None] * self._to_motors, rigid, 1)
+        (motors, rows, shown), efforts = rigid.shape, self._logged(reading)
+        direction = self._direction[reading.positions]
+        # A motor's own weights are an offset and friction that grows with load. Its load follows.
+        own = np.stack([np.ones_like(efforts), np.zeros_like(efforts), efforts], axis=-1)
+        table = np.concatenate([rigid, own], axis=-1)
+        # Friction takes energy out. So much as it seems to put in is not explained.
+        forward = direction * np.sign(factors * reading.position_signs)[:, None]
+        forward /= np.linalg.norm(forward, axis=1, keepdims=True) + 1e-300
+        along = (forward[:, None] @ table)[:, 0]
+        table = self._frictionless(reading, table)
+        products = table.mT @ table
+
+        # The first weight is the scale, and the others that all motors share change the inertias.
+        guess = np.linalg.norm(sizes) / (np.linalg.norm(rigid[..., 0]) / np.sqrt(rows) + 1e-300)
+        scale, width, variances = guess, 1.0, (0.1 * sizes) ** 2
+        offsets = _OFFSET * sizes + _SENSOR_OFFSET * np.abs(factors) * np.max(
+            sizes / np.abs(factors)
+        )
+        for turn in range(_TURNS):
+            weights, used = self._worth / rows / variances, width
+            changes = np.full(shown - 1, scale * np.sqrt(width))
+            deviations = np.concatenate([[10 * guess], changes, offsets, [_LOAD_FRICTION] * motors])
+            normal = _assembled(products * weights[:, None, None])
+            precision = normal[:-1, :-1] + np.diag(deviations**-2.0)
+            x, held = engine.solve_positive(precision, normal[:-1, -1]), np.zeros(shown - 1)
+            if self._payload @ x[1:shown] < -_TAKEN_OFF * scale:
+                held = self._payload / (_TAKEN_OFF * changes)
+                precision[1:shown, 1:shown] += np.outer(held, held)
+                x = engine.solve_positive(precision, normal[:-1, -1])
+            if x[0] < 0:  # No arm has negative masses.
+                precision[0, 0] *= 1e9
+                x = engine.solve_positive(precision, normal[:-1, -1])
+            each = np.full((motors, shown + 3), -1.0)
+            each[:, :shown], each[:, shown:-1] = x[:shown], x[shown:].reshape(2, -1).T
+            residuals = -(table @ each[..., None])
+            squares = np.sum(residuals**2, axis=(1, 2)) + np.sum(along * each, axis=1).clip(0) ** 2
+            variances = squares / rows + (_FLOOR * sizes) ** 2
+            scale = max(x[0], 1e-2 * guess)
+            moved = np.sum(x[1:shown] ** 2) / scale**2
+            width = max((_FREEDOM + moved) / (_FREEDOM + _SHOWN), 1.0)
+            if not turn:
+                loaded = np.abs(rigid @ x[:shown, None]) * direction[..., None]
+                table[..., -2:-1] = self._frictionless(reading, loaded)
+                products[:, -2] = products[..., -2] = (table[..., -2:-1].mT @ table)[:, 0]
+        misfits = self._worth / 2 * np.log(variances)
+        volume = np.linalg.slogdet((precision * np.outer(deviations, deviations))[1:, 1:])[1]
+        prior = np.sum((x / deviations)[1:] ** 2) + _FREEDOM * (np.log(used) + 1 / used - 1)
+        prior += np.sum((reading.log_gains / _GAIN) ** 2) + (held @ x[1:shown]) ** 2
+        return Explanation(
+            reading=reading,
+            cost=float(misfits.sum() + (prior + volume) / 2),
+            misfits=misfits,
+            scale=float(scale),
+            unexplained=np.sqrt(squares / rows) / np.maximum(efforts.std(axis=1), 0.05 * sizes),
+            noise_share=(self._noise[reading.efforts] ** 2 + (_FLOOR * sizes) ** 2) / variances,
+            inertias=self._inertias @ x[:shown],
+            precision=precision,
+            weights=weights,
+            table=np.concatenate([table, residuals], axis=-1),
+        )
+
+    def _logged(self, reading: Reading, slope: bool = False) -> np.ndarray:
+        """(motors, rows): the efforts that belong to the rows, or their rates."""
+        efforts = self._efforts
+        if reading.lag or slope:
+            efforts = self.design.efforts_after(reading.lag, self._rows, slope) @ self._to_motors.T
+        return efforts.T[reading.efforts]
+
+    def _frictionless(self, reading: Reading, table: np.ndarray) -> np.ndarray:
+        """What is left of columns (motors, rows, any) when friction and the rotor have had all
+        that they can explain.
+        """
+        basis = self._friction[reading.positions]
+        return table - basis @ (basis.mT @ table)
+
+    def step(self, found: Explanation) -> tuple[Reading, np.ndarray]:
+        """A step of Gauss and Newton in each amount that the reading has changed.
+
+        With it come their standard errors: of zeros, then gains, gravity's direction and the lag.
+        """
+        reading = found.reading
+        zeros, gains = np.flatnonzero(reading.zeros), np.flatnonzero(reading.log_gains)
+        q, v, a = self.motion(reading)
+        gravity, turns = self.gravity(reading), np.empty((0, 3))
+        if reading.tilted:
+            turns = across(gravity)
+        nudges = np.r_[np.zeros((1, q.shape[1])), _NUDGE * np.eye(q.shape[1])[zeros]]
+        efforts = self.design.bodies(
+            q=q + np.r_[nudges, np.zeros((len(turns), q.shape[1]))][:, None],
+            v=v,
+            a=a,
+            inertias=found.inertias.reshape(-1, 10),
+            gravity=(gravity + _NUDGE * np.r_[np.zeros((len(nudges), 3)), turns])[:, None],
+        )["tau"]
+        own, *nudged = (efforts @ self._to_motors.T * self._logged_for_one(reading)).mT
+        slopes = [(other - own) / _NUDGE for other in nudged]
+        slopes[len(zeros) : len(zeros)] = [-own * np.eye(len(own))[:, [j]] for j in gains]
+        deviations = [_ZERO] * len(zeros) + [_GAIN] * len(gains) + [_TILT] * len(turns)
+        if reading.lag:
+            slopes.append(-self._logged(reading, slope=True))
+            deviations.append(_LAG)
+        if not slopes:
+            return reading, np.empty(0)
+
+        extra = self._frictionless(reading, np.stack(slopes, axis=-1))
+        weighted = extra * found.weights[:, None, None]
+        crossed = found.table.mT @ weighted
+        shared = np.r_[crossed[:, :-4].sum(axis=0), crossed[:, -4], crossed[:, -3]]
+        normal = np.sum(extra.mT @ weighted, axis=0)
+        normal -= shared.T @ engine.solve_positive(found.precision, shared)
+        covariance = linalg.pinvh(normal + np.diag(np.power(deviations, -2.0)))
+        slope = crossed[:, -1].sum(axis=0)
+        slope[len(zeros) : len(zeros) + len(gains)] -= reading.log_gains[gains] / _GAIN**2
+        change = covariance @ slope
+        change /= max(np.abs(change).max(), 1.0)
+        by_zeros, by_gains, by_turns, by_lag = np.split(
+            change, np.cumsum([len(zeros), len(gains), len(turns)])
+        )
+        identity = np.eye(len(own))
+        reading = replace(
+            reading,
+            zeros=reading.zeros + by_zeros @ identity[zeros],
+            log_gains=reading.log_gains + by_gains @ identity[gains],
+            lag=reading.lag + float(by_lag.sum()),
+        )
+        if len(turns):
+            turned = gravity + by_turns @ turns
+            turned *= np.linalg.norm(gravity) / np.linalg.norm(turned)
+            reading = replace(reading, gravity=turned)
+        return reading, np.sqrt(np.diag(covariance).clip(0))
+
+
+def _assembled(products: np.ndarray) -> np.ndarray:
+    """One matrix from the motors', whose last three columns are two of their own and the effort."""
+    motors, shared = len(products), products.shape[1] - 3
+    size = shared + 2 * motors + 1
+    return np.bincount(_places(motors, shared), products.ravel(), size**2).reshape(size, size)
+
+
+@cache
+def _places(motors: int, shared: int) -> np.ndarray:
+    size = shared + 2 * motors + 1
+    own = np.array(
+        [[*range(shared), shared + m, shared + motors + m, size - 1] for m in range(motors)]
+    )
+    return (size * own[:, :, None] + own[:, None]).ravel()

@@ -1,0 +1,188 @@
+"""A log that contradicts an assumption is fitted or refused by name, and its remedy mends it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pinocchio as pin
+import pytest
+from fixtures import misread
+from fixtures.misread import DOWN, TrueArm, columns, tilted
+
+import linkfit
+from linkfit import LinkfitError, LinkfitWarning, fit_dynamics
+from linkfit.identify.dynamics.conditions import degrees_between
+from linkfit.identify.dynamics.predict import Predictor, predict_efforts
+from linkfit.identify.engine import rms
+
+THREE, TWO, SCARA = map(misread.loaded, (misread.THREE, misread.TWO, misread.SCARA))
+
+
+def arm(robot=THREE, seed=3, **how):
+    """With none of the friction that the model has no term for."""
+    true = TrueArm(robot, np.random.default_rng(seed), noise=0.01, **how)
+    true.stribeck = true.ripple = true.by_load = 0.0
+    true.presliding = 0 * true.presliding
+    return true
+
+
+ARM = arm()
+RUN, NEW = ARM.run(16), ARM.run(5)
+LOG = ARM.log(RUN)
+
+
+def miss(model, run):
+    """As a share of the efforts."""
+    return rms(Predictor(model)(run.q, run.v, run.a) - run.effort) / rms(run.effort)
+
+
+def under(robot, gravity):
+    return replace(robot, setup=replace(robot.setup, gravity=np.array(gravity, float)))
+
+
+def test_a_sound_log_has_no_finding_and_is_judged_against_its_noise():
+    fit = fit_dynamics(THREE, LOG)
+    assert fit.failure is None and not (fit.findings or fit.gravity or fit.lag or fit.structure)
+    # White noise at 100 Hz, through a filter that passes 3.6 Hz of its 50.
+    np.testing.assert_allclose(fit.noise, ARM.noise * np.sqrt(3.6 / 50), rtol=0.3)
+    assert "times the log's own noise" in fit.verdict and "no structure" in fit.verdict
+    assert "waist" in next(one.joints for one in fit.unchecked if one.cause == "zeros")
+
+
+def test_what_is_left_is_traced_to_its_joint_and_cause():
+    effort = LOG.effort + np.outer(np.sin(0.5 * LOG.time) ** 9, [0, 0, 10 * ARM.noise[2]])
+    fit = fit_dynamics(THREE, replace(LOG, effort=effort))
+    assert fit.failure is None and fit.structure["elbow"] == "time"
+    assert "has structure" in fit.verdict
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause", "joints"),
+    [
+        ({"order": [1, 0, 2], "effort_order": [1, 0, 2]}, "order", ("waist", "shoulder")),
+        ({"order": [2, 0, 1]}, "order", ("waist", "shoulder", "elbow")),
+        ({"effort_order": [0, 2, 1]}, "order", ("shoulder", "elbow")),
+        ({"sign": [1, -1, 1]}, "signs", ("shoulder",)),
+        ({"sign": [1, 1, -1], "factor": [1, 1, -1]}, "signs", ("elbow",)),
+        ({"factor": -1}, "signs", ("waist", "shoulder", "elbow")),
+        ({"shift": [0, 0.1, 0]}, "zeros", ("shoulder",)),
+        ({"shift": [0, np.pi / 2, 0], "factor": [-1, 1, 1]}, "zeros", ("shoulder",)),
+        ({"factor": 1000}, "scale", ("waist", "shoulder", "elbow")),
+        ({"factor": [1, 1, 0.5]}, "scale", ("elbow",)),
+        ({"factor": 100 / THREE.effort_limit}, "scale", ("waist", "shoulder", "elbow")),
+    ],
+)
+def test_a_fault_is_named_and_its_options_mend_it(fault, cause, joints):
+    log = columns(LOG, **fault)
+    fit = fit_dynamics(THREE, log, angle_unit="rad")
+    finding = next(one for one in fit.findings if one.cause == cause)
+    assert fit.model is THREE and finding.joints == joints and finding.text in fit.failure
+    mended = fit_dynamics(THREE, log, angle_unit="rad", **finding.options)
+    assert mended.failure is None and miss(mended.model, NEW) < 0.01
+
+
+def test_any_order_of_six_joints_is_found():
+    robot, order = linkfit.load("ur5e"), [3, 0, 5, 1, 4, 2]
+    true = arm(robot)
+    fit = fit_dynamics(robot, columns(true.log(true.run(13)), order, effort_order=order))
+    names = [robot.joint_names[k] for k in order]
+    assert fit.findings[0].options == {"position_order": names, "effort_order": names}
+
+
+def test_a_remedy_keeps_the_gears_that_the_log_was_read_with():
+    N, zero = np.diag([50.0, -80, 30]), np.array([0, 0.4, 0])
+    motors = linkfit.Log(LOG.time, (LOG.position - zero) @ N, LOG.effort / np.diag(N) / 0.1)
+    reading = {"transmission": N, "zero": zero, "gain": 0.1}
+    motors = columns(motors, sign=[1, -1, 1])
+    reading |= fit_dynamics(THREE, motors, **reading).findings[0].options
+    assert reading["transmission"] == [50, 80, 30] and reading["gain"] == [0.1, -0.1, 0.1]
+    assert miss(fit_dynamics(THREE, motors, **reading).model, NEW) < 0.01
+
+
+@pytest.mark.parametrize(("robot", "degrees"), [(THREE, 5), (THREE, 180), (SCARA, 10), (SCARA, 90)])
+def test_a_tilt_is_fitted_and_saved(robot, degrees, tmp_path):
+    true, gravity = arm(robot), tilted(degrees)
+    fit = fit_dynamics(robot, true.log(true.run(16, gravity)))
+    tilt = fit.parameters["gravity/tilt"]
+    assert abs(tilt.value - degrees) < 4 * tilt.error < np.inf
+    linkfit.save(fit.model, tmp_path / "arm.linkfit")
+    model = linkfit.load(tmp_path / "arm.linkfit")
+    assert degrees_between(model.gravity, gravity) < 1 and miss(model, true.run(5, gravity)) < 0.01
+
+
+def test_a_stated_gravity_is_never_replaced():
+    log = ARM.log(arm().run(16, tilted(30)))
+    (finding,) = fit_dynamics(under(THREE, DOWN), log).findings
+    assert degrees_between(np.array(finding.options["gravity"]), tilted(30)) < 1
+    trusted = fit_dynamics(THREE, ARM.log(arm().run(16, tilted(1.5))), trust="gravity")
+    np.testing.assert_allclose(trusted.model.gravity, DOWN, atol=0.01)
+
+
+def test_a_tilt_that_could_be_a_zero_is_left_to_the_user():
+    true = arm(TWO)
+    fit = fit_dynamics(TWO, true.log(true.run(16, tilted(60, np.pi / 2))))
+    assert {one.cause for one in fit.findings} == {"gravity", "zeros"}
+    assert "cannot tell" in fit.failure and fit.model is TWO
+
+
+def test_efforts_without_gravity_are_named():
+    log = ARM.log(arm().run(16, weightless=True))
+    assert fit_dynamics(THREE, log).findings[0].options == {"gravity": [0, 0, 0]}
+    assert fit_dynamics(under(THREE, [0, 0, 0]), log).failure is None
+
+
+@pytest.mark.parametrize("lag", [0.004, -0.1])
+def test_a_lag_is_fitted_and_only_logs_that_have_it_get_it(lag, tmp_path):
+    fit = fit_dynamics(THREE, arm().log(RUN, lag=lag))
+    assert fit.lag.value == pytest.approx(lag, abs=5e-4) and 0 < fit.lag.error < 5e-4
+    linkfit.save(fit.model, tmp_path / "arm.linkfit")
+    model = linkfit.load(tmp_path / "arm.linkfit")
+    late, prompt = arm().log(NEW, lag=lag), arm().log(NEW)
+    with pytest.warns(LinkfitWarning, match="shifted to match"):
+        assert rms((predict_efforts(model, late) - late.effort)[15:-15]) < 1.2 * rms(ARM.noise)
+    assert rms((predict_efforts(model, prompt) - prompt.effort)[15:-15]) < 1.2 * rms(ARM.noise)
+
+
+def test_implausible_masses_are_a_finding_until_they_are_called_rough():
+    # The file has each centre on the wrong side of its joint.
+    wrong = misread.loaded(
+        misread.THREE.replace('<inertial><origin xyz="', '<inertial><origin xyz="-')
+    )
+    fit = fit_dynamics(wrong, LOG, trust=["zeros", "signs", "gravity"])
+    assert fit.model is wrong and "`rough_masses=True`" in fit.failure
+    assert miss(fit_dynamics(wrong, LOG, rough_masses=True).model, NEW) < 0.01
+
+
+def test_gains_come_from_a_known_load():
+    true, gains = arm(payload=False), np.array([12.0, -14, 3])
+    load = true.body(1.0, [0.05, 0.03, 0])
+    bare, loaded = (columns(true.log(true.run(14, load=m)), factor=1 / gains) for m in (None, load))
+    fit = fit_dynamics(THREE, bare, loaded=loaded, load_mass=1)
+    np.testing.assert_allclose(fit.summary()["gain"], gains, rtol=0.02)
+    assert miss(fit.model, true.run(5)) < 0.02
+    assert fit_dynamics(THREE, loaded, loaded=bare, load_mass=1).failure
+    assert "`load_mass=`" in fit_dynamics(THREE, bare, loaded=loaded, load_mass=0.2).failure
+
+
+def test_a_gain_that_the_load_cannot_show_is_left_open():
+    true = arm(SCARA, payload=False)
+    load = true.body(2.0, [-0.03, 0, 0])  # On the last joint's axis.
+    true.model.inertias[4] = pin.Inertia(0.5, np.zeros(3), 1e-8 * np.eye(3))
+    load.inertia = 1e-8 * np.eye(3)
+    bare, loaded = (columns(true.log(true.run(14, load=m)), factor=0.2) for m in (None, load))
+    *shown, last = fit_dynamics(SCARA, bare, loaded=loaded, load_mass=2).summary()["gain"]
+    assert last is None and shown == pytest.approx([5, 5, 5], rel=0.03)
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"load_mass": 2},
+        {"load_mass": 0, "loaded": LOG},
+        {"trust": "tilt"},
+        {"effort_order": ["waist", "waist", "elbow"]},
+    ],
+)
+def test_a_bad_keyword_is_named(keywords):
+    with pytest.raises(LinkfitError) as caught:
+        fit_dynamics(THREE, LOG, **keywords)
+    assert caught.value.option == next(iter(keywords))
