@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+import polars as pl
 from common import shared
 
 import linkfit
@@ -30,7 +30,8 @@ class Rig:
 def staubli() -> Rig:
     folder = shared("data/staubli_tx40")
     angles, torques = (
-        pd.read_csv(folder / f"{n}_data.csv").to_numpy() for n in ("pos_read", "curr")
+        np.loadtxt(folder / f"{n}_data.csv", delimiter=",", skiprows=1)
+        for n in ("pos_read", "curr")
     )
     gears = np.diag([32.0, 32, 45, -48, 45, 32])
     gears[5, 4] = 32
@@ -76,7 +77,7 @@ def dfki() -> Rig:
     """Its URDF has only the two lengths: no inertias."""
 
     def run(number: int) -> Log:
-        data = pd.read_csv(shared(f"data/dfki_double_pendulum/trajectory_{number:02}.csv"))
+        data = pl.read_csv(shared(f"data/dfki_double_pendulum/trajectory_{number:02}.csv"))
         return Log(
             *(
                 data[c].to_numpy()

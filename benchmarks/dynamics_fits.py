@@ -78,12 +78,15 @@ class Classical:
 
 # Each has its target: N·m, or a multiple of the classical fit's error or of the bare URDF's.
 RIGS = {
-    "staubli": (arm_logs.staubli, 1.05, None),
+    "staubli": (arm_logs.staubli, 1.0, None),
     "panda": (arm_logs.panda, 0.10, None),
     "kuka_3_to_1": (partial(arm_logs.kuka, 3, 1), 0.62, None),
     "kuka_1_to_3": (partial(arm_logs.kuka, 1, 3), 1.05, "URDF"),
     "dfki": (arm_logs.dfki, 1.0, "classical"),
 }
+
+
+SEEDS = {"staubli": 5}  # Its log is so short that the folds matter.
 
 
 def standstill(table: Table) -> None:
@@ -109,6 +112,7 @@ def main() -> None:
         fit = fit_dynamics(robot, rig.training, coupling=rig.coupling)
         table.heading(f"{name}: {' '.join(fit.terms)}; {fit.compensation_nets} compensation nets")
         table.note("its own verdict", fit.verdict)
+        table.at_most("false alarms", len(fit.findings), 0, "", 0)
         table.note("joints that need more", ", ".join(fit.needs_more) or "none")
         for log in rig.tests:
             blind, others = replace(log, effort=None), {"classical": classical.error(log)}
@@ -118,6 +122,10 @@ def main() -> None:
                 table.note(other, f"{value:.4f} N·m")
             ours = error(rig, log, predict_efforts(fit.model, blind))
             table.at_most("linkfit", ours, round(target * others.get(relative_to, 1), 4), " N·m", 4)
+        for seed in range(1, SEEDS.get(name, 1)):
+            model = fit_dynamics(robot, rig.training, coupling=rig.coupling, seed=seed).model
+            ours = error(rig, log, predict_efforts(model, blind))
+            table.at_most(f"with seed {seed}", ours, target, " N·m", 4)
     standstill(table)
     table.finish()
 
