@@ -134,7 +134,7 @@ def outliers(table, count, first_seed):
 def main():
     common.use_one_thread()
     parts = {"zeros": zeros, "wiring": wiring, "outliers": outliers}
-    parser = common.options(__doc__, 42)
+    parser = common.options(__doc__, 21)
     parser.add_argument("--seed", type=int, default=0, help="the first survey's")
     parser.add_argument("--only", choices=parts)
     given, table = parser.parse_args(), common.Table()

@@ -144,5 +144,13 @@ def _shorten_the_papers(patch):
     """The full run takes minutes. This one has every experiment, with few epochs and trials."""
     from linkfit.papers import reproduce as papers
 
-    sizes = papers.Sizes(epochs=5, repeats=1, descent_trials=30, learn=False, search=False)
+    sizes = papers.Sizes(
+        epochs=5,
+        repeats=1,
+        descent_trials=30,
+        learn=False,
+        search=False,
+        durations=(8,),
+        tune=False,
+    )
     patch.setattr(papers, "reproduce", partial(papers.reproduce, sizes=sizes))

@@ -8,10 +8,12 @@ from hypothesis import given, strategies as st
 
 import linkfit
 from linkfit.cli import main
-from linkfit.papers import jack_arm, reproduce as papers
+from linkfit.papers import contest, jack_arm, reproduce as papers
 from linkfit.papers.findings import plain
 
-SMALL = papers.Sizes(epochs=60, repeats=1, descent_trials=300, learn=False, search=False)
+SMALL = papers.Sizes(
+    epochs=60, repeats=1, descent_trials=300, learn=False, search=False, durations=(8,), tune=False
+)
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +72,31 @@ def test_tracys_values(found):
     assert got["product_squares"] == 2 and got["product_error"] < 1e-12
     assert got["eigenvalues_start"][0] == close({"real": -6.619822, "imaginary": 16.946063})
     assert [got["table_3_miss"], got["table_3_effort"]] == close([0.2696865, 9094.8093])
+
+
+def test_the_specialised_network_beats_the_dense_one_on_a_short_log(found):
+    got = ours(found, "tracy")
+    specialised, dense, classical = got["claim_unlike"]
+    assert 0.2 < specialised < 3 and classical < dense / 3 and specialised < dense / 10
+    # The inputs are 30 features. There are two hidden layers of 64, and a linear map.
+    assert got["claim_weights"][1] == 31 * 64 + 65 * 64 + 65 * 6 + 30 * 6
+    assert got["claim_data"] == [8, 8, 8]
+
+
+def test_tuning_finds_what_does_best_on_held_out_rows():
+    rng = np.random.default_rng(0)
+    q, v, a = rng.normal(size=(3, 600, 6))
+    data = contest.Samples(q, v, a, np.sin(q) * v + a)
+    start = contest.DenseSettings(rate=1e-6, steps=500)
+    settings = contest.tuned(data, start, {"rate": (1e-6, 1e-2), "decay": (100.0, 0.1)})
+    assert (settings.rate, settings.decay) == (1e-2, 0.1)
+
+
+def test_the_log_that_is_needed_is_one_from_which_on_all_do():
+    errors = {4: 1.0, 8: 3.0, 16: 1.5, 32: 1.0}
+    scores = [contest.Score("a", s, 1, 0.0, {"test": error}) for s, error in errors.items()]
+    needed = [contest.seconds_needed(scores, "a", "test", bar) for bar in (0.5, 2, 3)]
+    assert needed == [np.inf, 16, 4]
 
 
 def test_both_descents_lower_their_cost(found):

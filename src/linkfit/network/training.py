@@ -1,4 +1,4 @@
-"""Training dense nets. This is the only module that imports JAX."""
+"""Training dense nets on fresh data. Only this module and `regression` import JAX."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -9,6 +9,7 @@ from linkfit.errors import LinkfitError
 from linkfit.papers.findings import Chapter
 from linkfit.papers.jack import jack_parts
 from linkfit.papers.jack_arm import train_all
+from linkfit.papers.tracy_claim import claim
 from linkfit.papers.tracy_networks import network_parts
 from linkfit.papers.tracy_shooter import shooter_parts
 from linkfit.report.page import Page
@@ -20,7 +21,9 @@ class Sizes:
 
     Each of Jack et al.'s nets trains for `epochs`, from `repeats` seeds. Tracy's descent takes at
     most `descent_trials`. Without `learn`, today's solver starts from fixed guesses.
-    Without `search`, the global search for the best throws is left out.
+    Without `search`, the global search for the best throws is left out. The specialised and the
+    dense network learn from logs of each of the `durations` (s). Without `tune`, the dense one
+    keeps its first settings.
     """
 
     epochs: int = 5000
@@ -28,6 +31,8 @@ class Sizes:
     descent_trials: int = 15_000
     learn: bool = True
     search: bool = True
+    durations: tuple[float, ...] = (6, 20, 60)
+    tune: bool = True
 
     def __post_init__(self) -> None:
         if min(self.epochs, self.repeats, self.descent_trials) < 1:
@@ -76,6 +81,8 @@ def reproduce(
     sizes = sizes or Sizes()
     progress("Tracy: the vibration networks")
     tracy = network_parts(seed)
+    progress("Tracy: a specialised network against a dense one")
+    tracy.append(claim(seed, sizes.durations, sizes.repeats, sizes.tune))
     progress("Tracy: the shooter")
     tracy += shooter_parts(seed, threads, sizes.descent_trials, sizes.search)
     progress("Jack et al.: training the networks")

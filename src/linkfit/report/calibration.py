@@ -109,7 +109,7 @@ def findings(fit: CalibrationFit) -> list[str]:
 
 def calibration_page(fit: CalibrationFit) -> Page:
     page = Page(f"Calibration of {fit.model.name}")
-    for line in (fit.verdict, *findings(fit), *fit.notes):
+    for line in (fit.verdict, *findings(fit)):
         page.paragraph(line)
     page.heading("Before and after")
     page.table(error_rows(fit))
