@@ -107,6 +107,7 @@ def worn_ur5e(seed, folder):
     np.savetxt(path, np.hstack([q, measured]), delimiter=",", header=header, comments="")
     result = calibrate(robot, path)
     exported = Peer(current_urdf(result.model.mechanism), robot.joint_names, robot.tip)
+    exported.tool = result.model.setup.T_tip_tool[:3, 3]
     error = np.linalg.norm(exported.positions(fresh) - worn.positions(fresh), axis=1).mean()
     return 1e3 * error, list(result.blunders) == [f"{path}, line {k}" for k in (9, 25)]
 
