@@ -13,6 +13,7 @@ from linkfit.identify.dynamics.rivals.search import Rivals, Search
 
 #: Efforts within these multiples of the file's are honest: its masses may be 30% off either way.
 _HONEST = (0.6, 1.62)
+_NOTABLE = 1.35  # Times the file's, either way. It may be honest, but is worth a word.
 _UNITS = {1000.0: "mN·m", 100.0: "N·cm", 0.001: "kN·m"}
 _OVER_RATING = 3.0  # No motor gives so many times its rating for a whole log.
 _QUARTER_TURN = np.radians(10)  # A zero this near to quarter turns may be exactly those.
@@ -219,6 +220,10 @@ class Wording:
             doubts["scale", "efforts' scale"] = (
                 unseen | self.search.any_scale
             ) & self._model.driven
+        if not self.search.any_scale and abs(np.log(best.scale)) > np.log(_NOTABLE):
+            text = f"why the efforts are {best.scale:.2g} times what the file's masses need"
+            yield Finding("scale", self._names(usual), f"{text}, which was put down to the masses")
+            del doubts["scale", "efforts' scale"]
         for (cause, words), joints in doubts.items():
             if joints.any() and cause not in self.search.trusted:
                 names = self._names(joints)

@@ -72,9 +72,12 @@ class Explanation:
         return bool(residuals @ beyond_noise > _POOR**2 * efforts.sum() or usual > _POOR / 2)
 
     def overstated(self, other: "Explanation") -> float:
-        """How much of its gain over another is void, since what it leaves is not noise."""
+        """How much of its gain over another is void, since what it leaves is not noise.
+
+        A motor that it explains worse counts in full: the true reading harms none.
+        """
         theirs = other.misfits[np.argsort(other.reading.efforts)][self.reading.efforts]
-        return float((theirs - self.misfits) @ (1 - self.noise_share.clip(_LEAST_WORTH, 1)))
+        return float((theirs - self.misfits).clip(0) @ (1 - self.noise_share.clip(_LEAST_WORTH, 1)))
 
 
 class PlainModel:

@@ -14,6 +14,7 @@ from linkfit.identify.dynamics.rivals.reading import Assumption, Fault, Reading
 #: What a fault must gain, as the logarithm of the odds against it. One more of the same kind needs
 #: less, and so does a lag, which is fitted and troubles nobody.
 FAULT, _FURTHER, _LAG = 14.0, 6.0, 5.0
+_WEIGHTLESS = 5.0  # Efforts without gravity are common, and have no amount to fit by chance.
 _AS_GOOD = 7.0  # A rival that costs no more than this above the best cannot be ruled out.
 _HONEST_SCALE = 0.3  # The standard deviation of the logarithm of all masses over the file's.
 _PAST_LIMIT = 0.1  # rad, or a tenth of that in m. Files' limits are often a little cautious.
@@ -194,6 +195,8 @@ class Search:
             cost += _FURTHER * (sum(map(self._moves.swaps, orders)) - 1)
         if reading.lag:
             cost += _LAG
+        if reading.gravity is not None and not reading.tilted:
+            cost += _WEIGHTLESS - FAULT
         if self.free_gains:
             cost += _FURTHER * len(set(reading.effort_signs * reading.position_signs))
         if not self.any_scale:
