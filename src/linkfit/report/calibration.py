@@ -117,7 +117,7 @@ def calibration_page(fit: CalibrationFit) -> Page:
     page.heading("Residuals in space")
     page.figure(
         _space_figure(fit.held_out),
-        "Held-out rows in the base frame. Arrows run from measurement to model, much enlarged.",
+        "Held-out rows in the base frame. Arrows run from measurement to model, scaled as given.",
     )
     page.heading("Changes from the start" if fit.better else "Changes of the rejected fit")
     in_thousandths = [
@@ -155,7 +155,7 @@ def _space_figure(comparison: Comparison) -> "Figure":
             axes.quiver(*places.T, *arrows.T, **style)
             dots = axes.scatter(*places.T, c=millimetres, s=18, vmin=0)
             axes.update_datalim(places + arrows)
-            title = f"{name}, {view} (arrows x {gain:.0f})"
+            title = f"{name}, {view} (arrows x {float(f'{gain:.2g}'):g})"
             axes.set(title=title, xlabel="x (m)", ylabel=f"{'xyz'[k]} (m)")
             axes.locator_params(nbins=5)
             axes.set_aspect("equal", "datalim")

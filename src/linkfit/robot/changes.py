@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from linkfit.robot import frames
+from linkfit.robot import frames, workspace
 from linkfit.robot.chain import link_frames
 from linkfit.robot.description import Inertia, Joint, Mechanism
 from linkfit.robot.robot import Robot
@@ -126,6 +126,13 @@ def fitted_parts(robot: Robot) -> list[str]:
     return parts
 
 
+def _mean_deflection(robot: Robot) -> float:
+    """In metres at the tool, over all postures."""
+    q = workspace.random_configurations(robot.chain, 200, 0)
+    bent, rigid = (own.forward_kinematics(q) for own in (robot, replace(robot, deflection=None)))
+    return float(np.linalg.norm((bent - rigid)[:, :3, 3], axis=1).mean())
+
+
 def calibrated_extras(robot: Robot) -> list[str]:
     """What calibration found that the mechanism's placements do not hold, in words."""
     found = []
@@ -135,6 +142,8 @@ def calibrated_extras(robot: Robot) -> list[str]:
             found.append(f"the compliance of {', '.join(names)}")
         if deflection.compensation:
             found.append("the calibration's compensation networks")
+        if found:
+            found[-1] += f" (so the tool is off by about {1e3 * _mean_deflection(robot):.2g} mm)"
     if robot.calibration and not np.allclose(robot.setup.T_tip_tool, np.eye(4), rtol=0):
         offset = frames.tool_text(robot.setup.T_tip_tool)
         found.append(f"the calibrated tool's offset from {robot.tip} (`tool={offset}`)")

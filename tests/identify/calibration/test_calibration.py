@@ -178,6 +178,7 @@ def test_compliance_is_found_saved_and_untouched_by_new_inertias(
 ):
     model = sagging.model
     assert sagging.compliant and "compliance" in calibrated_extras(model)[0]
+    assert "the tool is off by about" in calibrated_extras(model)[0]
     assert gap(at(model, fresh), at(real, sagged(ur, fresh))) < 6e-5
     linkfit.save(model, tmp_path / "arm.linkfit")
     heavier = with_inertias(model, 2 * np.array([body.inertia for body in model.chain.bodies]))

@@ -111,7 +111,24 @@ def test_wrong_wiring_is_named(ur, order, signs, cause):
 def test_a_half_turn_that_looks_like_a_reversal_says_so():
     measured = survey(linkfit.load("jack"), "positions, unknown frame", seed=0, rows=20)
     fit = measured.calibrate(np.array([0, np.pi, 0]))
-    assert any("as well if the sign of waist is reversed" in note for note in fit.notes)
+    assert "as well if the sign of waist is reversed" in fit.verdict
+
+
+def test_a_reflector_a_millimetre_off_the_last_axis_shows_its_sign(ur):
+    measured = survey(ur, "positions", seed=2, rows=30, reflector=(0.001, 0, 0.1))
+    assert measured.calibrate().failure is None
+    with pytest.raises(linkfit.LinkfitError, match="sign of wrist_3_joint is reversed"):
+        replace(measured, angles=measured.angles * (1 - 2 * ONE[5])).calibrate()
+
+
+def test_the_way_that_an_arm_sags_tells_a_reversal_from_a_half_turn(ur):
+    soft = replace(ur, deflection=Deflection(ur.chain, ur.base, 6e-5 * (ONE[1] + ONE[2])))
+    q = np.random.default_rng(0).uniform(-2, 2, (40, 6))
+    seen = soft.forward_kinematics(q)[:, :3, 3] + np.random.default_rng(1).normal(0, 3e-5, (40, 3))
+    with pytest.raises(linkfit.LinkfitError, match="sign of shoulder_pan_joint is reversed"):
+        linkfit.calibrate(ur, (q * (1 - 2 * ONE[0]), seen), frame="unknown")
+    fit = linkfit.calibrate(ur, (q + np.pi * ONE[1], seen), frame="unknown")
+    assert list(fit.large_offsets) == ["shoulder_lift_joint"] and "reversed" not in fit.verdict
 
 
 def test_the_base_is_believed_as_far_as_a_mounting_goes(ur):

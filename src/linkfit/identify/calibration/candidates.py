@@ -69,6 +69,7 @@ def best_model(
     rigid, length = problem.without_outliers(start), problem.geometry.length
     compliant = _with_compliance(problem, rigid)
     if compliant:  # A row that only sags is no outlier.
+        compliant = compliant[0], compliant[0].without_outliers(compliant[1])
         rigid = problem.solve(replace(rigid, kept=compliant[1].kept))
     folds = _folds(problem, rigid.kept, seed)
     if folds.max() < 1:
@@ -83,6 +84,13 @@ def best_model(
         if improves(best.held_out, other.held_out, length):
             best = other
     return best, folds
+
+
+def least_noise(problem: CalibrationProblem, start: GeometryEstimate) -> float:
+    """The metres of noise that the geometry leaves, with compliance if that leaves less."""
+    rigid = problem.solve(start)
+    compliant = _with_compliance(problem, rigid)
+    return float(min(rigid.noise[0], compliant[1].noise[0] if compliant else np.inf))
 
 
 def _folds(problem: CalibrationProblem, rows: np.ndarray, seed: int) -> np.ndarray:
@@ -128,7 +136,7 @@ def _with_compliance(
         found = wider.solve(wider.start(estimate.x, estimate.kept))
         possible = geometry.deflection.compliance[joints] + found.x[changes] >= 0
         if possible.all():
-            return wider, wider.without_outliers(found)
+            return wider, found
         joints = joints[possible]
     return None
 

@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 
 from linkfit.errors import LinkfitError, unknown_name
-from linkfit.identify.calibration.candidates import ValidatedModel, best_model, visible
+from linkfit.identify.calibration.candidates import ValidatedModel, best_model, least_noise, visible
 from linkfit.identify.calibration.estimate import CalibrationProblem, Distances
 from linkfit.identify.calibration.geometry import ARM, Geometry
 from linkfit.identify.calibration.measurements import Measurements, position_errors
@@ -14,6 +14,7 @@ from linkfit.identify.calibration.placing import is_correction, seats, size_of, 
 from linkfit.identify.calibration.rezeroing import limit_notes, with_safe_limits, with_zeros
 from linkfit.identify.calibration.start import Frame, Start, find_start
 from linkfit.identify.calibration.verdict import CalibrationFit, Comparison, Rivals, improves
+from linkfit.identify.calibration.wiring import Wiring, last_reversed
 from linkfit.parameter import Parameter
 from linkfit.robot import frames, workspace
 from linkfit.robot.deflection import Deflection
@@ -27,6 +28,9 @@ _MOST_GROWTH = 0.03  # Of half the reach: more than manufacturing changes the li
 #: A zero is named if it is out by more radians, and more standard errors, than these. A slide's
 #: counts in half reaches. No factory leaves so much.
 _LARGE_OFFSET, _SURE = np.radians(1), 3.0
+#: Another wiring wins if it leaves so much less noise, among enough rows that this is no chance.
+_LESS_NOISE, _FEWEST_TO_REWIRE = 1.6, 20
+_NEAR_AXIS = 0.03  # Of half the reach. A point that is further off shows the sign in a rough fit.
 
 
 def fit_calibration(
@@ -53,6 +57,7 @@ def fit_calibration(
     problem, x, unseen = _problem(robot, geometry, data, start, distances, frame == "unknown")
     geometry = problem.geometry
     best, folds = best_model(problem, problem.start(x, start.plausible), seed)
+    doubt = _check_close_wirings(robot, data, start, best, frame)
 
     instrument, *moves = geometry.moves(best.estimate.x)
     moves[-1] = frames.pose(start.tool[:3, :3]) @ moves[-1]
@@ -75,6 +80,7 @@ def fit_calibration(
     better = improves(held_out.before, held_out.after, geometry.length)
     verdict = _verdict(held_out, better, "held-out rows" if test is None else "the test")
     if better:
+        verdict = f"{verdict} {doubt}".strip()
         notes += [*start.notes, *limit_notes(robot, model)]
         notes += _frame_notes(robot, model, moves, geometry.length)
     if data.kind == "points" and not distances:
@@ -141,6 +147,46 @@ def _problem(
     free, unseen = np.r_[free, doubtful], np.setdiff1d(unseen, doubtful)
     x[unseen] = 0
     return replace(problem, free=free), x, unseen
+
+
+def _check_close_wirings(
+    robot: Robot, data: Measurements, start: Start, best: ValidatedModel, frame: Frame
+) -> str:
+    """Refuse a wiring that another beats in the full fit, and say if a tie is still one.
+
+    A point near the last axis, or the way that the arm sags, shows only below a drawing's errors.
+    """
+    kept, geometry = best.estimate.kept, _geometry(robot)
+    if kept.sum() < _FEWEST_TO_REWIRE:
+        return start.tie.sentence if start.tie else ""
+
+    def noise_with(q: np.ndarray, rough: Start) -> float:
+        own, distances = replace(data, q=q), best.problem.distances
+        problem, x, _ = _problem(robot, geometry, own, rough, distances, frame == "unknown")
+        return least_noise(problem, problem.start(x, kept))
+
+    def noise_if(wiring: Wiring, rough: Start | None) -> float:
+        q = wiring(data.q)
+        try:
+            return noise_with(q, rough or find_start(robot, replace(data, q=q), frame, length))
+        except LinkfitError:
+            return inf
+
+    length, last = geometry.length, robot.chain.bodies[robot.chain.depth - 1]
+    lever = np.linalg.norm(np.cross(last.axis, (robot.chain.T_last_tool @ start.tool)[:3, 3]))
+    others: list[tuple[Wiring, Start | None]] = [(start.tie.wiring, None)] if start.tie else []
+    if data.kind != "poses" and not last.prismatic and lever < _NEAR_AXIS * length:
+        others.append((last_reversed(robot), start))
+    if not others:
+        return ""
+    own, noises = noise_with(data.q, start), [noise_if(*other) for other in others]
+    if _LESS_NOISE * min(noises) < own:
+        wiring = others[int(np.argmin(noises))][0]
+        raise LinkfitError(
+            f"It seems that {wiring.cause(robot.joint_names)}: the measurements then scatter by "
+            f"{min(noises) * 1e3:.2g} mm, and otherwise by {own * 1e3:.2g} mm. {wiring.remedy}"
+        )
+    return start.tie.sentence if start.tie and noises[0] < _LESS_NOISE * own else ""
 
 
 def _without_lone_touches(data: Measurements, notes: list[str]) -> Measurements:

@@ -77,6 +77,6 @@ def limit_notes(old: Robot, new: Robot) -> list[str]:
         )
         notes.append(
             f"The range of {new.joint_names[k]} is now {now}, not {was}: in its readings, its "
-            "stops have moved with its zero. If you know better, state the range with `limit=`."
+            "stops may have moved with its zero. If you know better, state the range with `limit=`."
         )
     return notes

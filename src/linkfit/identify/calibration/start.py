@@ -10,7 +10,7 @@ from linkfit.identify.calibration.alignment import Alignment, RoughProblem, tool
 from linkfit.identify.calibration.measurements import Measurements
 from linkfit.identify.calibration.outliers import FEWEST_FOR_OUTLIERS
 from linkfit.identify.calibration.placing import is_correction, seats, size_of
-from linkfit.identify.calibration.wiring import best_wiring
+from linkfit.identify.calibration.wiring import Wiring, best_wiring
 from linkfit.identify.calibration.zeros import FAR_OUT, as_good, far_out, faults, find_zeros
 from linkfit.robot import frames
 from linkfit.robot.robot import Robot
@@ -34,12 +34,19 @@ _ROUND = np.radians(3)  # A zero this near to whole quarter turns is no coincide
 
 
 @dataclass(frozen=True, eq=False)
+class Tie:
+    wiring: Wiring
+    sentence: str
+
+
+@dataclass(frozen=True, eq=False)
 class Start:
     """The `zeros` (joints,) to add to the readings, and three poses (4, 4).
 
     `mounting` follows the first joint's placement, and `tool` the tool's. `plausible` (rows,) marks
     the rows that are no gross outliers. `hidden` says, for each joint whose zero cannot be seen,
-    whether it is hidden by the "frame", the "tool" or other "joints".
+    whether it is hidden by the "frame", the "tool" or other "joints". `tie` is another wiring that
+    fits as well as these zeros do, to the precision of a drawing.
     """
 
     zeros: np.ndarray
@@ -49,13 +56,14 @@ class Start:
     plausible: np.ndarray
     hidden: dict[str, str]
     notes: list[str]
+    tie: Tie | None
 
 
 def find_start(robot: Robot, data: Measurements, frame: Frame, length: float) -> Start:
     """Or an error, if the measurements cannot be of this arm, as it is wired, in this frame."""
     problem = RoughProblem(robot, _some(data), frame == "unknown", length)
     found = find_zeros(problem)
-    as_given, notes = problem, _check_wiring(problem, found)
+    as_given, tie = problem, _check_wiring(problem, found)
     if data.kind == "poses" and found.misfit > _SUSPECT * length:
         # The orientations alone may be at fault, which `tool_move` then says.
         simpler = replace(problem, data=replace(problem.data, seen=problem.data.positions))
@@ -69,7 +77,7 @@ def find_start(robot: Robot, data: Measurements, frame: Frame, length: float) ->
             _check_mounting(anywhere, other, found, frame)
             problem, found = anywhere, other
     if problem is not as_given:
-        notes = _check_wiring(problem, found)
+        tie = _check_wiring(problem, found)
     _check_near(problem, found)
 
     every_row = replace(data, seen=data.positions) if problem.data.kind != data.kind else data
@@ -78,7 +86,7 @@ def find_start(robot: Robot, data: Measurements, frame: Frame, length: float) ->
     poses = robot.forward_kinematics(data.q + found.zeros)
     tool, mounting = tool_move(poses, data.in_base(T), found.shift), np.eye(4)
     names, first = robot.joint_names, robot.chain.bodies[0].variable
-    hidden = dict(problem.hidden)
+    hidden, notes = dict(problem.hidden), []
     if problem.frame and frame != "unknown":
         (zeros[first], mounting), T = _mounting(problem, T), np.eye(4)
         hidden = {k: cause for k, cause in hidden.items() if cause != "frame"}
@@ -92,7 +100,8 @@ def find_start(robot: Robot, data: Measurements, frame: Frame, length: float) ->
         )
     plausible = found.errors <= 10 * np.median(found.errors) + 1e-3
     plausible |= len(data) < FEWEST_FOR_OUTLIERS
-    return Start(zeros, mounting, tool, T, plausible, {names[k]: hidden[k] for k in hidden}, notes)
+    by_name = {names[k]: cause for k, cause in hidden.items()}
+    return Start(zeros, mounting, tool, T, plausible, by_name, notes, tie)
 
 
 def _some(data: Measurements) -> Measurements:
@@ -145,20 +154,20 @@ def _check_mounting(problem: RoughProblem, free: Alignment, own: Alignment, fram
     )
 
 
-def _check_wiring(problem: RoughProblem, own: Alignment) -> list[str]:
-    """Refuse a wiring that another beats, and give a note if another is as likely.
+def _check_wiring(problem: RoughProblem, own: Alignment) -> Tie | None:
+    """Refuse a wiring that another beats, and give any other that is as likely.
 
     Half a turn of the joints on each side of one reverses it, so such zeros are always in doubt.
     """
     length, names = problem.length, problem.robot.joint_names
     wild = ~problem.robot.prismatic & (np.abs(own.zeros) > _WILD)
     if len(problem.data) < FEWEST_FOR_OUTLIERS or (own.misfit < _ODD * length and not wild.any()):
-        return []
+        return None
     if not (rival := best_wiring(problem, own)):
-        return []
+        return None
     wiring, other = rival
     if other.misfit > _HOPELESS_IF_WILD * length or not as_good(other, own, length):
-        return []
+        return None
     if not as_good(own, other, length) and own.misfit > _BETTER_WIRING * other.misfit:
         _check_handedness(problem, other, wiring.faults)
         raise LinkfitError(
@@ -168,7 +177,7 @@ def _check_wiring(problem: RoughProblem, own: Alignment) -> list[str]:
         )
     extra = round(wiring.faults + faults(problem, other) - faults(problem, own))
     if extra > 0 or not wild.any():
-        return []
+        return None
     zeros = " and ".join(
         f"{names[k]} by {np.degrees(own.zeros[k]):.0f}°" for k in np.flatnonzero(wild)
     )
@@ -176,12 +185,14 @@ def _check_wiring(problem: RoughProblem, own: Alignment) -> list[str]:
     if extra < 0 or not quarter_turns.all():
         raise LinkfitError(
             f"It seems that {wiring.cause(names)}. Otherwise zeros would have to be out, {zeros}, "
-            f"which fits no better. {wiring.remedy}"
+            f"which fits no better. {wiring.remedy} Only if the joints do turn as the model's, "
+            "add those zeros to the readings instead, or to the origins in the robot's file."
         )
-    return [
+    return Tie(
+        wiring,
         f"The measurements fit as well if {wiring.cause(names)}, in place of the turn of "
-        f"{zeros}. Jog the joints, and see whether they turn as the model's do."
-    ]
+        f"{zeros}. Before you use the model, jog the joints and see that they turn as its do.",
+    )
 
 
 def _check_handedness(problem: RoughProblem, rewired: Alignment, changes: int) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from linkfit.identify.calibration.alignment import Alignment, RoughProblem
 from linkfit.identify.calibration.zeros import as_good, faults, find_zeros, random_zeros, searched
+from linkfit.robot.robot import Robot
 
 _MOST_REVERSED, _LONG_ARM = 3, 8  # Joints. A longer arm has too many triples, and only pairs tried.
 _QUICK_STEPS, _FINALISTS = 8, 3  # Each wiring gets a few steps, and the best get the whole search.
@@ -93,3 +94,9 @@ def best_wiring(problem: RoughProblem, own: Alignment) -> tuple[Wiring, Alignmen
         data = replace(problem.data, q=wiring(problem.data.q))
         polished.append((wiring, find_zeros(replace(problem, data=data))))
     return simplest(polished)[0]
+
+
+def last_reversed(robot: Robot) -> Wiring:
+    signs = np.ones(len(robot.joint_names))
+    signs[robot.chain.bodies[robot.chain.depth - 1].variable] = -1
+    return Wiring(np.arange(len(signs)), signs)
