@@ -169,8 +169,26 @@ def test_a_gain_that_the_load_cannot_show_is_left_open():
     true.model.inertias[4] = pin.Inertia(0.5, np.zeros(3), 1e-8 * np.eye(3))
     load.inertia = 1e-8 * np.eye(3)
     bare, loaded = (columns(true.log(true.run(14, load=m)), factor=0.2) for m in (None, load))
-    *shown, last = fit_dynamics(SCARA, bare, loaded=loaded, load_mass=2).summary()["gain"]
+    fit = fit_dynamics(SCARA, bare, loaded=loaded, load_mass=2)
+    *shown, last = fit.summary()["gain"]
     assert last is None and shown == pytest.approx([5, 5, 5], rel=0.03)
+    assert fit.gain[-1].value == pytest.approx(shown[-1], rel=0.01)
+
+
+def test_a_zero_of_a_few_degrees_is_not_put_down_to_a_links_centre():
+    ur = linkfit.load("ur5e")
+    true = TrueArm(ur, np.random.default_rng(1), noise=0.01, payload=False)
+    fit = fit_dynamics(ur, columns(true.log(true.run(13)), shift=np.radians(4) * np.eye(6)[2]))
+    assert [(one.cause, one.joints) for one in fit.findings] == [("zeros", ("elbow_joint",))]
+
+
+def test_a_load_far_heavier_than_the_last_link_is_fitted_and_noted():
+    ur = linkfit.load("ur5e")
+    true = arm(ur, payload=False)
+    load = true.body(4.0, [0, 0, 0.12])
+    with pytest.warns(LinkfitWarning, match="a load of roughly [345] kg"):
+        fit = fit_dynamics(ur, true.log(true.run(16, load=load)))
+    assert miss(fit.model, true.run(5, load=load)) < 0.01
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 from linkfit.identify.dynamics.conditions import Conditions
 from linkfit.identify.dynamics.design import Design
 from linkfit.identify.dynamics.evidence import joint_rms
-from linkfit.identify.dynamics.masses import MassPrior
+from linkfit.identify.dynamics.masses import MassPrior, likely_payload
 from linkfit.identify.dynamics.result import DynamicsFit
 from linkfit.identify.dynamics.rivals.findings import Finding, Wording, offer, question
 from linkfit.identify.dynamics.rivals.plain import PlainModel
@@ -19,6 +19,7 @@ from linkfit.identify.engine import rms
 _IMPLAUSIBLE = 0.2
 _LIGHT_JOINT = 0.05  # Of the largest effort. Less may be a cable's pull, or a sensor's drift.
 _FAR_WORSE, _MATTERS = 3.0, 0.05  # Times the plain model's error, and of what varies in the logs.
+_WORSE = 1.5  # Times the plain model's error at a joint. A sound fit does about as well as that.
 _FAR_ABOVE_NOISE = 5.0  # Good fits of real arms leave two to four times the noise.
 _ROWS = 600
 
@@ -59,6 +60,18 @@ class Assumptions:
         if task.load_mass is None:
             return start
         return start.with_gains(search.model.gains(reading) / best.scale).carrying(task.load_mass)
+
+    def missed_payload(self, design: Design, errors: np.ndarray) -> np.ndarray | None:
+        """(10,): the load that the plain model sees, if a fit's `errors` (joints,) are above its.
+
+        A fit changes each link in proportion, so a light wrist does not grow into a heavy load.
+        """
+        best, chain = self.rivals.best, self.task.robot.chain
+        if not (errors > _WORSE * best.unexplained * design.measured.std(axis=0)).any():
+            return None
+        inertias = best.inertias.reshape(-1, 10) / (best.scale if self.task.loaded else 1.0)
+        load = likely_payload(chain, inertias)
+        return load if load[0] > chain.bodies[chain.depth - 1].inertia[0] / 2 else None
 
     def implausible_masses(self, design: Design, inertias: np.ndarray) -> Finding | None:
         """The finding, if fitted `inertias` (bodies, 10) are no believable change of the file's."""
@@ -118,11 +131,13 @@ class Assumptions:
         share = fit.held_out_error / (rms(rigid.std(axis=0)) + 1e-300)
         if share < _IMPLAUSIBLE or fit.held_out_error < _FAR_ABOVE_NOISE * rms(fit.noise):
             return None
+        hint = f" It may be that {offer(suspected)}" if (suspected := self.suspected) else ""
         return (
-            f"The fit failed: it still misses {share:.0%} of what the links' masses cause, "
-            "far above the logs' noise, and no other reading of them does much better. Check the "
-            "robot's geometry, the gear ratios, and that nothing touched the arm. To take such a "
-            "fit, give `trust='order'`. The old values are kept."
+            f"The fit failed: it still misses {share:.0%} of what the links' masses cause, far "
+            f"above the logs' noise, and no other reading of them is clearly right.{hint} Check "
+            "any options that you were offered, the robot's geometry, the gear ratios, and that "
+            "nothing touched the arm. To take such a fit, give `trust='order'`. The old values "
+            "are kept."
         )
 
     @property

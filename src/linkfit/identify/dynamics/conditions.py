@@ -21,6 +21,7 @@ _DAMPING = 0.1  # On the inertias' coordinates: it only holds what the logs do n
 _LOAD_SIZE = 0.3  # m. A load's centre and extent are taken to be within a few times this.
 _OFFSET = 0.03  # Of a joint's effort: the standard deviation of its offset.
 _ALIKE = 1.0  # The standard deviation of the logarithm of a gain over its neighbour's.
+_SAME = 1e-3  # The same, past the last gain that shows. The file's masses would only mislead there.
 _MOST_STEP = 4.0  # A factor on a gain.
 _SHOWN = 0.1  # The largest relative error at which a gain is better than a data sheet's.
 
@@ -148,7 +149,10 @@ class Conditions:
         covariance = np.where(np.outer(known, known), spread.covariance, np.inf)
         share = apart[:, 0] @ normal @ apart[:, 0] / (products[-1, -1] + 1e-300)
         if self.gains is not None:  # A gain that the load cannot show follows its neighbours.
-            steps = np.diff(np.eye(len(self.gains)), axis=0) / _ALIKE
+            unseen = ~(np.diag(covariance)[own["gains"]] < _SHOWN**2)
+            is_tail = np.logical_and.accumulate(unseen[::-1])[::-1] & ~unseen.all()
+            alike = np.where(is_tail[1:, None], _SAME, _ALIKE)
+            steps = np.diff(np.eye(len(self.gains)), axis=0) / alike
             normal[own["gains"], own["gains"]] += steps.T @ steps
             slope[own["gains"]] -= steps.T @ steps @ np.log(np.abs(self.gains))
         if self.free_gravity:  # Where an offset would do as well, as on a slide, it is gravity.

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from scipy import stats
 
+from linkfit.errors import warn
 from linkfit.identify import engine, regions
 from linkfit.identify.dynamics import training
 from linkfit.identify.dynamics.assumptions import Assumptions
@@ -26,6 +29,7 @@ from linkfit.robot.robot import Robot
 _FEWEST_ROWS = 60  # After thinning: a dozen for each fold.
 _FEWEST_CYCLES = 3  # Of the cutoff in a stretch, of which the filter's edges take two.
 _LEAST_TESTED = 0.33  # Of the widest cutoff. Below it, the test of rivals would miss harmonics.
+_WORTH_A_LOAD = 0.9  # Of the joints' typical error. Choices of friction differ by less.
 _NO_GAIN = (
     "The fit failed: the load shows no joint's gain. Check that only the `loaded=` logs have it, "
     "or record a heavier one, in postures that reach further out."
@@ -78,7 +82,7 @@ def _fit(
     if task.payload:
         plan = training.plan_payload(robot, conditions, fold, seen)
     else:
-        plan = training.plan_arm(robot, conditions, fold, seen, task.known_masses)
+        plan = _arm_plan(task, assumptions, conditions, fold, seen)
     fitted, estimate = training.realise(robot, plan, seen, task.seed)
     design = plan.conditions.design
     traces = [*_traces(robot, fitted, design, ~np.isin(fold, seen))]
@@ -105,6 +109,30 @@ def _fit(
     if failure := assumptions.unexplained(fit):
         return fit.failed(robot, failure), design
     return replace(fit, unchecked=tuple(assumptions.wording.unchecked(assumptions.rivals))), design
+
+
+def _arm_plan(
+    task: DynamicsTask,
+    assumptions: Assumptions,
+    conditions: Conditions,
+    fold: np.ndarray,
+    seen: Sequence[int],
+) -> training.TrainingPlan:
+    """From the file's masses, or with a load that nobody has stated if that does clearly better."""
+    plan_with = partial(training.plan_arm, task.robot, conditions, fold, seen, task.known_masses)
+    plan = plan_with()
+    errors = plan.errors(seen)
+    if (load := assumptions.missed_payload(plan.conditions.design, errors)) is None:
+        return plan
+    other = plan_with(load)
+    if stats.gmean((other.errors(seen) + 1e-12) / (errors + 1e-12)) > _WORTH_A_LOAD:
+        return plan
+    if task.known_masses:
+        warn(
+            f"The tool seems to carry a load of roughly {load[0]:.1g} kg that the robot's file "
+            "lacks. It is fitted as a part of the last link."
+        )
+    return other
 
 
 def _filled(design: Design, parts: Sequence[Stretch], first: Log) -> Design:

@@ -33,8 +33,7 @@ class MassPrior:
 
     @classmethod
     def of(cls, chain: Chain) -> "MassPrior":
-        bare = inertia.priors(chain)
-        length = max(np.linalg.norm(inertia.link_spans(chain), axis=1).sum(), 0.1)
+        bare, length = inertia.priors(chain), _length(chain)
         links = np.zeros((bare.size, bare.size))
         for k, body in enumerate(bare):
             own = slice(10 * k, 10 * k + 10)
@@ -59,6 +58,19 @@ class MassPrior:
         products[:-1, :-1] += 1e-7 * np.diag(products).max() * np.eye(len(lower))
         target, table = engine.condensed(products)
         return self.usual + changes @ optimize.lsq_linear(table, target, (lower, upper), "bvls").x
+
+
+def likely_payload(chain: Chain, inertias: np.ndarray) -> np.ndarray:
+    """(10,): a possible body like what `inertias` (bodies, 10) add to the chain's last one."""
+    added = inertias[chain.depth - 1] - chain.bodies[chain.depth - 1].inertia
+    tool, reach = chain.T_last_tool[:3, 3], _PAYLOAD_CENTRE * _length(chain)
+    # A load's moment shows more surely than its mass, which the links before it could share.
+    mass = max(added[0], np.linalg.norm(added[1:4] - added[0] * tool) / (_FURTHEST * reach), 1e-6)
+    return inertia.blob(mass, tool + (added[1:4] - added[0] * tool) / mass, reach / 2)
+
+
+def _length(chain: Chain) -> float:
+    return max(float(np.linalg.norm(inertia.link_spans(chain), axis=1).sum()), 0.1)
 
 
 def _changes(body: np.ndarray, mass: float, shift: float) -> np.ndarray:

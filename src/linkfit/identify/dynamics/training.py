@@ -48,6 +48,12 @@ class TrainingPlan:
     change: np.ndarray
     conditions: Conditions
 
+    def errors(self, folds: Sequence[int]) -> np.ndarray:
+        """(joints,): the RMS that it leaves of the `folds` that it is trained on."""
+        regression = self.regression
+        estimate, rows = regression.estimate(self.choice, folds), np.isin(regression.fold, folds)
+        return np.array([engine.rms(r) for r, _ in regression.blocks(self.choice, estimate, rows)])
+
     def refined(self, folds: Sequence[int]) -> "TrainingPlan":
         """With the conditions one step nearer to those that `folds` show."""
         old, design = self.regression, self.conditions.design
@@ -99,12 +105,21 @@ def _guessed(chain: Chain, design: Design) -> np.ndarray:
 
 
 def plan_arm(
-    robot: Robot, conditions: Conditions, fold: np.ndarray, folds: Sequence[int], known_masses: bool
+    robot: Robot,
+    conditions: Conditions,
+    fold: np.ndarray,
+    folds: Sequence[int],
+    known_masses: bool,
+    carried: np.ndarray | float = 0.0,
 ) -> TrainingPlan:
-    """Choose terms and shapes on `folds`, in passes: loads and finer shapes need a first fit."""
+    """Choose terms and shapes on `folds`, in passes: loads and finer shapes need a first fit.
+
+    The last link starts with `carried` (10,) added to it.
+    """
     design, coupling, prior = conditions.design, conditions.coupling, inertia.priors(robot.chain)
     if not known_masses:
         prior = _guessed(robot.chain, design)
+    prior[robot.chain.depth - 1] += carried
     bodies = FittedBodies.arm(robot.chain, prior)
     idle = replace(Drive.idle(robot.joint_names, coupling), centrifugal=True)
     # A motor that hardly moves borrows its scales from the others.

@@ -18,8 +18,8 @@ _UNITS = {1000.0: "mN·m", 100.0: "N·cm", 0.001: "kN·m"}
 _OVER_RATING = 3.0  # No motor gives so many times its rating for a whole log.
 _QUARTER_TURN = np.radians(10)  # A zero this near to quarter turns may be exactly those.
 _CHANCE = 4.5  # Of the cost: three standard errors.
-#: A fault of five standard errors would pass unseen. These make that 10°, and a third of a scale.
-_UNCHECKED_ZERO, _UNCHECKED_GAIN = np.radians(2), 0.06
+#: A fault of five standard errors would pass unseen. These make that 5°, and a third of a scale.
+_UNCHECKED_ZERO, _UNCHECKED_GAIN = np.radians(1), 0.06
 
 
 @dataclass(frozen=True)
@@ -206,6 +206,8 @@ class Wording:
             reading = reading.changed(joint, **{name: 1e-6})
             return float(self._model.step(replace(best, reading=reading))[1][0])
 
+        for finding in self.findings(rivals.suspect, True) if rivals.suspect else []:
+            yield replace(finding, text=f"a faint sign that {finding.text}")
         signs = {f.joint for one in rivals.unseen for f in one.reading.faults if f[0] == "signs"}
         moved = [one.reading.positions != usual for one in rivals.unseen]
         doubts = {

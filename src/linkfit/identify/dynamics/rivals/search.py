@@ -15,7 +15,11 @@ from linkfit.identify.dynamics.rivals.reading import Assumption, Fault, Reading
 #: less, and so does a lag, which is fitted and troubles nobody.
 FAULT, _FURTHER, _LAG = 14.0, 6.0, 5.0
 _WEIGHTLESS = 5.0  # Efforts without gravity are common, and have no amount to fit by chance.
+#: What is enough for a zero if nothing else is wrong. A link's centre mimics most of a few degrees,
+#: and sound logs, real or simulated, seldom show half of this.
+_LONE_ZERO = 7.0
 _AS_GOOD = 7.0  # A rival that costs no more than this above the best cannot be ruled out.
+_OUT_OF_REACH = 14.0  # But one that costs this is, however much the model itself is off.
 _HONEST_SCALE = 0.3  # The standard deviation of the logarithm of all masses over the file's.
 _PAST_LIMIT = 0.1  # rad, or a tenth of that in m. Files' limits are often a little cautious.
 #: Less is not asked about: cross-talk, sag and a data sheet's gains give real arms as much.
@@ -76,11 +80,15 @@ class Search:
                 best, last = self._descended(here, self._one_more(here))
         count = len(self.material(best))
         further = [one for one in last if len(self.material(one)) > count]
-        suspect = min(further, key=self.cost, default=None)
-        if suspect and self.gain(best, suspect) < _AS_GOOD / 2 - FAULT:
-            suspect = None
+        hints = [one for one in further if FAULT + self.gain(best, one) >= _AS_GOOD / 2]
+        suspect = min(hints, key=self.cost, default=None)
+        if suspect and FAULT + self.gain(best, suspect) > _LONE_ZERO and self._is_one_zero(suspect):
+            return Rivals(suspect, self._as_good(suspect, hints), None, [])
         unseen = [one for one in further if self.gain(one, best) < FAULT + _AS_GOOD]
         return Rivals(best, self._as_good(best, first), suspect, unseen)
+
+    def _is_one_zero(self, found: Explanation) -> bool:
+        return [fault.assumption for fault in self.material(found)] == ["zeros"]
 
     def _descended(
         self, here: Explanation, steps: list[Explanation]
@@ -141,6 +149,7 @@ class Search:
                 trial
                 for trial in trials[:_MOST_RIVALS]
                 if self.gain(trial, best) < _AS_GOOD
+                and self.cost(trial) - self.cost(best) < _OUT_OF_REACH
                 and len(self.material(trial)) == len(faults)
                 and _identity(trial.reading) != _identity(best.reading)
             ]
