@@ -19,7 +19,7 @@ from linkfit.robot.chain import make_chain
 from linkfit.robot.description import Chain, Mechanism, Setup
 from linkfit.robot.linkage import make_linkage
 from linkfit.robot.scenes import scene_in_base
-from linkfit.robot.shapes import neighbours, placed_parts, shape_notes, unconfined
+from linkfit.robot.shapes import BARE_TOOL, neighbours, placed_parts, shape_notes, unconfined
 
 if TYPE_CHECKING:
     from linkfit.collision.walls import Walls
@@ -67,8 +67,7 @@ class Checkers:
         if not isinstance(scene, Scene | None):
             raise LinkfitError("`scene=` takes a scene. Make one with linkfit.load_scene.")
         if scene is None:
-            if self._untold:
-                self._tell(None)
+            self._tell(None)
             return self._alone
         checker = self._by_scene.get(scene)
         if checker is None:
@@ -78,9 +77,11 @@ class Checkers:
 
     def _tell(self, scene: Scene | None) -> None:
         """Give each note once, when it first applies. A scene may hold the tool's shape."""
-        for note in shape_notes(self._mechanism, self._setup, scene):
-            if note in self._untold:
-                self._untold.remove(note)
+        if self._untold:
+            later = [BARE_TOOL] if scene and scene.has_attached else []
+            due = [note for note in self._untold if note not in later]
+            self._untold = [note for note in self._untold if note in later]
+            for note in due:
                 warn(note)
 
     def walls(self, scene: Scene | None) -> "Walls":

@@ -243,6 +243,12 @@ def _why_unbounded(arm: _Arm) -> str | None:
     )
 
 
+BARE_TOOL = (
+    "The tool has no shape, so it is not kept clear of anything. Attach one in a `scene=`, or give "
+    f"{_CAPSULES}."
+)
+
+
 def shape_notes(mechanism: Mechanism, setup: Setup, scene: Scene | None = None) -> list[str]:
     """What the shapes leave out or guess, where they are known: a sentence for each thing."""
     arm, links, notes = _Arm(mechanism, setup), mechanism.links.values(), []
@@ -264,10 +270,7 @@ def shape_notes(mechanism: Mechanism, setup: Setup, scene: Scene | None = None) 
             f"elements, or give {_CAPSULES}."
         )
     if arm.bare_tool and not (scene and scene.has_attached):
-        notes.append(
-            "The tool has no shape, so it is not kept clear of anything. Attach one in a "
-            f"`scene=`, or give {_CAPSULES}."
-        )
+        notes.append(BARE_TOOL)
     return notes
 
 
