@@ -94,7 +94,7 @@ def wiring(table, count, first_seed):
         for readings, word in ((reversed_, "reversed"), (swapped, "swapped")):
             try:
                 fit = replace(survey, angles=readings).calibrate()
-                said, outcome = " ".join(fit.notes), "fitted as well, and named in a note"
+                said, outcome = fit.verdict, "fitted as well, and named in the verdict"
             except linkfit.LinkfitError as error:
                 fit, said, outcome = None, str(error), "refused by name"
             if not (word in said and survey.robot.joint_names[a] in said):
