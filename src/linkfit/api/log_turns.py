@@ -4,7 +4,8 @@ from math import pi, tau
 
 import numpy as np
 
-from linkfit.files.table import Column, Table
+from linkfit.files.table import Table
+from linkfit.files.table.headers import Column
 from linkfit.robot import plausible
 from linkfit.robot.robot import Robot
 

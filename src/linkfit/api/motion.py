@@ -13,7 +13,8 @@ from linkfit.files.columns.moves import find_move_columns, without_columns
 from linkfit.files.columns.pose_columns import find_pose_columns
 from linkfit.files.columns.poses import PoseTable, read_pose_table, read_poses
 from linkfit.files.joint_trajectory import is_joint_trajectory, write_joint_trajectory
-from linkfit.files.table import Table, name_key
+from linkfit.files.table import Table
+from linkfit.files.table.headers import name_key
 from linkfit.files.table.writing import write_table
 from linkfit.motion.cycle.waypoint import Waypoint
 from linkfit.robot.robot import Robot

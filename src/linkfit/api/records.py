@@ -13,7 +13,7 @@ from linkfit.files.channels.clock import Clock, check_same_times
 from linkfit.files.channels.wording import lines_of
 from linkfit.files.columns.headings import is_intended, motion_level_above, not_meant
 from linkfit.files.columns.markers import at_rail, doubled_rows
-from linkfit.files.table import name_key
+from linkfit.files.table.headers import name_key
 from linkfit.identify.signals import Signals
 from linkfit.storage import PathLike
 from linkfit.vibration.oscillator import MEASURED

@@ -19,8 +19,8 @@ from linkfit.files.columns.labels import counted
 from linkfit.files.columns.makers import maker_named, pendant_columns
 from linkfit.files.columns.pose_frame import maker_frame
 from linkfit.files.columns.poses import PoseTable, pose_columns, read_pose_table, read_poses
-from linkfit.files.table import name_key
 from linkfit.files.table.formats import read_table
+from linkfit.files.table.headers import name_key
 from linkfit.files.table.writing import write_table
 from linkfit.ik.learning import TOLERANCE
 from linkfit.ik.results import Branches, Solution

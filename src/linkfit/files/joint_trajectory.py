@@ -9,7 +9,8 @@ import numpy as np
 
 from linkfit.errors import LinkfitError
 from linkfit.files.settings import line_of, read_settings
-from linkfit.files.table import Column, Table
+from linkfit.files.table import Table
+from linkfit.files.table.headers import Column
 from linkfit.storage import PathLike, check_output, write_atomically
 from linkfit.storage.kinds import ROS_TRAJECTORY_TITLE, kinds_by_name
 

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given, strategies as st
 
 from linkfit.errors import LinkfitError
-from linkfit.files.table import Column, Table, delimited
+from linkfit.files.table import Table, delimited
 from linkfit.files.table.formats import FORMATS, read_table
+from linkfit.files.table.headers import Column
 from linkfit.files.table.tidy import MAX_LINE
 from linkfit.files.table.writing import write_table
 

@@ -9,9 +9,10 @@ import numpy as np
 from linkfit.files.channels.clock import Clock, read_clock
 from linkfit.files.channels.wording import lines_of
 from linkfit.files.columns.markers import are_markers
-from linkfit.files.table import Column, Table, name_key
+from linkfit.files.table import Table
 from linkfit.files.table.cells import is_comment
 from linkfit.files.table.formats import read_table
+from linkfit.files.table.headers import Column, name_key
 from linkfit.files.units import Quantity
 from linkfit.storage import PathLike
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from linkfit.errors import LinkfitError, missing_extra, unknown_name, warn
 from linkfit.files.channels.ros import FIELDS
-from linkfit.files.table import Column, Table, name_key
+from linkfit.files.table import Table
+from linkfit.files.table.headers import Column, name_key
 from linkfit.storage import PathLike
 
 MAX_MESSAGES = 10_000_000  # Nearly three hours at 1 kHz, and some 2 GB in memory.

@@ -12,7 +12,8 @@ from linkfit.files import units
 from linkfit.files.channels import ros, stamps as time_stamps
 from linkfit.files.channels.stated_rate import ANALYSER_RATES, stated_rates
 from linkfit.files.channels.time_column import find_time, fraction_of, named_time, own_time
-from linkfit.files.table import Column, Table, name_key
+from linkfit.files.table import Table
+from linkfit.files.table.headers import Column, name_key
 
 _DECIMAL_UNITS = ("s", "ms", "us", "ns")
 _EPOCH = (9e8, 4.2e9)  # Seconds since 1970, from 1998 to 2103; LabVIEW's since 1904 fit too.

@@ -11,8 +11,9 @@ from linkfit.errors import LinkfitError, say_read, some, unknown_name, warn
 from linkfit.files import units
 from linkfit.files.channels.wording import lines_of
 from linkfit.files.columns.markers import without_markers
-from linkfit.files.table import Column, Table, are_opposed, cells, name_key
+from linkfit.files.table import Table, cells
 from linkfit.files.table.formats import read_table
+from linkfit.files.table.headers import Column, are_opposed, name_key
 from linkfit.files.table.uff import Response
 from linkfit.storage import PathLike
 from linkfit.vibration.modes import KINDS, FrequencyResponse, Kind

@@ -11,7 +11,8 @@ import numpy as np
 
 from linkfit.errors import warn
 from linkfit.files.channels.wording import lines_of
-from linkfit.files.table import Column, Table, name_key
+from linkfit.files.table import Table
+from linkfit.files.table.headers import Column, name_key
 
 #: The arrays of a JointState message that follow its names, in their order.
 FIELDS = ("position", "velocity", "effort")

@@ -7,7 +7,8 @@ import numpy as np
 
 from linkfit.files import units
 from linkfit.files.channels.time_column import kinship
-from linkfit.files.table import Column, Table
+from linkfit.files.table import Table
+from linkfit.files.table.headers import Column
 
 ANALYSER_RATES = (1024, 1280, 1600, 11025)
 """In Hz. Analysers and sound cards double or halve them."""

@@ -10,7 +10,8 @@ import numpy as np
 from linkfit.errors import LinkfitError
 from linkfit.files import units
 from linkfit.files.channels.stamps import is_stamp
-from linkfit.files.table import Column, Table, name_key
+from linkfit.files.table import Table
+from linkfit.files.table.headers import Column, name_key
 
 # Names of time, likeliest first, as `name_key` spells them. The first need no proof.
 _TIME_NAMES = (

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from linkfit.files import units
 from linkfit.files.columns.labels import first_text
-from linkfit.files.table import Table, name_key
+from linkfit.files.table import Table
 from linkfit.files.table.cells import is_missing
+from linkfit.files.table.headers import name_key
 from linkfit.robot.chain import link_frames
 from linkfit.robot.robot import Robot
 

@@ -12,7 +12,8 @@ from linkfit.errors import LinkfitError
 from linkfit.files import units
 from linkfit.files.columns.joint_order import WORD
 from linkfit.files.columns.labels import is_label
-from linkfit.files.table import Column, Heading, Table, quoted_headers
+from linkfit.files.table import Table
+from linkfit.files.table.headers import Column, Heading, quoted_headers
 
 MEASURED = {"actual", "act", "meas", "measured", "measure", "msr", "feedback", "fb", "sensed"}
 MEASURED |= {"measurement", "measurements", "ist", "istwert", "istwerte", "istposition"}

@@ -20,7 +20,8 @@ from linkfit.files.columns.joint_order import (
     numberings,
     stated_order,
 )
-from linkfit.files.table import Column, Table, name_key
+from linkfit.files.table import Table
+from linkfit.files.table.headers import Column, name_key
 
 _THETA = QUANTITIES["position"].split().index("theta")
 _PLAIN = OF_JOINTS | {"rpm", "ma"}

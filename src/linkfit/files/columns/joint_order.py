@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 
 from linkfit.files import units
 from linkfit.files.columns.labels import first_text
-from linkfit.files.table import Table, name_key
+from linkfit.files.table import Table
+from linkfit.files.table.headers import name_key
 
 UR_PENDANT = ("base", "shoulder", "elbow", "wrist1", "wrist2", "wrist3")
 WORD = re.compile(r"[^\W\d_]+|\d+")

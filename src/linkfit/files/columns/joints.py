@@ -12,7 +12,8 @@ from linkfit.files.columns.headings import as_motion, label_facts
 from linkfit.files.columns.joint_headers import check_alone, find_groups, why_not_found
 from linkfit.files.columns.joint_order import stated_order
 from linkfit.files.columns.labels import read_labels
-from linkfit.files.table import Column, Table
+from linkfit.files.table import Table
+from linkfit.files.table.headers import Column
 from linkfit.robot import plausible
 from linkfit.robot.plausible import Dimension, Joints
 from linkfit.robot.robot import Robot

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from linkfit.files import units
-from linkfit.files.table import Column, Table, name_key
+from linkfit.files.table import Table
 from linkfit.files.table.cells import is_missing, is_number
+from linkfit.files.table.headers import Column, name_key
 
 _FIRST_ROWS = 300  # Other topics' messages may come before a column's first.
 _LABELS = re.compile(

@@ -12,7 +12,8 @@ from linkfit.files.columns.headings import INTENDED
 from linkfit.files.columns.joint_headers import Group, check_alone, find_groups, why_not_found
 from linkfit.files.columns.joints import no_positions
 from linkfit.files.columns.markers import without_markers
-from linkfit.files.table import Column, Table
+from linkfit.files.table import Table
+from linkfit.files.table.headers import Column
 from linkfit.robot.plausible import Joints
 
 # For a joint that turns, and for one that slides.

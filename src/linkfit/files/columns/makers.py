@@ -8,7 +8,8 @@ import numpy as np
 
 from linkfit.errors import LinkfitError, unknown_name
 from linkfit.files.columns import rotations
-from linkfit.files.table import Column, Table, name_key
+from linkfit.files.table import Table
+from linkfit.files.table.headers import Column, name_key
 from linkfit.robot.robot import Robot
 
 

@@ -14,8 +14,9 @@ from linkfit.files.columns.labels import counted
 from linkfit.files.columns.makers import evident_maker, maker_named
 from linkfit.files.columns.pose_columns import find_pose_columns
 from linkfit.files.columns.poses import read_pose_table, read_poses
-from linkfit.files.table import Column, Table, quoted_headers
+from linkfit.files.table import Table
 from linkfit.files.table.cells import is_missing
+from linkfit.files.table.headers import Column, quoted_headers
 from linkfit.identify.calibration.measurements import MAX_ROWS, Measurements
 from linkfit.robot.robot import Robot
 from linkfit.storage import PathLike

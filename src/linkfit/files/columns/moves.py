@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from linkfit.files import units
-from linkfit.files.table import Column, Table, name_key
+from linkfit.files.table import Table
 from linkfit.files.table.cells import is_missing
+from linkfit.files.table.headers import Column, name_key
 
 #: Each kind of move, as the languages of KUKA, ABB, UR, FANUC, Yaskawa and G-code spell it.
 _MOVES = {

@@ -10,8 +10,9 @@ from linkfit.files import units
 from linkfit.files.columns import headings
 from linkfit.files.columns.labels import is_label
 from linkfit.files.columns.makers import evident_maker
-from linkfit.files.table import Column, Table, name_key, quoted_headers
+from linkfit.files.table import Table
 from linkfit.files.table.cells import is_number
+from linkfit.files.table.headers import Column, name_key, quoted_headers
 from linkfit.robot.frames import ROUNDING
 
 # Words that say whose pose it is. Others, as in force_x, say that it is something else.

@@ -15,8 +15,9 @@ from linkfit.files.columns.labels import read_labels
 from linkfit.files.columns.makers import Maker, evident_maker, with_plain_names
 from linkfit.files.columns.pose_columns import PoseColumns, find_pose_columns, unnamed_columns
 from linkfit.files.columns.pose_frame import PoseFrame, check_tool, find_frame
-from linkfit.files.table import Column, Table, quoted_headers
+from linkfit.files.table import Table
 from linkfit.files.table.formats import read_table
+from linkfit.files.table.headers import Column, quoted_headers
 from linkfit.network.backends.simd.batches import in_blocks
 from linkfit.robot import plausible
 from linkfit.robot.chain import link_frames

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from linkfit.errors import LinkfitError
-from linkfit.files.table import Column, Table
+from linkfit.files.table import Table
+from linkfit.files.table.headers import Column
 from linkfit.files.table.stated import with_stated_units
 
 # These keep a damaged or hostile file from taking all memory, or all of Python's stack.

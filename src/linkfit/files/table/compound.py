@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from linkfit.files import units
-from linkfit.files.table import Column, Table, name_key
+from linkfit.files.table import Table
 from linkfit.files.table.arrays import MAX_CHANNELS
 from linkfit.files.table.cells import WITH_UNIT, Cells, is_list, is_missing, split_unit
+from linkfit.files.table.headers import Column, name_key
 from linkfit.files.table.stated import with_unit
 
 _SAMPLE_ROWS = 20  # Of those with a value. They tell what a column holds.

@@ -14,11 +14,12 @@ import polars as pl
 
 from linkfit.errors import LinkfitError
 from linkfit.files import units
-from linkfit.files.table import Column, Table, labview, rigol
+from linkfit.files.table import Table, labview, rigol
 from linkfit.files.table.arrays import MAX_BYTES
 from linkfit.files.table.cells import Cells, is_amount, is_comment, is_missing
 from linkfit.files.table.compound import with_cell_units, with_lists_spread
 from linkfit.files.table.encoding import NOT_TEXT, file_utf8
+from linkfit.files.table.headers import Column
 from linkfit.files.table.layout import TableLayout, layout_by_numbers
 from linkfit.files.table.remarks import statements
 from linkfit.files.table.rows import check_last_number, only_data_rows, tell_of_skipped_rows

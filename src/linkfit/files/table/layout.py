@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from statistics import median_high
 
 from linkfit.files import units
-from linkfit.files.table import Column, Heading
 from linkfit.files.table.cells import (
     decimal_mark,
     is_amount,
@@ -20,6 +19,7 @@ from linkfit.files.table.cells import (
     is_number,
     means_a_number,
 )
+from linkfit.files.table.headers import Column, Heading
 
 # In order of preference. None stands for runs of blanks.
 _SEPARATORS = ("\t", ";", "|", ",", None)

@@ -8,7 +8,8 @@ Sequence,Volt,Volt,-1.2e-03,2.0e-06,
 import re
 from dataclasses import replace
 
-from linkfit.files.table import Column, Table
+from linkfit.files.table import Table
+from linkfit.files.table.headers import Column
 
 _NUMBER = rb"[-+]?\d+\.?\d*(?:[eE][-+]?\d+)?"
 _HEAD = re.compile(

@@ -11,8 +11,9 @@ import numpy as np
 
 from linkfit.errors import LinkfitError
 from linkfit.files import units
-from linkfit.files.table import Column, Table, name_key
+from linkfit.files.table import Table
 from linkfit.files.table.cells import is_missing
+from linkfit.files.table.headers import Column, name_key
 from linkfit.files.table.remarks import Statement, place_of, statements
 
 # A column of units, and what they are for: unit, angle_units, UnitX.

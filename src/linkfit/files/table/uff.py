@@ -15,8 +15,9 @@ import numpy as np
 
 from linkfit.errors import LinkfitError, missing_extra, some, warn
 from linkfit.files import units
-from linkfit.files.table import Column, Table
+from linkfit.files.table import Table
 from linkfit.files.table.arrays import check_size
+from linkfit.files.table.headers import Column
 
 # The specification's numbers for a function's type.
 _GENERAL_FUNCTION, _TIME_RESPONSE, _FREQUENCY_RESPONSE = 0, 1, 4
