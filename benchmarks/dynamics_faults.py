@@ -95,6 +95,17 @@ def case(seed: int, number: int, kind: str | None) -> Case:
         elif rng.random() < 0.3:
             factor, made.what = 100 / robot.effort_limit, "efforts in percent"
         made.log = columns(sound, factor=factor)
+    elif kind == "ratio":
+        ratio = rng.choice([0.5, 0.8, 0.9, 1.1, 1.25, 2.0])
+        factor = np.where(one & (side != "positions"), 1 / ratio, 1.0)
+        made.log = columns(sound, sign=np.where(one, ratio, 1.0), factor=factor)
+        made.cause, made.joints = "ratios", [j]
+        made.what = f"positions of joint {j + 1} times {ratio}, efforts times {factor[j]:.3g}"
+    elif kind == "one lag":
+        lag = rng.uniform(0.02, 0.1)
+        late = np.where(one, arm.log(run, rate, lag).effort, sound.effort)
+        made.log, made.cause, made.joints = replace(sound, effort=late), "timing", [j]
+        made.what = f"efforts of joint {j + 1} {1000 * lag:.0f} ms late"
     elif kind == "lag":
         lag = 10 ** rng.uniform(-2.5, -1) * rng.choice([-1, 1])
         made.log, made.cause = arm.log(run, rate, lag), "timing"
@@ -132,9 +143,18 @@ def outcome(made: Case) -> tuple[str, linkfit.DynamicsFit]:
 
 def faulty(table: Table, seed: int, size: int) -> None:
     table.heading(f"{size} logs with one wrong assumption")
+    _try_faults(table, seed, size, KINDS)
+
+
+def single(table: Table, seed: int, size: int) -> None:
+    table.heading(f"{size // 2} logs in which one joint has a wrong gear ratio, or a lag")
+    _try_faults(table, seed, size // 2, ("ratio", "one lag"))
+
+
+def _try_faults(table: Table, seed: int, size: int, kinds: tuple[str, ...]) -> None:
     counts: Counter[str] = Counter()
     for number in range(size):
-        made = case(seed, number, KINDS[number % len(KINDS)])
+        made = case(seed, number, kinds[number % len(kinds)])
         result, fit = outcome(made)
         counts[result] += 1
         if result not in ("named", "fitted"):
@@ -196,7 +216,7 @@ def gains(table: Table, seed: int, size: int) -> None:
     table.at_most("worst error of those shown", 100 * max(errors), 3, "%")
 
 
-PARTS = {"faulty": faulty, "sound": sound, "tilts": tilts, "gains": gains}
+PARTS = {"faulty": faulty, "single": single, "sound": sound, "tilts": tilts, "gains": gains}
 
 
 def main() -> None:

@@ -58,7 +58,8 @@ def dynamics(
     load_mass:
         That load's mass in kg. Its centre need not be known.
     trust:
-        What not to question, with commas between: gravity, order, signs, zeros, scale or timing.
+        What not to question, with commas between: gravity, order, signs, zeros, ratios, scale or
+        timing.
     rough_masses:
         The robot's own masses are placeholders, so the fitted ones may lie far from them.
     method:

@@ -66,7 +66,7 @@ def remarks(fit: DynamicsFit) -> list[str]:
         lines.append("The base is tilted. The model keeps the gravity that was fitted.")
     if fit.lag:
         lines.append(
-            f"The log has its efforts {lag_in_words(fit.lag.value)}. The fit allows for it."
+            f"The log has {lag_in_words(fit.lag.value, fit.lag_joint)}. The fit allows for it."
         )
     if fit.payload:
         lines.append("The payload's centre is in the tool's frame.")

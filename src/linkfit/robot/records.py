@@ -30,7 +30,8 @@ class CalibrationRecord:
 class DynamicsRecord:
     """The last dynamics fit. It saw friction at this `speed` and gravity `load` (joints,).
 
-    Its logs had their efforts `lag` seconds after their positions.
+    Its logs had their efforts `lag` seconds after their positions: all, or the `lag_joint`'s.
+    `unknown_gains` names the joints whose gains were asked for, and not shown.
     """
 
     joint_names: tuple[str, ...]
@@ -38,6 +39,8 @@ class DynamicsRecord:
     speed: np.ndarray
     load: np.ndarray
     lag: float = 0.0
+    lag_joint: str | None = None
+    unknown_gains: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

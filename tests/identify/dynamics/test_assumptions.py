@@ -66,6 +66,8 @@ def test_what_is_left_is_traced_to_its_joint_and_cause():
         ({"factor": -1}, "signs", ("waist", "shoulder", "elbow")),
         ({"shift": [0, 0.1, 0]}, "zeros", ("shoulder",)),
         ({"shift": [0, np.pi / 2, 0], "factor": [-1, 1, 1]}, "zeros", ("shoulder",)),
+        ({"sign": [1, 1.1, 1]}, "ratios", ("shoulder",)),
+        ({"sign": [1, 1, 0.5], "factor": [1, 1, 2]}, "ratios", ("elbow",)),
         ({"factor": 1000}, "scale", ("waist", "shoulder", "elbow")),
         ({"factor": [1, 1, 0.5]}, "scale", ("elbow",)),
         ({"factor": 100 / THREE.effort_limit}, "scale", ("waist", "shoulder", "elbow")),
@@ -96,6 +98,38 @@ def test_a_remedy_keeps_the_gears_that_the_log_was_read_with():
     reading |= fit_dynamics(THREE, motors, **reading).findings[0].options
     assert reading["transmission"] == [50, 80, 30] and reading["gain"] == [0.1, -0.1, 0.1]
     assert miss(fit_dynamics(THREE, motors, **reading).model, NEW) < 0.01
+
+
+def test_a_fit_on_simulation_error_is_stopped_by_the_same_findings():
+    def fitted(log):
+        return fit_dynamics(THREE, log, method="simulation")
+
+    assert fitted(columns(LOG, shift=[0, 0.1, 0])).findings[0].joints == ("shoulder",)
+    (tilt,) = fitted(ARM.log(arm().run(16, tilted(10)))).findings
+    assert degrees_between(np.array(tilt.options["gravity"]), tilted(10)) < 1
+    assert "ms after its positions" in fitted(arm().log(RUN, lag=0.05)).failure
+
+
+def test_a_wrong_gear_ratio_is_replaced_by_the_right_one():
+    N, zero = np.array([50.0, 80, 30]), np.array([0, 0.4, 0])
+    motors = linkfit.Log(LOG.time, (LOG.position - zero) * N, LOG.effort / N)
+    fit = fit_dynamics(THREE, motors, transmission=[50, 100, 30], zero=zero)
+    assert fit.findings[0].options == {"transmission": pytest.approx([50, 80, 30], rel=0.01)}
+
+
+def test_a_lag_of_one_joint_is_fitted_and_predicted(tmp_path):
+    def late_elbow(run):
+        log, late = arm().log(run), arm().log(run, lag=0.04)
+        return replace(log, effort=np.where([0, 0, 1], late.effort, log.effort))
+
+    fit = fit_dynamics(THREE, late_elbow(RUN))
+    assert fit.lag_joint == "elbow" and fit.lag.value == pytest.approx(0.04, abs=2e-3)
+    assert miss(fit.model, NEW) < 0.01
+    linkfit.save(fit.model, tmp_path / "arm.linkfit")
+    log = late_elbow(NEW)
+    with pytest.warns(LinkfitWarning, match="the efforts of elbow [0-9.]+ ms after"):
+        efforts = predict_efforts(linkfit.load(tmp_path / "arm.linkfit"), log)
+    assert rms(efforts - log.effort) < 2 * rms(ARM.noise)
 
 
 @pytest.mark.parametrize(("robot", "degrees"), [(THREE, 5), (THREE, 180), (SCARA, 10), (SCARA, 90)])
@@ -163,7 +197,7 @@ def test_gains_come_from_a_known_load():
     assert "`load_mass=`" in fit_dynamics(THREE, bare, loaded=loaded, load_mass=0.2).failure
 
 
-def test_a_gain_that_the_load_cannot_show_is_left_open():
+def test_a_gain_that_the_load_cannot_show_is_left_open(tmp_path):
     true = arm(SCARA, payload=False)
     load = true.body(2.0, [-0.03, 0, 0])  # On the last joint's axis.
     true.model.inertias[4] = pin.Inertia(0.5, np.zeros(3), 1e-8 * np.eye(3))
@@ -173,6 +207,9 @@ def test_a_gain_that_the_load_cannot_show_is_left_open():
     *shown, last = fit.summary()["gain"]
     assert last is None and shown == pytest.approx([5, 5, 5], rel=0.03)
     assert fit.gain[-1].value == pytest.approx(shown[-1], rel=0.01)
+    linkfit.save(fit.model, tmp_path / "arm.linkfit")
+    with pytest.warns(LinkfitWarning, match="The efforts of roll are in doubt"):
+        predict_efforts(linkfit.load(tmp_path / "arm.linkfit"), bare)
 
 
 def test_a_zero_of_a_few_degrees_is_not_put_down_to_a_links_centre():

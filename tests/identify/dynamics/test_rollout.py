@@ -139,7 +139,8 @@ def test_a_true_model_is_kept():
 
 def test_efforts_of_other_instants_fail_though_they_beat_the_old_model():
     log, old = tracked(pendulum([1, 0.5], 0.2, viscous=0.05)), pendulum([0.7, 0.8])
-    fit = fit_dynamics(old, replace(log, effort=np.roll(log.effort, 100, 0)), method="simulation")
+    log = replace(log, effort=np.roll(log.effort, 100, 0))
+    fit = fit_dynamics(old, log, method="simulation", trust="timing")
     assert fit.held_out_error < 0.9 * np.sqrt(np.mean(fit.before**2))
     assert fit.model is old and "still miss" in fit.failure and fit.verdict == fit.failure
 

@@ -248,13 +248,20 @@ def _compensation(arrays: Mapping[str, np.ndarray]) -> Compensation | None:
 
 def _dynamics_section(record: DynamicsRecord) -> Section:
     facts = {"joints": record.joint_names, "verdict": record.verdict, "lag": record.lag}
+    facts |= {"lag_joint": record.lag_joint, "unknown_gains": record.unknown_gains}
     return Section(facts, {"speed": record.speed, "load": record.load})
 
 
 def _dynamics(section: Section) -> DynamicsRecord:
     facts = section.facts
-    lag = float(facts.get("lag", 0.0))
-    return DynamicsRecord(tuple(facts["joints"]), facts["verdict"], lag=lag, **section.arrays)
+    return DynamicsRecord(
+        joint_names=tuple(facts["joints"]),
+        verdict=facts["verdict"],
+        lag=float(facts.get("lag", 0.0)),
+        lag_joint=facts.get("lag_joint"),
+        unknown_gains=tuple(facts.get("unknown_gains", ())),
+        **section.arrays,
+    )
 
 
 def _log_section(form: LogFormat) -> Section:

@@ -34,12 +34,18 @@ class Assumptions:
     explanations: list[list[Finding]]
 
     @classmethod
-    def tested(cls, task: DynamicsTask, design: Design, noise: np.ndarray) -> "Assumptions":
-        """On a `design` of the bare logs, whose efforts have this `noise` (joints,)."""
+    def tested(
+        cls, task: DynamicsTask, design: Design, noise: np.ndarray, fits_tilt: bool
+    ) -> "Assumptions":
+        """On a `design` of the bare logs, whose efforts have this `noise` (joints,).
+
+        Unless the method `fits_tilt`, one is for the user to give.
+        """
         model = PlainModel(design, task.coupling, task.wiring, task.known_masses, noise)
         any_scale = bool(task.loaded) or not task.known_masses or "scale" in task.trusted
         search = Search(model, task.trusted, free_gains=bool(task.loaded), any_scale=any_scale)
-        wording = Wording(search, stated=task.payload or task.robot.setup.gravity is not None)
+        stated = task.payload or task.robot.setup.gravity is not None or not fits_tilt
+        wording = Wording(search, stated)
         rivals = search.run()
         return cls(task, wording, rivals, wording.explanations(rivals))
 
@@ -55,7 +61,9 @@ class Assumptions:
         chain = (
             replace(design.chain, gravity=search.model.gravity(reading)) if tilted else design.chain
         )
-        design = replace(design, chain=chain, lag=reading.lag, margin=abs(reading.lag))
+        design = replace(
+            design, chain=chain, lag=reading.lag, late=reading.late, margin=abs(reading.lag)
+        )
         start = Conditions(design, task.coupling, "timing" not in task.trusted, tilted)
         if task.load_mass is None:
             return start

@@ -44,8 +44,10 @@ def across(gravity: np.ndarray) -> np.ndarray:
 class Design:
     """Motions of one chain, filtered at `cutoff` Hz and thinned to what that leaves.
 
-    Their efforts come `lag` seconds late, and become the joints' by the matrix `gain`, if there is
-    one. In those that are `loaded`, the tool's body carries `load` (10,) too. Rows within
+    Their efforts come `lag` seconds late (all, or the one joint's that is `late`), and become the
+    joints' by the matrix `gain`, if there is one.
+
+    In those that are `loaded`, the tool's body carries `load` (10,) too. Rows within
     `margin` seconds of a motion's ends do not count, so that the lag does not reach past them.
     """
 
@@ -56,6 +58,7 @@ class Design:
     cutoff: float
     _: KW_ONLY
     lag: float = 0.0
+    late: int | None = None
     margin: float = 0.0
     gain: np.ndarray | None = None
     loaded: frozenset[Motion] = frozenset()
@@ -123,7 +126,15 @@ class Design:
         """The efforts as they were logged `lag` seconds after each row, or their `slope`."""
         curve, places = self._curve
         time, first, last = places[:, rows]
-        return curve(np.clip(time + lag, first, last), int(slope))
+        efforts = curve(np.clip(time + lag, first, last), int(slope))
+        if self.late is None:
+            return efforts
+        return np.where(self.is_late, efforts, 0.0 if slope else curve(time))
+
+    @property
+    def is_late(self) -> np.ndarray:
+        """(joints,): whose efforts have the lag."""
+        return np.array([self.late in (None, j) for j in range(len(self.chain.joint_names))])
 
     @property
     def load_columns(self) -> np.ndarray:

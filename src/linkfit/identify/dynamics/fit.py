@@ -86,5 +86,20 @@ def _record(fit: DynamicsFit, logs: Sequence[Log]) -> DynamicsRecord:
     speed = np.abs(np.concatenate([trace.velocity for trace in fit.traces]))
     load = fit.model.mean_gravity_load(q[:: 1 + len(q) // 500])
     names = tuple(fit.model.joint_names)
-    lag = fit.lag.value if fit.lag else 0.0
-    return DynamicsRecord(names, fit.verdict, np.nanpercentile(speed, 99, axis=0), load, lag)
+    return DynamicsRecord(
+        joint_names=names,
+        verdict=fit.verdict,
+        speed=np.nanpercentile(speed, 99, axis=0),
+        load=load,
+        lag=fit.lag.value if fit.lag else 0.0,
+        lag_joint=fit.lag_joint,
+        unknown_gains=_unknown_gains(fit),
+    )
+
+
+def _unknown_gains(fit: DynamicsFit) -> tuple[str, ...]:
+    """A later fit without a load reads its logs by the same gains, so the doubt stays."""
+    if fit.gain:
+        gains = zip(fit.model.joint_names, fit.gain, strict=True)
+        return tuple(name for name, gain in gains if not gain.determined)
+    return fit.model.dynamics_fit.unknown_gains if fit.model.dynamics_fit else ()

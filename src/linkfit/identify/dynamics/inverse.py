@@ -40,12 +40,9 @@ def fit_by_inverse_dynamics(task: DynamicsTask, cutoff: float | None) -> Dynamic
     """`cutoff` (Hz) is the filter's, or None to choose it from the logs."""
     robot, parts = task.robot, task.stretches(task.logs, with_effort=True)
     unit = "N·m or N" if robot.prismatic.any() else "N·m"
-    networks = regressor_network(robot.chain), bodies_network(robot.chain)
-    blank = Design(robot.chain, *networks, [], cutoff or motion_cutoff(parts))
-    widest = _filled(blank, parts, task.logs[0])
+    widest = _filled(_blank(robot, cutoff or motion_cutoff(parts)), parts, task.logs[0])
     usable = cutoff or usable_cutoff(widest, task.coupling)
-    tested = replace(widest, cutoff=max(usable, _LEAST_TESTED * widest.cutoff))
-    assumptions = Assumptions.tested(task, tested, effort_noise(parts, tested.cutoff))
+    assumptions = _tested(task, widest, parts, usable)
     if failure := assumptions.failure:
         return refused(robot, failure, sum(assumptions.explanations, []), unit)
 
@@ -63,6 +60,31 @@ def fit_by_inverse_dynamics(task: DynamicsTask, cutoff: float | None) -> Dynamic
     if fit.failure or task.payload:
         return fit
     return replace(fit, model=_with_best_cutoff(fit.model, parts, design))
+
+
+def assumptions_of(task: DynamicsTask, parts: Sequence[Stretch]) -> Assumptions | None:
+    """For another method, which fits no tilt. None if the logs' `parts` give no usable efforts."""
+    design = _with_motions(_blank(task.robot, motion_cutoff(parts)), parts)
+    if _is_too_short(design) or _is_constant(design):
+        return None
+    return _tested(task, design, parts, usable_cutoff(design, task.coupling), fits_tilt=False)
+
+
+def _blank(robot: Robot, cutoff: float) -> Design:
+    return Design(
+        robot.chain, regressor_network(robot.chain), bodies_network(robot.chain), [], cutoff
+    )
+
+
+def _tested(
+    task: DynamicsTask,
+    widest: Design,
+    parts: Sequence[Stretch],
+    usable: float,
+    fits_tilt: bool = True,
+) -> Assumptions:
+    design = replace(widest, cutoff=max(usable, _LEAST_TESTED * widest.cutoff))
+    return Assumptions.tested(task, design, effort_noise(parts, design.cutoff), fits_tilt)
 
 
 def _fit(
@@ -100,6 +122,8 @@ def _fit(
     found += [conditions.lag] if conditions.lag else []
     found += centre_in_tool_frame(evidence) if task.payload else []
     fit = judged(task, fitted, traces, evidence, unit, leftover=leftover, further=found)
+    if design.lag and design.late is not None:
+        fit = replace(fit, lag_joint=robot.joint_names[design.late])
     if task.loaded and not any(gain.determined for gain in fit.gain):
         return fit.failed(robot, _NO_GAIN), design
     masses = assumptions.implausible_masses(design, plan.bodies.totals(estimate.inertias))
@@ -135,19 +159,31 @@ def _arm_plan(
     return other
 
 
-def _filled(design: Design, parts: Sequence[Stretch], first: Log) -> Design:
+def _with_motions(design: Design, parts: Sequence[Stretch]) -> Design:
     """A `design` with the motions of these `parts` in place of its own."""
-    cutoff = design.cutoff
-    long = [part for part in parts if np.ptp(part.time) * cutoff > _FEWEST_CYCLES]
-    design = replace(design, motions=[smoothed(part, HEADROOM * cutoff) for part in long])
-    if not long or sum(map(len, design.picks)) < _FEWEST_ROWS:
+    long = [part for part in parts if np.ptp(part.time) * design.cutoff > _FEWEST_CYCLES]
+    return replace(design, motions=[smoothed(part, HEADROOM * design.cutoff) for part in long])
+
+
+def _is_too_short(design: Design) -> bool:
+    return not design.motions or sum(map(len, design.picks)) < _FEWEST_ROWS
+
+
+def _is_constant(design: Design) -> bool:
+    return bool(np.ptp(design.measured, axis=0).max() < 1e-12)
+
+
+def _filled(design: Design, parts: Sequence[Stretch], first: Log) -> Design:
+    """`_with_motions`, if they are enough for a fit. An error names the `first` log."""
+    design, cutoff = _with_motions(design, parts), design.cutoff
+    if _is_too_short(design):
         seconds = (_FEWEST_ROWS / ROWS_PER_CYCLE + 2) / cutoff
         raise log_error(
             first,
             f"is too short: at a cutoff of {cutoff:.3g} Hz, a fit needs about {seconds:.2g} s of "
             "motion with no gap. Record for longer.",
         )
-    if np.ptp(design.measured, axis=0).max() < 1e-12:
+    if _is_constant(design):
         raise log_error(first, "cannot be fitted: its efforts are constant. Check their columns.")
     return design
 
@@ -223,7 +259,8 @@ def _with_best_cutoff(robot: Robot, parts: Sequence[Stretch], design: Design) ->
     predictor, part = Predictor(robot), max(parts, key=lambda part: len(part.time))
     minute = slice(int(60 * part.rate))
     time, cutoff = part.time[minute], design.cutoff
-    effort = delayed(time, part.effort[minute], -design.lag)
+    logged = part.effort[minute]
+    effort = np.where(design.is_late, delayed(time, logged, -design.lag), logged)
     part = Stretch(time, part.q[minute], effort if design.gain is None else effort @ design.gain.T)
 
     def mean_square_error(trial: float) -> float:

@@ -80,15 +80,21 @@ def predict_efforts(robot: Robot, log: Log) -> np.ndarray:
     A planned trajectory, which has velocities and accelerations in every row, is taken as it is.
     If the log has efforts, and they come as late as those of the robot's fit, so do these.
     """
-    efforts, lag = _on_time(robot, log), robot.dynamics_fit.lag if robot.dynamics_fit else 0.0
-    if not lag or log.effort is None:
+    efforts, record = _on_time(robot, log), robot.dynamics_fit
+    if record and record.unknown_gains:
+        warn(
+            f"The efforts of {', '.join(record.unknown_gains)} are in doubt: the load with which "
+            "the model was fitted did not show the gain there."
+        )
+    if not record or not record.lag or log.effort is None:
         return efforts
-    late = delayed(log.time, efforts, lag)
+    joints = [record.lag_joint in (None, name) for name in robot.joint_names]
+    late = np.where(joints, delayed(log.time, efforts, record.lag), efforts)
     if not np.nansum((late - log.effort) ** 2) < np.nansum((efforts - log.effort) ** 2):
         return efforts
     warn(
-        f"{log.name} has its efforts {lag_in_words(lag)}, as the model's own logs had. The "
-        "predicted ones are shifted to match."
+        f"{log.name} has {lag_in_words(record.lag, record.lag_joint)}, as the model's own logs "
+        "had. The predicted ones are shifted to match."
     )
     return late
 
@@ -99,8 +105,9 @@ def delayed(time: np.ndarray, efforts: np.ndarray, lag: float) -> np.ndarray:
     return np.where(np.isnan(late + efforts), efforts, late)
 
 
-def lag_in_words(lag: float) -> str:
-    return f"{1000 * abs(lag):.3g} ms {'after' if lag > 0 else 'before'} its positions"
+def lag_in_words(lag: float, joint: str | None) -> str:
+    whose = f"the efforts of {joint}" if joint else "its efforts"
+    return f"{whose} {1000 * abs(lag):.3g} ms {'after' if lag > 0 else 'before'} its positions"
 
 
 def _on_time(robot: Robot, log: Log) -> np.ndarray:

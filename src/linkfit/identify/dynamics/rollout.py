@@ -7,8 +7,18 @@ import numpy as np
 
 from linkfit.errors import LinkfitError
 from linkfit.identify import engine
+from linkfit.identify.dynamics.assumptions import Assumptions
 from linkfit.identify.dynamics.evidence import BaseParameters, DriveWeight, Evidence, joint_rms
-from linkfit.identify.dynamics.result import DynamicsFit, Trace, fitted_robot, is_better, judged
+from linkfit.identify.dynamics.inverse import assumptions_of
+from linkfit.identify.dynamics.predict import lag_in_words
+from linkfit.identify.dynamics.result import (
+    DynamicsFit,
+    Trace,
+    fitted_robot,
+    is_better,
+    judged,
+    refused,
+)
 from linkfit.identify.dynamics.shooting import MultipleShooting
 from linkfit.identify.dynamics.task import DynamicsTask, is_driven, log_error
 from linkfit.identify.dynamics.unknowns import (
@@ -28,6 +38,7 @@ _LONGEST_FREE, _LONGEST_DRIVEN = 1.0, 0.5
 _FEWEST_WINDOWS = 10  # Two for each fold.
 _ROUNDS, _SETTLED = 8, 0.9  # A round that leaves more of the error than this is the last.
 _WORTH = 4  # Independent samples in one joint's errors over a window, to weigh the prior against.
+_HARMLESS_LAG = 0.01  # s. An effort that is held between rows has about as much.
 _UNEXPLAINED = 0.25  # Of the motion within windows: far more than friction's details account for.
 
 
@@ -39,6 +50,12 @@ def fit_by_simulation(task: DynamicsTask) -> DynamicsFit:
     robot, logs, tests = task.robot, task.logs, task.tests
     driven = any(map(is_driven, logs))
     parts = task.stretches(logs, with_effort=driven)
+    assumptions = assumptions_of(task, parts) if driven else None
+    if assumptions and assumptions.rivals.best.is_poor:  # The accelerations may be of no use.
+        assumptions = None
+    unit = "rad or m" if robot.prismatic.any() else "rad"
+    if assumptions and (failure := assumptions.failure or _lag_failure(assumptions)):
+        return refused(robot, failure, sum(assumptions.explanations, []), unit)
     length = window_length(parts, _LONGEST_DRIVEN if driven else _LONGEST_FREE)
     windows = cut(parts, length, logs[0], _FEWEST_WINDOWS)
     fold = windows.folds(task.seed)
@@ -75,7 +92,6 @@ def fit_by_simulation(task: DynamicsTask) -> DynamicsFit:
     if not tests:  # Now that it has been judged, the model may learn from all windows.
         x = trainer.improve(x, terms, windows)
         fitted = trainer.realise(x)
-    unit = "rad or m" if robot.prismatic.any() else "rad"
     fit = judged(task, fitted, traces, trainer.evidence(x, terms, windows), unit)
     # A short run stays near its start whatever the model, so beating the old one proves little.
     if missed > _UNEXPLAINED and not fit.failure:
@@ -94,7 +110,22 @@ def fit_by_simulation(task: DynamicsTask) -> DynamicsFit:
             f"With no efforts, the absolute mass cannot be known. The links' moving mass of "
             f"{mass:.4g} kg rests on {source}; inertias, friction and efforts all scale with it."
         )
+    if assumptions:
+        fit = replace(fit, unchecked=tuple(assumptions.wording.unchecked(assumptions.rivals)))
+    elif driven:
+        remarks.append("The joints' order, signs, zeros and scales could not be tested.")
     return replace(fit, advice=(*fit.advice, *remarks))
+
+
+def _lag_failure(assumptions: Assumptions) -> str | None:
+    reading, names = assumptions.rivals.best.reading, assumptions.task.robot.joint_names
+    if abs(reading.lag) < _HARMLESS_LAG:
+        return None
+    lag = lag_in_words(reading.lag, None if reading.late is None else names[reading.late])
+    return (
+        f"The log has {lag}, which this method does not allow for. Shift them, or leave out "
+        "`method=`. If they are on time, give `trust='timing'`."
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,16 +18,16 @@ _UNITS = {1000.0: "mN·m", 100.0: "N·cm", 0.001: "kN·m"}
 _OVER_RATING = 3.0  # No motor gives so many times its rating for a whole log.
 _QUARTER_TURN = np.radians(10)  # A zero this near to quarter turns may be exactly those.
 _CHANCE = 4.5  # Of the cost: three standard errors.
-#: A fault of five standard errors would pass unseen. These make that 5°, and a third of a scale.
-_UNCHECKED_ZERO, _UNCHECKED_GAIN = np.radians(1), 0.06
+#: A fault of five standard errors would pass unseen. These make that 5°, 10% and a third.
+_UNCHECKED_ZERO, _UNCHECKED_RATIO, _UNCHECKED_GAIN = np.radians(1), 0.02, 0.06
 
 
 @dataclass(frozen=True)
 class Finding:
     """Something that the logs show of an assumption, or cannot show.
 
-    `cause` is gravity, order, signs, zeros, scale or masses. `options` are the keywords that mend
-    all that was found with it. Findings with different `options` are rival explanations.
+    `cause` is gravity, order, signs, zeros, ratios, scale or masses. `options` are the keywords
+    that mend all that was found with it. Findings with different `options` are rival explanations.
     """
 
     cause: str
@@ -97,12 +97,21 @@ class Wording:
             zero = reading.zeros[j]
             amount = f"{1000 * zero:.0f} mm" if chain.prismatic[j] else f"{np.degrees(zero):.1f}°"
             text = f"the zero of {joints[0]} is off: the joint is at {amount} where it reads 0"
+        elif fault.assumption == "ratios":
+            text = self._ratio(reading, j)
         elif reading.position_signs[j] == reading.effort_signs[j]:
             text = f"both the position and the effort of {joints[0]} have the opposite sign"
         else:
             what = "position" if reading.position_signs[j] < 0 else "effort"
             text = f"the {what} of {joints[0]} has the opposite sign"
         return Finding(fault.assumption, joints, text)
+
+    def _ratio(self, reading: Reading, joint: int) -> str:
+        (name,), ratio = self._names([joint]), np.exp(reading.log_ratios[joint])
+        text = f"the positions of {name} have a wrong scale"
+        if reading.geared:
+            text = f"the gear ratio of {name} is wrong, and with it the scale of its efforts"
+        return f"{text}: it moves {ratio:.3g} times as far as the log says"
 
     def _gravity(self, reading: Reading) -> str:
         assumed = self._model.chain.gravity
@@ -134,7 +143,9 @@ class Wording:
     def _scale(self, found: Explanation, uneven: bool) -> tuple[list[Finding], np.ndarray]:
         """Any finding, and what the gains (motors,) must be multiplied by."""
         model, reading = self._model, found.reading
-        gains = np.abs(model.gains(reading)) if uneven else np.ones(len(reading.zeros))
+        gains = np.ones(len(reading.zeros))
+        if uneven:
+            gains = np.abs(model.gains(replace(reading, geared=False)))
         everyone, scale = self._names(slice(None)), found.scale
         if uneven and reading.rated:
             ratings = model.chain.effort_limit / np.abs(model.units)
@@ -184,8 +195,11 @@ class Wording:
                     for key, order in orders.items()
                     if order != usual or (np.diff(was[key]) < 0).any()
                 }
-        if (signs < 0).any():  # A gear ratio of -1 reverses the effort too.
-            N = signs[:, None] * wiring.transmission
+        scaled = [Fault("ratios", j) in faults for j in range(len(signs))]
+        ratios = np.where(scaled, _short(np.exp(-reading.log_ratios), 4), 1.0)
+        if (signs * ratios != 1).any():  # A gear ratio changes the effort too, and its sign.
+            N = (signs * ratios)[:, None] * wiring.transmission
+            gains = gains if reading.geared else gains / ratios
             options["transmission"] = _short(np.diag(N) if _is_diagonal(N) else N.ravel(), 10)
         if not self.search.free_gains and (gains * signs != 1).any():
             gain = _short(wiring.gain * gains * signs, 4)
@@ -202,7 +216,7 @@ class Wording:
 
         def error(joint: int, name: str) -> float:
             """With this amount set free, and first among those that are."""
-            reading = best.reading.changed(None, **{"zeros": 0, name: 0})
+            reading = best.reading.changed(None, **{"zeros": 0, "log_ratios": 0, name: 0})
             reading = reading.changed(joint, **{name: 1e-6})
             return float(self._model.step(replace(best, reading=reading))[1][0])
 
@@ -215,6 +229,9 @@ class Wording:
             ("signs", "direction"): np.isin(usual, [j for j in signs if j is not None]),
             ("zeros", "zero"): np.array(
                 [error(j, "zeros") > _UNCHECKED_ZERO for j in usual.tolist()]
+            ),
+            ("ratios", "gear ratio"): np.array(
+                [error(j, "log_ratios") > _UNCHECKED_RATIO for j in usual.tolist()]
             ),
         }
         if not self.search.free_gains:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from linkfit.identify.dynamics.rivals.reading import Assumption, Reading
 from linkfit.robot.description import STANDARD_GRAVITY
 
 _LAGS = (0.002, 0.025, 0.06, 0.12, 0.25, 0.5)  # s, either way.
+_RATIOS = (0.35, 0.7)  # Logarithms, either way.
 _SLIGHT = 1e-3  # A start that is as good as no change, but marks an amount as one to be fitted.
 #: A motor of whose effort less than this is left has it beside its own motion, and about in time.
 _EXPLAINED = 0.1
@@ -87,6 +88,14 @@ class Moves:
             for j, slides in enumerate(chain.prismatic):
                 turns = np.array([0] if slides else [0, -1, 1, 2]) * np.pi / 2
                 yield [reading.changed(j, zeros=turn + _SLIGHT) for turn in turns]
+        is_far = here.unexplained.max() > _EXPLAINED
+        if "ratios" not in self.trusted:
+            starts = [_SLIGHT, *(way * ratio for ratio in _RATIOS for way in (-1, 1) if is_far)]
+            kinds = (
+                [reading.geared] if reading.log_ratios.any() or self.free_gains else [False, True]
+            )
+            for j, geared in product(range(self.joints), kinds):
+                yield [replace(reading, geared=geared).changed(j, log_ratios=x) for x in starts]
         if "scale" not in self.trusted and not self.free_gains:
             each = self.each_scale(here)
             for j in self._driven:
@@ -99,8 +108,10 @@ class Moves:
             ways = np.r_[[down], across(down)]
             yield [replace(reading, gravity=way) for way in (*ways, *-ways)]
         if "timing" not in self.trusted:
-            lags = _LAGS if here.unexplained.max() > _EXPLAINED else _LAGS[:1]
-            yield [replace(reading, lag=way * lag) for lag in lags for way in (-1, 1)]
+            lags = _LAGS if is_far else _LAGS[:1]
+            yield [replace(reading, lag=way * lag, late=None) for lag in lags for way in (-1, 1)]
+            for j in self._driven if len(self._driven) > 1 else []:
+                yield [replace(reading, lag=_LAGS[0], late=j)]
 
     def each_scale(self, here: Explanation) -> Reading:
         """With a gain for each motor, as a start from the sizes of its efforts and the model's."""

@@ -36,8 +36,9 @@ _TAKEN_OFF = 0.2  # Of a payload's standard deviation. A negative one is a small
 _GUESSED = 3.0  # How many times wider the prior is, if the masses are only a guess.
 #: Standard deviations, which keep in bounds what the log does not show: rad or m, s, and log gain.
 _ZERO, _TILT, _LAG, _GAIN = 2.0, 1.0, 0.5, 1.5
+_AMOUNTS = {"zeros": _ZERO, "log_ratios": _GAIN, "log_gains": _GAIN}
 _POOR = 0.25  # Of the efforts. A plain model misses a tenth of a real arm's.
-_NUDGE = 1e-5  # rad or m, for derivatives by a zero.
+_NUDGE = 1e-5  # For derivatives by an amount.
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,13 +152,16 @@ class PlainModel:
     def motion(self, reading: Reading) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The joints' positions, velocities and accelerations (rows, joints) by a reading."""
         N, zero = self.wiring.transmission, self.wiring.zero
-        mixing = (self._from_motors * reading.position_signs @ N[reading.positions]).T
+        ratios = reading.position_signs * np.exp(reading.log_ratios)
+        mixing = (self._from_motors * ratios @ N[reading.positions]).T
         q, v, a = self._motion
         return (q - zero) @ mixing + zero + reading.zeros, v @ mixing, a @ mixing
 
     def gains(self, reading: Reading) -> np.ndarray:
         """(motors,): by what each one's gain must be multiplied, apart from a common scale."""
-        gains = reading.effort_signs * np.exp(reading.log_gains)
+        gains = reading.effort_signs * np.exp(
+            reading.log_gains - reading.geared * reading.log_ratios
+        )
         if reading.rated:
             ratings = self.chain.effort_limit / np.abs(self.units)
             gains *= ratings / ratings.max()
@@ -246,7 +250,8 @@ class PlainModel:
         """(motors, rows): the efforts that belong to the rows, or their rates."""
         efforts = self._efforts
         if reading.lag or slope:
-            efforts = self.design.efforts_after(reading.lag, self._rows, slope) @ self._to_motors.T
+            design = self.design.under(late=reading.late)
+            efforts = design.efforts_after(reading.lag, self._rows, slope) @ self._to_motors.T
         return efforts.T[reading.efforts]
 
     def _frictionless(self, reading: Reading, table: np.ndarray) -> np.ndarray:
@@ -259,26 +264,19 @@ class PlainModel:
     def step(self, found: Explanation) -> tuple[Reading, np.ndarray]:
         """A step of Gauss and Newton in each amount that the reading has changed.
 
-        With it come their standard errors: of zeros, then gains, gravity's direction and the lag.
+        With it come their standard errors: of `_AMOUNTS`, then gravity's direction and the lag.
         """
-        reading = found.reading
-        zeros, gains = np.flatnonzero(reading.zeros), np.flatnonzero(reading.log_gains)
-        q, v, a = self.motion(reading)
-        gravity, turns = self.gravity(reading), np.empty((0, 3))
-        if reading.tilted:
-            turns = across(gravity)
-        nudges = np.r_[np.zeros((1, q.shape[1])), _NUDGE * np.eye(q.shape[1])[zeros]]
-        efforts = self.design.bodies(
-            q=q + np.r_[nudges, np.zeros((len(turns), q.shape[1]))][:, None],
-            v=v,
-            a=a,
-            inertias=found.inertias.reshape(-1, 10),
-            gravity=(gravity + _NUDGE * np.r_[np.zeros((len(nudges), 3)), turns])[:, None],
-        )["tau"]
-        own, *nudged = (efforts @ self._to_motors.T * self._logged_for_one(reading)).mT
-        slopes = [(other - own) / _NUDGE for other in nudged]
-        slopes[len(zeros) : len(zeros)] = [-own * np.eye(len(own))[:, [j]] for j in gains]
-        deviations = [_ZERO] * len(zeros) + [_GAIN] * len(gains) + [_TILT] * len(turns)
+        reading, gravity = found.reading, self.gravity(found.reading)
+        values = {name: getattr(reading, name) for name in _AMOUNTS}
+        free = [(name, j) for name in _AMOUNTS for j in np.flatnonzero(values[name]).tolist()]
+        turns = across(gravity) if reading.tilted else np.empty((0, 3))
+        nudged = [reading.changed(j, **{name: values[name][j] + _NUDGE}) for name, j in free]
+        nudged += [replace(reading, gravity=gravity + _NUDGE * turn) for turn in turns]
+        deviations = [_AMOUNTS[name] for name, _ in free] + [_TILT] * len(turns)
+        slopes = []
+        if nudged:
+            own, *others = self._rigid_efforts([reading, *nudged], found.inertias)
+            slopes = [(other - own) / _NUDGE for other in others]
         if reading.lag:
             slopes.append(-self._logged(reading, slope=True))
             deviations.append(_LAG)
@@ -293,24 +291,30 @@ class PlainModel:
         normal -= shared.T @ engine.solve_positive(found.precision, shared)
         covariance = linalg.pinvh(normal + np.diag(np.power(deviations, -2.0)))
         slope = crossed[:, -1].sum(axis=0)
-        slope[len(zeros) : len(zeros) + len(gains)] -= reading.log_gains[gains] / _GAIN**2
+        slope[: len(free)] -= [
+            values[name][j] / _GAIN**2 * (name == "log_gains") for name, j in free
+        ]
         change = covariance @ slope
         change /= max(np.abs(change).max(), 1.0)
-        by_zeros, by_gains, by_turns, by_lag = np.split(
-            change, np.cumsum([len(zeros), len(gains), len(turns)])
-        )
-        identity = np.eye(len(own))
-        reading = replace(
-            reading,
-            zeros=reading.zeros + by_zeros @ identity[zeros],
-            log_gains=reading.log_gains + by_gains @ identity[gains],
-            lag=reading.lag + float(by_lag.sum()),
-        )
+        by_amounts, by_turns, by_lag = np.split(change, np.cumsum([len(free), len(turns)]))
+        for (name, j), by in zip(free, by_amounts, strict=True):
+            reading = reading.changed(j, **{name: values[name][j] + by})
+        reading = replace(reading, lag=reading.lag + float(by_lag.sum()))
         if len(turns):
             turned = gravity + by_turns @ turns
             turned *= np.linalg.norm(gravity) / np.linalg.norm(turned)
             reading = replace(reading, gravity=turned)
         return reading, np.sqrt(np.diag(covariance).clip(0))
+
+    def _rigid_efforts(self, readings: list[Reading], inertias: np.ndarray) -> np.ndarray:
+        """(readings, motors, rows): what the columns would hold if there were only these bodies."""
+        q, v, a = np.stack([self.motion(reading) for reading in readings], axis=1)
+        gravity = np.array([self.gravity(reading) for reading in readings])[:, None]
+        efforts = self.design.bodies(
+            q=q, v=v, a=a, inertias=inertias.reshape(-1, 10), gravity=gravity
+        )
+        factors = np.array([self._logged_for_one(reading) for reading in readings])
+        return (efforts["tau"] @ self._to_motors.T * factors[:, None]).mT
 
 
 def _assembled(products: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 #: What may be assumed of a log, and be wrong.
-Assumption = Literal["gravity", "order", "signs", "zeros", "scale", "timing"]
+Assumption = Literal["gravity", "order", "signs", "zeros", "ratios", "scale", "timing"]
 
 
 class Fault(NamedTuple):
@@ -20,10 +20,11 @@ class Fault(NamedTuple):
 class Reading:
     """All arrays are (joints,), and in a motor-side log they count motors.
 
-    A joint's position is the column `positions` times `position_signs`, plus `zeros`. Its effort
-    is the column `efforts` times `effort_signs` and exp(`log_gains`), and is logged `lag` seconds
-    late. If `rated`, efforts are in proportion to the joints' ratings. `gravity` (3,) is in the
-    base frame, or None if it is as assumed.
+    A joint's position is the column `positions` times `position_signs` and exp(`log_ratios`), plus
+    `zeros`. Its effort is the column `efforts` times `effort_signs` and exp(`log_gains`), and over
+    the ratio if that is a gear's (`geared`). If `rated`, efforts are in proportion to the joints'
+    ratings. They are logged `lag` seconds late: all, or the one column that is `late`. `gravity`
+    (3,) is in the base frame, or None if it is as assumed.
     """
 
     positions: np.ndarray
@@ -31,15 +32,18 @@ class Reading:
     position_signs: np.ndarray
     effort_signs: np.ndarray
     zeros: np.ndarray
+    log_ratios: np.ndarray
     log_gains: np.ndarray
+    geared: bool = False
     rated: bool = False
     gravity: np.ndarray | None = None
     lag: float = 0.0
+    late: int | None = None
 
     @classmethod
     def as_assumed(cls, joints: int) -> "Reading":
         order, ones, zeros = np.arange(joints), np.ones(joints), np.zeros(joints)
-        return cls(order, order, ones, ones, zeros, zeros)
+        return cls(order, order, ones, ones, zeros, zeros, zeros)
 
     @property
     def tilted(self) -> bool:
@@ -56,6 +60,7 @@ class Reading:
             reversed_ = (self.position_signs < 0) | (self.effort_signs < 0)
             found += [Fault("signs", j) for j in np.flatnonzero(reversed_).tolist()]
         found += [Fault("zeros", j) for j in np.flatnonzero(self.zeros).tolist()]
+        found += [Fault("ratios", j) for j in np.flatnonzero(self.log_ratios).tolist()]
         if self.rated:
             found.append(Fault("scale"))
         found += [Fault("scale", j) for j in np.flatnonzero(self.log_gains).tolist()]
@@ -81,10 +86,12 @@ class Reading:
                 return self.changed(fault.joint, position_signs=1, effort_signs=1)
             case "zeros":
                 return self.changed(fault.joint, zeros=0)
+            case "ratios":
+                return self.changed(fault.joint, log_ratios=0)
             case "scale" if fault.joint is None:
                 return replace(self, rated=False)
             case "scale":
                 return self.changed(fault.joint, log_gains=0)
             case "gravity":
                 return replace(self, gravity=None)
-        return replace(self, lag=0.0)
+        return replace(self, lag=0.0, late=None)

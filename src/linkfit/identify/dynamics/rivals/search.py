@@ -24,6 +24,7 @@ _HONEST_SCALE = 0.3  # The standard deviation of the logarithm of all masses ove
 _PAST_LIMIT = 0.1  # rad, or a tenth of that in m. Files' limits are often a little cautious.
 #: Less is not asked about: cross-talk, sag and a data sheet's gains give real arms as much.
 _LEAST_ANGLE, _LEAST_SHIFT, _LEAST_GAIN, _LEVEL = np.radians(2), 0.02, 1.2, np.radians(0.8)
+_LEAST_RATIO = 1.02  # Over a usual range, as much as the least angle.
 _ROUNDS, _STEPS, _SETTLED = 10, 8, 0.2
 _POLISHED = (
     3  # Of the changes of order and sign in a round, whose other amounts may need to follow.
@@ -173,6 +174,8 @@ class Search:
         def is_slight(kind: Assumption, j: int | None) -> bool:
             if kind == "zeros":
                 return bool(abs(reading.zeros[j]) < (_LEAST_SHIFT if slides[j] else _LEAST_ANGLE))
+            if kind == "ratios":
+                return abs(reading.log_ratios[j]) < np.log(_LEAST_RATIO)
             if kind == "scale" and j is not None:
                 return abs(reading.log_gains[j]) < np.log(_LEAST_GAIN)
             return kind == "gravity" and self.is_level(reading)
@@ -203,7 +206,7 @@ class Search:
             orders = {tuple(reading.positions), tuple(reading.efforts)}
             cost += _FURTHER * (sum(map(self._moves.swaps, orders)) - 1)
         if reading.lag:
-            cost += _LAG
+            cost += _LAG if reading.late is None else _LAG + np.log(self.joints)
         if reading.gravity is not None and not reading.tilted:
             cost += _WEIGHTLESS - FAULT
         if self.free_gains:
@@ -273,4 +276,9 @@ def _identity(reading: Reading) -> tuple[object, ...]:
     """What sets a reading apart, other than its amounts."""
     wiring = (reading.positions, reading.efforts, reading.position_signs, reading.effort_signs)
     faults = [fault for fault in reading.faults if fault.assumption != "timing"]
-    return (*map(tuple, wiring), *faults, reading.tilted)
+    return (
+        *map(tuple, wiring),
+        *faults,
+        reading.tilted,
+        reading.geared and reading.log_ratios.any(),
+    )
