@@ -1,5 +1,6 @@
 """Three ways to learn an arm's efforts from one log: specialised, dense, and classical."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
@@ -9,6 +10,7 @@ import numpy as np
 from scipy import signal
 
 from linkfit.api.dynamics import fit_dynamics
+from linkfit.errors import LinkfitWarning
 from linkfit.identify.engine import held_out_rows, rms
 from linkfit.identify.log import Log
 from linkfit.network.regression import Settings, regress
@@ -94,7 +96,9 @@ Learned = tuple[Callable[[Samples], np.ndarray], int]
 
 def specialised(robot: Robot, log: Log) -> Learned:
     """`fit_dynamics` with its defaults, which chooses its own terms. A failed fit is the file's."""
-    model = fit_dynamics(robot, log).model
+    # Its notes are about a made-up log, and would stand at the head of the papers' report.
+    with warnings.catch_warnings(action="ignore", category=LinkfitWarning):
+        model = fit_dynamics(robot, log).model
     count = 10 * len(model.chain.bodies)
     if drive := model.drive:
         count += sum(int(np.count_nonzero(drive.weights[name])) for name in LINEAR)

@@ -46,8 +46,10 @@ def motion_page(
     views = MotionViews(robot, motion, thrown, scene, waypoints)
     caption = (
         f"The arm every {views.end / (FLASHES - 1):.3g} s, solid at the end, and the path of "
-        f"{'the ball' if thrown else 'the tool'}. Dashes mark a floor or a box."
+        f"{'the ball' if thrown else 'the tool'}."
     )
+    if np.isfinite(motion.bounds["box"]).any():
+        caption += " Dashes mark a floor or a box."
     if scene:
         caption += " Obstacles are grey and drawn as glass."
     if scene and scene.has_attached:
