@@ -14,7 +14,7 @@ START = [0, -1.57, 1.57, -1.57, -1.57, 0]
 
 
 def aim(viewer, position):
-    viewer.panel.position.value, viewer.panel.angles.value = position, (180.0, 0.0, 0.0)
+    viewer.panel.position.value, viewer.panel.angles.value = str(position)[1:-1], "180, 0, 0"
     viewer._typed()
 
 
@@ -65,7 +65,15 @@ def test_a_branch_that_touches_is_named_as_text_and_gets_no_motion(open_view, ce
 def test_a_target_out_of_reach_says_why(open_view, cell):
     viewer = open_view(cell, start=START)
     aim(viewer, (3.0, 0.0, 0.0))
-    assert "out_of_reach" in viewer.panel.branches.content and viewer.panel.plan.disabled
+    assert "out_of_reach" in viewer.panel.joints.content and viewer.panel.plan.disabled
+
+
+@pytest.mark.parametrize("text", ["0.4, -0.3", "0,4, -0,3, 0,3", "0.4, -, 0.3", "nan, 0, 0", ""])
+def test_a_field_that_is_not_three_numbers_leaves_nothing_to_plan_to(open_view, cell, text):
+    viewer = open_view(cell, start=START)
+    viewer.panel.position.value = text
+    viewer._typed()
+    assert viewer.chosen is None and "three numbers" in viewer.panel.joints.content
 
 
 def test_a_trajectory_is_judged_between_its_rows_and_played(open_view, cell, post, until):
@@ -74,6 +82,7 @@ def test_a_trajectory_is_judged_between_its_rows_and_played(open_view, cell, pos
     assert escape(post) in viewer.panel.account.content and viewer.panel.to_fault.visible
     viewer.go_to_fault()
     assert cell.robot.clearance(viewer.player.q, cell.scene).distance < 1e-3
+    assert "touches" in viewer.panel.nearest.content
     viewer.player.play_or_pause()
     until(viewer, lambda: not viewer.player.is_playing)
     assert viewer.player.q == pytest.approx(through[-1]) and viewer.panel.moment.value == 1

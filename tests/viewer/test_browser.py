@@ -1,4 +1,4 @@
-"""One visit with a real browser: drag the target, plan, save and scrub."""
+"""One visit with a real browser: drag the target, type its place, plan, save and scrub."""
 
 import os
 import shutil
@@ -58,8 +58,14 @@ def test_drag_plan_save_and_scrub(server, open_view, cell, post, until, browser,
     drag()
     until(viewer, lambda: viewer.target[2, 3] > before[2, 3] + 0.07)
 
+    field = showing("x, y, z (m)").find_element("xpath", "following::input")
+    until(viewer, lambda: field.get_property("value") == viewer.panel.position.value)
+    field.send_keys(webdriver.Keys.CONTROL, "a")
+    field.send_keys("0.4503, -0.05, .35")
+    until(viewer, lambda: viewer.target[:3, 3].tolist() == [0.4503, -0.05, 0.35])
+
     click("Plan to this branch")
-    showing("proved free of collision")
+    showing("to the position 0.4503, -0.05, 0.35. It is proved free of collision")
     click("Save as CSV")
     saved = tmp_path / "motion.csv"
     until(viewer, saved.exists)

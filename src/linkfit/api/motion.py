@@ -63,8 +63,11 @@ def write_trajectory(
     if release_time is not None:
         remarks.append(f"The gripper opens at {release_time:.9g} s.")
     elif len(trajectory.arrivals) > 2 or trajectory.departures is not None:
-        later = enumerate(trajectory.arrivals[1:], 1)
-        remarks += [f"Waypoint {k} is reached at {time:.9g} s." for k, time in later]
+        arrivals, departures = trajectory.arrivals, trajectory.departures
+        for k in range(1, len(arrivals)):
+            remarks.append(f"Waypoint {k} is reached at {arrivals[k]:.9g} s.")
+            if departures is not None and departures[k] > arrivals[k]:
+                remarks[-1] += f" It is left at {departures[k]:.9g} s."
     states = trajectory.position, trajectory.velocity, trajectory.acceleration
     write_joint_trajectory(path, trajectory.joint_names, trajectory.time, states, remarks)
 

@@ -18,6 +18,7 @@ from linkfit.api.trajectories import rows_of
 from linkfit.errors import LinkfitError, LinkfitWarning
 from linkfit.files.table.writing import table_chunks
 from linkfit.ik.learning import can_solve
+from linkfit.motion.check import Fault
 from linkfit.motion.constraints.position import resting_posture
 from linkfit.motion.trajectory import Trajectory
 from linkfit.motion.written import Rows
@@ -25,7 +26,7 @@ from linkfit.report.drawing import Drawing
 from linkfit.report.flags import flag
 from linkfit.robot import frames
 from linkfit.robot.shapes import shape_notes
-from linkfit.viewer.panel import NO_BRANCH, Panel, code, paragraphs, say
+from linkfit.viewer.panel import NO_BRANCH, Panel, as_typed, code, paragraphs, say, three_numbers
 from linkfit.viewer.playback import Playback
 from linkfit.viewer.player import Player
 from linkfit.viewer.session import POSE_JOINTS, Branch, Session
@@ -54,7 +55,7 @@ class Viewer:
         self.session, robot = session, session.robot
         self._given = Playback(rows) if rows else None
         self._given_account = ""
-        self._fault: float | None = None  # The moment of the given trajectory's first.
+        self._fault: Fault | None = None  # The given trajectory's first.
         if start is None and rows:
             start = rows.position.values[0]
         self._needs_home = start is None
@@ -73,6 +74,7 @@ class Viewer:
         self.panel.has_target.visible = can_solve(robot)
         self.panel.has_target.value = can_solve(robot) and not rows
         self.panel.is_pose.value = len(self.start) >= POSE_JOINTS
+        self.panel.angles.visible = self.panel.is_pose.value
         self._events: SimpleQueue[tuple[Callable, Any]] = SimpleQueue()
         self._connect()
 
@@ -82,7 +84,7 @@ class Viewer:
             self.handle.on_update: lambda _: self._dragged(),
             panel.position.on_update: lambda _: self._typed(),
             panel.angles.on_update: lambda _: self._typed(),
-            panel.is_pose.on_update: lambda _: self._solve(),
+            panel.is_pose.on_update: lambda _: self._orientation_ticked(),
             panel.has_target.on_update: lambda _: self.show_target(),
             panel.every_branch.on_update: lambda _: self._draw_branches(),
             panel.checked_shapes.on_update: lambda _: self._show_checked_shapes(),
@@ -161,8 +163,7 @@ class Viewer:
                 verdict = "It keeps its limits, but nothing is proved of collisions."
             self._given_account = paragraphs(faults, RED) or paragraphs([verdict])
             self._given_account += paragraphs(found.unchecked)
-            if fault := found.fault:
-                self._fault = fault.row + 1.0 if fault.time is None else fault.time
+            self._fault = found.fault
         self._show_given()
 
     def _show_given(self) -> None:
@@ -170,9 +171,12 @@ class Viewer:
         self.panel.to_fault.visible, self.panel.save.visible = self._fault is not None, False
 
     def go_to_fault(self) -> None:
-        if self._fault is not None and not self.planned:
+        if (fault := self._fault) and not self.planned:
             self.player.pause()
-            self.player.go_to(self._fault)
+            self.player.go_to(fault.row + 1.0 if fault.time is None else fault.time)
+            # At the moment that it begins, the posture itself may still be a hair clear.
+            self.stage.show_arm(self.player.q, fault.between is not None)
+            say(self.panel.nearest, fault.message, colour=RED)
 
     def show_target(self) -> None:
         """Put the target on the tool at the start, or take it away."""
@@ -196,8 +200,8 @@ class Viewer:
 
     def _fill_fields(self) -> None:
         angles = np.degrees(frames.rpy_from_rotation(self.target[:3, :3]))
-        self.panel.position.value = tuple((self.target[:3, 3].round(3) + 0.0).tolist())
-        self.panel.angles.value = tuple((angles.round(1) + 0.0).tolist())
+        self.panel.position.value = as_typed(self.target[:3, 3], 4)
+        self.panel.angles.value = as_typed(angles, 2)
 
     def _dragged(self) -> None:
         w, x, y, z = self.handle.wxyz
@@ -206,16 +210,25 @@ class Viewer:
         self._solve()
 
     def _typed(self) -> None:
-        position, angles = self.panel.position.value, np.radians(self.panel.angles.value)
-        if np.isfinite([position, angles]).all():
-            self.target = frames.pose_from_xyz_rpy(position, angles)
+        position, angles = self._fields()
+        if position is not None and angles is not None:
+            self.target = frames.pose_from_xyz_rpy(position, np.radians(angles))
             self._place_handle()
+        self._solve()
+
+    def _fields(self) -> tuple[np.ndarray | None, np.ndarray | None]:
+        return three_numbers(self.panel.position.value), three_numbers(self.panel.angles.value)
+
+    def _orientation_ticked(self) -> None:
+        self.panel.angles.visible = self.panel.is_pose.value
+        self._fill_fields()
+        with self._waiting("Solving."):
             self._solve()
 
     def _solve(self) -> None:
-        panel = self.panel
+        panel, is_whole = self.panel, all(values is not None for values in self._fields())
         target = self.target if panel.is_pose.value else self.target[:3, 3]
-        self.branches = self.session.branches(target, self.start)
+        self.branches = self.session.branches(target, self.start) if is_whole else []
         labels = [f"{k}: {one.remark}" for k, one in enumerate(self.branches, 1)]
         panel.branch.options = labels or [NO_BRANCH]
         panel.branch.value = panel.branch.options[0]
@@ -223,9 +236,11 @@ class Viewer:
             paragraphs([label], colour_of(one))
             for label, one in zip(labels, self.branches, strict=True)
         )
-        if not labels:
+        if not is_whole:
+            say(panel.joints, "Type three numbers, with commas between them.", colour=RED)
+        elif not labels:
             why = self.session.why_no_branch(target, self.start)
-            say(panel.branches, f"No branch: {why}", colour=RED)
+            say(panel.joints, f"No branch: {why}", colour=RED)
         self._picked()
 
     def _picked(self) -> None:
@@ -234,6 +249,8 @@ class Viewer:
         if menu.value not in menu.options:
             menu.value = menu.options[0]
         self.chosen = self.branches[menu.options.index(menu.value)] if self.branches else None
+        if self.chosen:
+            say(self.panel.joints, as_typed(self.chosen.q, 5))
         is_usable = self.chosen is not None and not self.chosen.contact
         self.panel.plan.disabled = self.panel.restart.disabled = not is_usable
         self._forget_plan()
@@ -277,9 +294,10 @@ class Viewer:
         except LinkfitError as error:
             say(self.panel.account, f"No motion. {error}", colour=RED)
             return
-        self.panel.account.content = _account(self.planned) + paragraphs(
-            [f"Note: {note.message}" for note in notes], AMBER
-        )
+        told = [f"Note: {note.message}" for note in notes]
+        if self.chosen.is_below_base:
+            told.append("Note: this branch is below the base, where a table or a floor may be.")
+        self.panel.account.content = _account(self.planned, self.target) + paragraphs(told, AMBER)
         self.panel.to_fault.visible, self.panel.save.visible = False, True
         self._draw_branches()
         self.player.load(Playback(rows_of(self.session.robot, self.planned, None, None, None)))
@@ -292,7 +310,7 @@ class Viewer:
             client.send_file_download("motion.csv", table, save_immediately=True)
 
 
-def _account(motion: Trajectory) -> str:
+def _account(motion: Trajectory, target: np.ndarray) -> str:
     """HTML."""
     start, goal = (",".join(f"{x + 0.0:.9g}" for x in q.round(9)) for q in motion.position[[0, -1]])
     verdict = "Collisions are not checked."
@@ -302,7 +320,8 @@ def _account(motion: Trajectory) -> str:
             names = " and ".join(least.between)
             verdict += f" The least clearance is {1e3 * least.distance:.1f} mm, between {names}."
     told = [
-        f"Planned {motion.duration:.3f} s in {len(motion.time):,} rows. {verdict}",
+        f"Planned {motion.duration:.3f} s in {len(motion.time):,} rows, to the position "
+        f"{as_typed(target[:3, 3], 6)}. {verdict}",
         "The arm must be at this start before it runs. linkfit plan takes the same ends:",
     ]
     return paragraphs(told) + code([f"{flag('start')}={start}", f"{flag('goal')}={goal}"])

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from linkfit.report.flags import as_flags
 
 if TYPE_CHECKING:
@@ -25,6 +27,19 @@ def code(lines: Iterable[str]) -> str:
     return "".join(f'<p style="{style}">{escape(line)}</p>' for line in lines)
 
 
+def as_typed(values: np.ndarray, decimals: int) -> str:
+    return ", ".join(f"{x + 0.0:.12g}" for x in values.round(decimals))
+
+
+def three_numbers(text: str) -> np.ndarray | None:
+    """What a field holds, or None if it is anything else, as it is while someone types."""
+    try:
+        values = np.array(text.split(","), float)
+    except ValueError:
+        return None
+    return values if len(values) == 3 and np.isfinite(values).all() else None
+
+
 def say(place: Any, *lines: str, colour: tuple[int, int, int] | None = None) -> None:
     place.content = paragraphs(lines, colour)
 
@@ -36,11 +51,13 @@ class Panel:
         self.checked_shapes = gui.add_checkbox("Collision shapes", False)
         self.has_target = gui.add_checkbox("Target", True)
         with gui.add_folder("Target", visible=False) as self.target_folder:
-            self.position = gui.add_vector3("x, y, z (m)", (0.0, 0.0, 0.0), step=0.001)
-            self.angles = gui.add_vector3("r, p, y (°)", (0.0, 0.0, 0.0), step=0.1)
+            # viser's number fields rewrite what is being typed, so that -0.35 becomes 0.35.
+            self.position = gui.add_text("x, y, z (m)", "0, 0, 0")
+            self.angles = gui.add_text("r, p, y (°)", "0, 0, 0")
             self.is_pose = gui.add_checkbox("Orientation", True)
             self.every_branch = gui.add_checkbox("All branches", True)
             self.branch = gui.add_dropdown("Branch", [NO_BRANCH])
+            self.joints = gui.add_html("")
             self.plan = gui.add_button("Plan to this branch")
             self.restart = gui.add_button("Start from this branch", color="gray")
         with gui.add_folder("Motion", visible=False) as self.motion_folder:

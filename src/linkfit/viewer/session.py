@@ -9,6 +9,7 @@ from linkfit.api.learning import known_net
 from linkfit.collision.scene import Scene
 from linkfit.ik import learning
 from linkfit.ik.solver import InverseKinematics
+from linkfit.ik.status import Status
 from linkfit.motion.check import Check, judge_rows
 from linkfit.motion.constraints.position import resting_posture
 from linkfit.motion.limits import MARGIN, ROBOT_LIMITS, Limits
@@ -22,6 +23,12 @@ POSE_JOINTS = 6  # An arm with fewer reaches hardly any pose that is dragged to.
 _BELOW = -1e-3  # Metres. A joint that is lower is under the mounting plane, and not on it.
 #: The places that are tried for a start, from the first joint and in shares of the reach.
 _HOMES = [(0.5, 0, 0.15), (0, 0.5, 0.15), (0, -0.5, 0.15), (-0.5, 0, 0.15), (0.3, 0, 0.5)]
+#: In place of those that speak of tables and keywords.
+_REMEDIES = {
+    Status.OUT_OF_REACH: "The target is farther than the links can stretch.",
+    Status.ORIENTATION_NOT_REACHED: "Turn the target, or untick Orientation.",
+    Status.NOT_FOUND: "No solution was found.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +121,13 @@ class Session:
         return branches
 
     def why_no_branch(self, target: np.ndarray, near: np.ndarray) -> str:
-        return self._geometric.solve(target, near=near).why()
+        answer = self._geometric.solve(target, near=near)
+        status = Status(str(answer.status))
+        why = f"{status}. {_REMEDIES[status]}" if status in _REMEDIES else answer.why()
+        if not np.isfinite(answer.position_error):
+            return why
+        turn = f" and {np.degrees(answer.rotation_error):.1f}°" if target.ndim == 2 else ""
+        return f"{why} The closest posture found is {1e3 * answer.position_error:.1f} mm{turn} off."
 
     def nearest(self, q: np.ndarray) -> tuple[bool, list[str]]:
         """Whether anything touches at `q`, and the clearances to the scene and within the arm."""
@@ -128,7 +141,8 @@ class Session:
                 is_touching = True
                 lines.append(f"Contact: {' touches '.join(found.between)}.")
             elif found.between[0] is not None:
-                lines.append(f"{1e3 * found.distance:.1f} mm from {' to '.join(found.between)}.")
+                names = " to ".join(found.between)
+                lines.append(f"The blue arm has {1e3 * found.distance:.1f} mm from {names}.")
         return is_touching, lines
 
     def plan(self, start: np.ndarray, goal: np.ndarray) -> Trajectory:
