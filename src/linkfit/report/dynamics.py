@@ -8,6 +8,7 @@ import numpy as np
 
 from linkfit.identify.dynamics.predict import lag_in_words
 from linkfit.identify.dynamics.result import DynamicsFit, Trace
+from linkfit.identify.dynamics.rivals.findings import offer
 from linkfit.identify.engine import rms
 from linkfit.report.fit import (
     HELD_OUT_COLOUR,
@@ -66,7 +67,7 @@ def remarks(fit: DynamicsFit) -> list[str]:
         lines.append("The base is tilted. The model keeps the gravity that was fitted.")
     if fit.lag:
         lines.append(
-            f"The log has {lag_in_words(fit.lag.value, fit.lag_joint)}. The fit allows for it."
+            f"The log has {lag_in_words(fit.lag.value, fit.lag_joints)}. The fit allows for it."
         )
     if fit.payload:
         lines.append("The payload's centre is in the tool's frame.")
@@ -77,8 +78,10 @@ def remarks(fit: DynamicsFit) -> list[str]:
             "brackets, which leans on the next joint's, so its efforts there are in doubt. Mount "
             "the load off that joint's axis, or use a heavier one."
         )
-    if fit.unchecked:
-        lines.append(f"These logs cannot check {'; '.join(one.text for one in fit.unchecked)}.")
+    if hints := [one for one in fit.unchecked if one.options]:
+        lines.append(f"There is {offer(hints)} Sound logs show such signs too, so check it first.")
+    if unseen := [one.text for one in fit.unchecked if not one.options]:
+        lines.append(f"These logs cannot check {'; '.join(unseen)}.")
     return lines
 
 

@@ -30,7 +30,7 @@ class CalibrationRecord:
 class DynamicsRecord:
     """The last dynamics fit. It saw friction at this `speed` and gravity `load` (joints,).
 
-    Its logs had their efforts `lag` seconds after their positions: all, or the `lag_joint`'s.
+    Its logs had their efforts `lag` seconds after their positions: all, or the `lag_joints`'.
     `unknown_gains` names the joints whose gains were asked for, and not shown.
     """
 
@@ -39,7 +39,7 @@ class DynamicsRecord:
     speed: np.ndarray
     load: np.ndarray
     lag: float = 0.0
-    lag_joint: str | None = None
+    lag_joints: tuple[str, ...] = ()
     unknown_gains: tuple[str, ...] = ()
 
 

@@ -100,6 +100,22 @@ def test_a_remedy_keeps_the_gears_that_the_log_was_read_with():
     assert miss(fit_dynamics(THREE, motors, **reading).model, NEW) < 0.01
 
 
+def test_a_lag_that_two_joints_share_is_fitted_to_both():
+    late = np.where([0, 1, 1], arm().log(RUN, lag=0.06).effort, LOG.effort)
+    fit = fit_dynamics(THREE, replace(LOG, effort=late))
+    assert fit.lag_joints == ("shoulder", "elbow") and miss(fit.model, NEW) < 0.01
+
+
+def test_a_scale_on_all_efforts_does_not_pass_for_a_payload():
+    true = arm(linkfit.load("ur5e"), payload=False)
+    bare = fit_dynamics(true.robot, true.log(true.run(16))).model
+    log = columns(true.log(true.run(13, load=true.body(2.0, [0.02, 0, 0.03]))), factor=1.1)
+    (finding,) = fit_dynamics(bare, log, payload=True).findings
+    assert finding.options["gain"] == pytest.approx(1 / 1.1, rel=0.01)
+    mended = fit_dynamics(bare, log, payload=True, **finding.options)
+    assert mended.payload[0].value == pytest.approx(2.0, rel=0.03)
+
+
 def test_a_fit_on_simulation_error_is_stopped_by_the_same_findings():
     def fitted(log):
         return fit_dynamics(THREE, log, method="simulation")
@@ -123,7 +139,7 @@ def test_a_lag_of_one_joint_is_fitted_and_predicted(tmp_path):
         return replace(log, effort=np.where([0, 0, 1], late.effort, log.effort))
 
     fit = fit_dynamics(THREE, late_elbow(RUN))
-    assert fit.lag_joint == "elbow" and fit.lag.value == pytest.approx(0.04, abs=2e-3)
+    assert fit.lag_joints == ("elbow",) and fit.lag.value == pytest.approx(0.04, abs=2e-3)
     assert miss(fit.model, NEW) < 0.01
     linkfit.save(fit.model, tmp_path / "arm.linkfit")
     log = late_elbow(NEW)

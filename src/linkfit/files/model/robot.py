@@ -248,7 +248,7 @@ def _compensation(arrays: Mapping[str, np.ndarray]) -> Compensation | None:
 
 def _dynamics_section(record: DynamicsRecord) -> Section:
     facts = {"joints": record.joint_names, "verdict": record.verdict, "lag": record.lag}
-    facts |= {"lag_joint": record.lag_joint, "unknown_gains": record.unknown_gains}
+    facts |= {"lag_joints": record.lag_joints, "unknown_gains": record.unknown_gains}
     return Section(facts, {"speed": record.speed, "load": record.load})
 
 
@@ -258,7 +258,7 @@ def _dynamics(section: Section) -> DynamicsRecord:
         joint_names=tuple(facts["joints"]),
         verdict=facts["verdict"],
         lag=float(facts.get("lag", 0.0)),
-        lag_joint=facts.get("lag_joint"),
+        lag_joints=tuple(facts.get("lag_joints", ())),
         unknown_gains=tuple(facts.get("unknown_gains", ())),
         **section.arrays,
     )

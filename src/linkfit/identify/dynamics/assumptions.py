@@ -9,7 +9,7 @@ from linkfit.identify.dynamics.design import Design
 from linkfit.identify.dynamics.evidence import joint_rms
 from linkfit.identify.dynamics.masses import MassPrior, likely_payload
 from linkfit.identify.dynamics.result import DynamicsFit
-from linkfit.identify.dynamics.rivals.findings import Finding, Wording, offer, question
+from linkfit.identify.dynamics.rivals.findings import Finding, Wording, as_option, offer, question
 from linkfit.identify.dynamics.rivals.plain import PlainModel
 from linkfit.identify.dynamics.rivals.search import Rivals, Search
 from linkfit.identify.dynamics.task import DynamicsTask
@@ -152,6 +152,18 @@ class Assumptions:
     def suspected(self) -> list[Finding]:
         """The findings of a rival that did better, but not enough to stand by itself."""
         return self.wording.findings(self.rivals.suspect, True) if self.rivals.suspect else []
+
+    def scale_of_payload(self, scale: float) -> tuple[str, list[Finding]]:
+        """The failure of a payload's fit, if the arm's efforts are `scale` times its model's."""
+        text = (
+            f"the arm's own efforts are {scale:.3g} times its model's, which would pass for a load"
+        )
+        options = {"gain": as_option(self.task.wiring.gain / scale)}
+        findings = [Finding("scale", tuple(self.task.robot.joint_names), text, options)]
+        return (
+            f"The fit failed: {offer(findings)} If the logs were read rightly, fit the bare arm "
+            "first, or give `trust='scale'`. The old values are kept."
+        ), findings
 
     def doubt(self, masses: Finding) -> str:
         """The failure of a fit with implausible `masses`."""

@@ -44,7 +44,7 @@ def across(gravity: np.ndarray) -> np.ndarray:
 class Design:
     """Motions of one chain, filtered at `cutoff` Hz and thinned to what that leaves.
 
-    Their efforts come `lag` seconds late (all, or the one joint's that is `late`), and become the
+    Their efforts come `lag` seconds late (all, or any joints' that are `late`), and become the
     joints' by the matrix `gain`, if there is one.
 
     In those that are `loaded`, the tool's body carries `load` (10,) too. Rows within
@@ -58,7 +58,7 @@ class Design:
     cutoff: float
     _: KW_ONLY
     lag: float = 0.0
-    late: int | None = None
+    late: tuple[int, ...] = ()
     margin: float = 0.0
     gain: np.ndarray | None = None
     loaded: frozenset[Motion] = frozenset()
@@ -127,14 +127,16 @@ class Design:
         curve, places = self._curve
         time, first, last = places[:, rows]
         efforts = curve(np.clip(time + lag, first, last), int(slope))
-        if self.late is None:
+        if not self.late:
             return efforts
         return np.where(self.is_late, efforts, 0.0 if slope else curve(time))
 
     @property
     def is_late(self) -> np.ndarray:
         """(joints,): whose efforts have the lag."""
-        return np.array([self.late in (None, j) for j in range(len(self.chain.joint_names))])
+        return np.array(
+            [not self.late or j in self.late for j in range(len(self.chain.joint_names))]
+        )
 
     @property
     def load_columns(self) -> np.ndarray:

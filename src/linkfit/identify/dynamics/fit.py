@@ -92,7 +92,7 @@ def _record(fit: DynamicsFit, logs: Sequence[Log]) -> DynamicsRecord:
         speed=np.nanpercentile(speed, 99, axis=0),
         load=load,
         lag=fit.lag.value if fit.lag else 0.0,
-        lag_joint=fit.lag_joint,
+        lag_joints=fit.lag_joints,
         unknown_gains=_unknown_gains(fit),
     )
 

@@ -17,7 +17,7 @@ from linkfit.identify.dynamics.design import ROWS_PER_CYCLE, Design
 from linkfit.identify.dynamics.evidence import BaseParameters, DriveWeight, Evidence, joint_rms
 from linkfit.identify.dynamics.motion import Stretch, low_pass, motion_cutoff, smoothed
 from linkfit.identify.dynamics.noise import Leftover, acceleration_noise, effort_noise
-from linkfit.identify.dynamics.payload import centre_in_tool_frame
+from linkfit.identify.dynamics.payload import centre_in_tool_frame, misread_scale
 from linkfit.identify.dynamics.predict import HEADROOM, Predictor, delayed
 from linkfit.identify.dynamics.regression import TERMS, DynamicsEstimate
 from linkfit.identify.dynamics.result import DynamicsFit, Trace, judged, refused
@@ -122,8 +122,10 @@ def _fit(
     found += [conditions.lag] if conditions.lag else []
     found += centre_in_tool_frame(evidence) if task.payload else []
     fit = judged(task, fitted, traces, evidence, unit, leftover=leftover, further=found)
-    if design.lag and design.late is not None:
-        fit = replace(fit, lag_joint=robot.joint_names[design.late])
+    if design.lag:
+        fit = replace(fit, lag_joints=tuple(robot.joint_names[j] for j in design.late))
+    if task.payload and "scale" not in task.trusted and (scale := misread_scale(robot, design)):
+        return fit.failed(robot, *assumptions.scale_of_payload(scale)), design
     if task.loaded and not any(gain.determined for gain in fit.gain):
         return fit.failed(robot, _NO_GAIN), design
     masses = assumptions.implausible_masses(design, plan.bodies.totals(estimate.inertias))

@@ -1,14 +1,20 @@
-"""A fitted payload, as a controller's pendant asks for it."""
+"""A fitted payload: as a controller's pendant asks for it, and whether it is one at all."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from linkfit.identify.dynamics.evidence import Evidence
+from linkfit.identify.dynamics.design import Design
+from linkfit.identify.dynamics.evidence import Evidence, joint_rms
+from linkfit.identify.dynamics.training import modelled
 from linkfit.parameter import Parameter
 from linkfit.robot import frames
+from linkfit.robot.robot import Robot
 
 _SIZE = 0.1  # m. A centre that is less certain than half of this says nothing.
+_LEAST_SCALE = 0.02  # Motors' gains drift by as much as they warm up.
+_CLEARLY = 0.7  # Of the product of the joints' errors, which a scale must bring them below.
+_TURNS = 4  # Of weighing the joints by what is left of them.
 
 
 def centre_in_tool_frame(evidence: Evidence) -> Iterator[Parameter]:
@@ -25,3 +31,34 @@ def centre_in_tool_frame(evidence: Evidence) -> Iterator[Parameter]:
             yield evidence.uncertainty.parameter(name, value, "m", gradient, _SIZE)
         else:
             yield Parameter(name, float(value), np.inf, "m")
+
+
+def misread_scale(robot: Robot, design: Design) -> float | None:
+    """The factor on the `robot`'s own masses, if the efforts clearly need one beside any load.
+
+    Each joint's friction may grow with the load, and so has its own factor.
+    """
+    own = design.rigid @ np.ravel([body.inertia for body in robot.chain.bodies])
+    last, each = 10 * robot.chain.depth, np.eye(own.shape[1])
+    v = design.picked("v")
+    drives = (
+        modelled(robot, design) - own,
+        v,
+        np.tanh(v / (0.05 * v.std(axis=0) + 1e-12)),
+        1 + 0 * v,
+    )
+    others = [design.rigid[..., last - 10 : last], *(x[..., None] * each for x in drives)]
+
+    def fitted(columns: list[np.ndarray]) -> tuple[float, np.ndarray]:
+        """The first weight, and each joint's error."""
+        table, left = np.concatenate(columns, axis=-1), design.measured - own
+        errors = sizes = joint_rms(design.measured) + 1e-12
+        for _ in range(_TURNS):
+            weighed = (table / errors[:, None]).reshape(left.size, -1)
+            x = np.linalg.lstsq(weighed, (left / errors).ravel())[0]
+            errors = joint_rms(table @ x - left) + 1e-3 * sizes
+        return float(x[0]), errors
+
+    (change, errors), (_, without) = fitted([own[..., None], *others]), fitted(others)
+    is_clear = abs(change) > _LEAST_SCALE and np.prod(errors / without) < _CLEARLY
+    return 1 + change if is_clear and change > -1 else None

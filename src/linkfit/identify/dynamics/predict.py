@@ -1,5 +1,6 @@
 """The efforts that a model gives for a logged motion, with friction's memory carried along."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -88,12 +89,12 @@ def predict_efforts(robot: Robot, log: Log) -> np.ndarray:
         )
     if not record or not record.lag or log.effort is None:
         return efforts
-    joints = [record.lag_joint in (None, name) for name in robot.joint_names]
+    joints = [name in (record.lag_joints or [name]) for name in robot.joint_names]
     late = np.where(joints, delayed(log.time, efforts, record.lag), efforts)
     if not np.nansum((late - log.effort) ** 2) < np.nansum((efforts - log.effort) ** 2):
         return efforts
     warn(
-        f"{log.name} has {lag_in_words(record.lag, record.lag_joint)}, as the model's own logs "
+        f"{log.name} has {lag_in_words(record.lag, record.lag_joints)}, as the model's own logs "
         "had. The predicted ones are shifted to match."
     )
     return late
@@ -105,8 +106,8 @@ def delayed(time: np.ndarray, efforts: np.ndarray, lag: float) -> np.ndarray:
     return np.where(np.isnan(late + efforts), efforts, late)
 
 
-def lag_in_words(lag: float, joint: str | None) -> str:
-    whose = f"the efforts of {joint}" if joint else "its efforts"
+def lag_in_words(lag: float, joints: Sequence[str]) -> str:
+    whose = f"the efforts of {', '.join(joints)}" if joints else "its efforts"
     return f"{whose} {1000 * abs(lag):.3g} ms {'after' if lag > 0 else 'before'} its positions"
 
 

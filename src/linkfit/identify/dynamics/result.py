@@ -50,8 +50,8 @@ class DynamicsFit(Fit[Robot]):
     `noise` (joints,) is the logs' own, on the scale of those errors, and `structure` says what the
     residuals follow at each joint where they are more than that. `findings` are the assumptions
     that the logs contradict, and `unchecked` those that they cannot test. A fit that a finding
-    stopped before it began has no `traces`, and its errors are NaN. If only one joint's efforts
-    have the `lag`, that is the `lag_joint`.
+    stopped before it began has no `traces`, and its errors are NaN. If only some joints' efforts
+    have the `lag`, those are the `lag_joints`.
     """
 
     before: np.ndarray
@@ -66,7 +66,7 @@ class DynamicsFit(Fit[Robot]):
     structure: Mapping[str, str] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     unchecked: tuple[Finding, ...] = ()
-    lag_joint: str | None = None
+    lag_joints: tuple[str, ...] = ()
 
     @property
     def lag(self) -> Parameter | None:
@@ -116,7 +116,7 @@ class DynamicsFit(Fit[Robot]):
             "findings": [asdict(finding) for finding in self.findings],
             "unchecked": {finding.cause: finding.joints for finding in self.unchecked},
             "lag": self.lag.value if self.lag else None,
-            "lag_joint": self.lag_joint,
+            "lag_joints": self.lag_joints,
             "gravity": _values(self.gravity or [], "value"),
             "gain": _values(self.gain, "value"),
             "gain_error": _values(self.gain, "error"),

@@ -50,14 +50,14 @@ def fit_by_simulation(task: DynamicsTask) -> DynamicsFit:
     robot, logs, tests = task.robot, task.logs, task.tests
     driven = any(map(is_driven, logs))
     parts = task.stretches(logs, with_effort=driven)
+    length = window_length(parts, _LONGEST_DRIVEN if driven else _LONGEST_FREE)
+    windows = cut(parts, length, logs[0], _FEWEST_WINDOWS)
     assumptions = assumptions_of(task, parts) if driven else None
     if assumptions and assumptions.rivals.best.is_poor:  # The accelerations may be of no use.
         assumptions = None
     unit = "rad or m" if robot.prismatic.any() else "rad"
     if assumptions and (failure := assumptions.failure or _lag_failure(assumptions)):
         return refused(robot, failure, sum(assumptions.explanations, []), unit)
-    length = window_length(parts, _LONGEST_DRIVEN if driven else _LONGEST_FREE)
-    windows = cut(parts, length, logs[0], _FEWEST_WINDOWS)
     fold = windows.folds(task.seed)
     if len(np.unique(fold)) < 3:  # One to judge on, one to choose terms on, and one to fit.
         raise log_error(logs[0], "repeats one short motion. Record a more varied one.")
@@ -121,7 +121,7 @@ def _lag_failure(assumptions: Assumptions) -> str | None:
     reading, names = assumptions.rivals.best.reading, assumptions.task.robot.joint_names
     if abs(reading.lag) < _HARMLESS_LAG:
         return None
-    lag = lag_in_words(reading.lag, None if reading.late is None else names[reading.late])
+    lag = lag_in_words(reading.lag, [names[j] for j in reading.late])
     return (
         f"The log has {lag}, which this method does not allow for. Shift them, or leave out "
         "`method=`. If they are on time, give `trust='timing'`."

@@ -143,6 +143,9 @@ class Wording:
     def _scale(self, found: Explanation, uneven: bool) -> tuple[list[Finding], np.ndarray]:
         """Any finding, and what the gains (motors,) must be multiplied by."""
         model, reading = self._model, found.reading
+        if not reading.log_gains[model.driven].all():  # A slight gain is no cause for a change.
+            for fault in set(reading.faults) - set(self.search.material(found)):
+                reading = reading.without(fault) if fault.assumption == "scale" else reading
         gains = np.ones(len(reading.zeros))
         if uneven:
             gains = np.abs(model.gains(replace(reading, geared=False)))
@@ -166,7 +169,9 @@ class Wording:
                 if _HONEST[0] < scale / size < _HONEST[1]:
                     scale, text = size, f"{text}, as if they were in {unit}"
             if scale < 1:
-                text += ", as if they were currents"
+                text += (
+                    ", as if they were currents, or as if a spring or counterweight held the arm up"
+                )
             return [*findings, Finding("scale", everyone, text)], gains / scale
         load = model.sizes[reading.efforts] * gains / model.chain.effort_limit
         over = load > _OVER_RATING
@@ -202,8 +207,7 @@ class Wording:
             gains = gains if reading.geared else gains / ratios
             options["transmission"] = _short(np.diag(N) if _is_diagonal(N) else N.ravel(), 10)
         if not self.search.free_gains and (gains * signs != 1).any():
-            gain = _short(wiring.gain * gains * signs, 4)
-            options["gain"] = gain[0] if len(set(gain)) == 1 else gain
+            options["gain"] = as_option(wiring.gain * gains * signs)
         if any(shifted := [Fault("zeros", j) in faults for j in range(len(signs))]):
             options["zero"] = _short(wiring.zero + np.where(shifted, reading.zeros, 0), 5)
         if Fault("gravity") in faults and reading.gravity is not None:
@@ -218,7 +222,8 @@ class Wording:
             """With this amount set free, and first among those that are."""
             reading = best.reading.changed(None, **{"zeros": 0, "log_ratios": 0, name: 0})
             reading = reading.changed(joint, **{name: 1e-6})
-            return float(self._model.step(replace(best, reading=reading))[1][0])
+            errors = self._model.step(replace(best, reading=reading))[1]
+            return float(errors[0] / np.sqrt(np.median(best.worth)))
 
         for finding in self.findings(rivals.suspect, True) if rivals.suspect else []:
             yield replace(finding, text=f"a faint sign that {finding.text}")
@@ -243,6 +248,8 @@ class Wording:
             text = f"why the efforts are {best.scale:.2g} times what the file's masses need"
             yield Finding("scale", self._names(usual), f"{text}, which was put down to the masses")
             del doubts["scale", "efforts' scale"]
+        elif not (self.search.any_scale or self.search.free_gains):
+            yield Finding("scale", (), "a scale that all efforts share, beyond what the masses say")
         for (cause, words), joints in doubts.items():
             if joints.any() and cause not in self.search.trusted:
                 names = self._names(joints)
@@ -260,7 +267,14 @@ def question(explanations: Sequence[Sequence[Finding]], poor: bool) -> str:
             f"fit least badly if {offer(best)} The old values are kept."
         )
     lines = [f"The logs do not fit the robot as they were read: {offer(best)}"]
-    lines += [f"They fit as well, and cannot tell, if {offer(other)}" for other in explanations[1:]]
+    if len(explanations) > 1:
+        lines = [
+            f"The logs do not fit the robot as they were read, and cannot tell why. Each of these "
+            f"{len(explanations)} would explain them, as others might. A wrong choice gives a "
+            "wrong model:",
+            *(f"\n- {offer(one)}" for one in explanations),
+            "\nFind out on the machine which it is, or record a more varied motion.",
+        ]
     causes = list(dict.fromkeys(finding.cause for one in explanations for finding in one))
     if any("lack gravity" in finding.text for finding in best):
         lines.append(
@@ -270,19 +284,24 @@ def question(explanations: Sequence[Sequence[Finding]], poor: bool) -> str:
     if "scale" in causes:
         lines.append(
             "Such gains rest on the file's masses: take the maker's, or measure them with "
-            "`loaded=` and `load_mass=`."
+            "`loaded=` and `load_mass=`. If the arm has a spring or counterweight, do not use them."
         )
     trust = causes[0] if len(causes) == 1 else causes
     lines.append(
         f"If the logs were read rightly, give `trust={trust!r}`, or `rough_masses=True` if the "
         "file's masses are only placeholders."
     )
-    return " ".join(lines)
+    return " ".join(lines).replace(" \n", "\n")
 
 
 def offer(findings: Sequence[Finding]) -> str:
     options = " ".join(f"`{key}={value!r}`" for key, value in findings[0].options.items())
     return f"{'; and '.join(finding.text for finding in findings)}. To mend that, give {options}."
+
+
+def as_option(gains: np.ndarray) -> float | list[float]:
+    short = _short(gains, 4)
+    return short[0] if len(set(short)) == 1 else short
 
 
 def _short(values: np.ndarray, digits: int) -> list[float]:

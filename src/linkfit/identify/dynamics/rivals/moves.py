@@ -109,9 +109,11 @@ class Moves:
             yield [replace(reading, gravity=way) for way in (*ways, *-ways)]
         if "timing" not in self.trusted:
             lags = _LAGS if is_far else _LAGS[:1]
-            yield [replace(reading, lag=way * lag, late=None) for lag in lags for way in (-1, 1)]
-            for j in self._driven if len(self._driven) > 1 else []:
-                yield [replace(reading, lag=_LAGS[0], late=j)]
+            yield [replace(reading, lag=way * lag, late=()) for lag in lags for way in (-1, 1)]
+            for j in self._driven:
+                if j not in reading.late and len(reading.late) + 1 < len(self._driven):
+                    late = tuple(sorted([*reading.late, j]))
+                    yield [replace(reading, lag=reading.lag or _LAGS[0], late=late)]
 
     def each_scale(self, here: Explanation) -> Reading:
         """With a gain for each motor, as a start from the sizes of its efforts and the model's."""

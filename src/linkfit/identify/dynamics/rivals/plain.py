@@ -34,9 +34,9 @@ _NEGLIGIBLE = 4e-3  # Of a joint's effort. A change of the inertias that does le
 _FREEDOM, _SHOWN = 6, 12
 _TAKEN_OFF = 0.2  # Of a payload's standard deviation. A negative one is a small tool taken off.
 _GUESSED = 3.0  # How many times wider the prior is, if the masses are only a guess.
-#: Standard deviations, which keep in bounds what the log does not show: rad or m, s, and log gain.
-_ZERO, _TILT, _LAG, _GAIN = 2.0, 1.0, 0.5, 1.5
-_AMOUNTS = {"zeros": _ZERO, "log_ratios": _GAIN, "log_gains": _GAIN}
+#: Standard deviations, which bound what the log does not show: rad or m, s, and logarithms.
+_ZERO, _TILT, _LAG, _GAIN, _RATIO = 2.0, 1.0, 0.5, 1.5, 0.5
+_AMOUNTS = {"zeros": _ZERO, "log_ratios": _RATIO, "log_gains": _GAIN}
 _POOR = 0.25  # Of the efforts. A plain model misses a tenth of a real arm's.
 _NUDGE = 1e-5  # For derivatives by an amount.
 
@@ -72,13 +72,18 @@ class Explanation:
         usual = np.median(self.unexplained * np.sqrt(beyond_noise))
         return bool(residuals @ beyond_noise > _POOR**2 * efforts.sum() or usual > _POOR / 2)
 
+    @property
+    def worth(self) -> np.ndarray:
+        """(motors,): the share of its gain that counts, since only noise is new in each row."""
+        return self.noise_share.clip(_LEAST_WORTH, 1)
+
     def overstated(self, other: "Explanation") -> float:
         """How much of its gain over another is void, since what it leaves is not noise.
 
         A motor that it explains worse counts in full: the true reading harms none.
         """
         theirs = other.misfits[np.argsort(other.reading.efforts)][self.reading.efforts]
-        return float((theirs - self.misfits).clip(0) @ (1 - self.noise_share.clip(_LEAST_WORTH, 1)))
+        return float((theirs - self.misfits).clip(0) @ (1 - self.worth))
 
 
 class PlainModel:
@@ -233,6 +238,7 @@ class PlainModel:
         volume = np.linalg.slogdet((precision * np.outer(deviations, deviations))[1:, 1:])[1]
         prior = np.sum((x / deviations)[1:] ** 2) + _FREEDOM * (np.log(used) + 1 / used - 1)
         prior += np.sum((reading.log_gains / _GAIN) ** 2) + (held @ x[1:shown]) ** 2
+        prior += np.sum((reading.log_ratios / _RATIO) ** 2)
         return Explanation(
             reading=reading,
             cost=float(misfits.sum() + (prior + volume) / 2),
@@ -292,7 +298,7 @@ class PlainModel:
         covariance = linalg.pinvh(normal + np.diag(np.power(deviations, -2.0)))
         slope = crossed[:, -1].sum(axis=0)
         slope[: len(free)] -= [
-            values[name][j] / _GAIN**2 * (name == "log_gains") for name, j in free
+            values[name][j] / _AMOUNTS[name] ** 2 * (name != "zeros") for name, j in free
         ]
         change = covariance @ slope
         change /= max(np.abs(change).max(), 1.0)

@@ -23,7 +23,7 @@ class Reading:
     A joint's position is the column `positions` times `position_signs` and exp(`log_ratios`), plus
     `zeros`. Its effort is the column `efforts` times `effort_signs` and exp(`log_gains`), and over
     the ratio if that is a gear's (`geared`). If `rated`, efforts are in proportion to the joints'
-    ratings. They are logged `lag` seconds late: all, or the one column that is `late`. `gravity`
+    ratings. They are logged `lag` seconds late: all, or any columns that are `late`. `gravity`
     (3,) is in the base frame, or None if it is as assumed.
     """
 
@@ -38,7 +38,7 @@ class Reading:
     rated: bool = False
     gravity: np.ndarray | None = None
     lag: float = 0.0
-    late: int | None = None
+    late: tuple[int, ...] = ()
 
     @classmethod
     def as_assumed(cls, joints: int) -> "Reading":
@@ -94,4 +94,4 @@ class Reading:
                 return self.changed(fault.joint, log_gains=0)
             case "gravity":
                 return replace(self, gravity=None)
-        return replace(self, lag=0.0, late=None)
+        return replace(self, lag=0.0, late=())

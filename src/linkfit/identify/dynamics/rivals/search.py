@@ -15,11 +15,12 @@ from linkfit.identify.dynamics.rivals.reading import Assumption, Fault, Reading
 #: less, and so does a lag, which is fitted and troubles nobody.
 FAULT, _FURTHER, _LAG = 14.0, 6.0, 5.0
 _WEIGHTLESS = 5.0  # Efforts without gravity are common, and have no amount to fit by chance.
-#: What is enough for a zero if nothing else is wrong. A link's centre mimics most of a few degrees,
-#: and sound logs, real or simulated, seldom show half of this.
-_LONE_ZERO = 7.0
+#: What is enough if nothing else is wrong. A link's centre mimics most of a zero's few degrees, and
+#: its mass much of a gain. Sound logs, real or simulated, seldom show half of this.
+_ALONE = {"zeros": 7.0, "scale": 9.0}
 _AS_GOOD = 7.0  # A rival that costs no more than this above the best cannot be ruled out.
-_OUT_OF_REACH = 14.0  # But one that costs this is, however much the model itself is off.
+_OUT_OF_REACH = 14.0  # But one that costs this is, however much the model itself is off,
+_NEARLY = 0.25  # unless that is less than this share of what the best one's fault gains.
 _HONEST_SCALE = 0.3  # The standard deviation of the logarithm of all masses over the file's.
 _PAST_LIMIT = 0.1  # rad, or a tenth of that in m. Files' limits are often a little cautious.
 #: Less is not asked about: cross-talk, sag and a data sheet's gains give real arms as much.
@@ -29,7 +30,7 @@ _ROUNDS, _STEPS, _SETTLED = 10, 8, 0.2
 _POLISHED = (
     3  # Of the changes of order and sign in a round, whose other amounts may need to follow.
 )
-_SECOND_TRIES, _MOST_RIVALS, _SHUFFLES = 3, 6, 12
+_SECOND_TRIES, _MOST_RIVALS, _SHUFFLES = 3, 12, 12
 _WORTH_A_ROUND = 2.0
 
 
@@ -83,13 +84,14 @@ class Search:
         further = [one for one in last if len(self.material(one)) > count]
         hints = [one for one in further if FAULT + self.gain(best, one) >= _AS_GOOD / 2]
         suspect = min(hints, key=self.cost, default=None)
-        if suspect and FAULT + self.gain(best, suspect) > _LONE_ZERO and self._is_one_zero(suspect):
+        if suspect and FAULT + self.gain(best, suspect) > self._enough_alone(suspect):
             return Rivals(suspect, self._as_good(suspect, hints), None, [])
         unseen = [one for one in further if self.gain(one, best) < FAULT + _AS_GOOD]
         return Rivals(best, self._as_good(best, first), suspect, unseen)
 
-    def _is_one_zero(self, found: Explanation) -> bool:
-        return [fault.assumption for fault in self.material(found)] == ["zeros"]
+    def _enough_alone(self, found: Explanation) -> float:
+        first, *others = self.material(found)
+        return np.inf if others else _ALONE.get(first.assumption, np.inf)
 
     def _descended(
         self, here: Explanation, steps: list[Explanation]
@@ -102,7 +104,7 @@ class Search:
         for _ in range(_ROUNDS):
             step = max(steps[:_SECOND_TRIES], key=partial(self.gain, end[0]), default=here)
             is_sure = self.gain(end[0], step) > _WORTH_A_ROUND and self.gain(here, step) > 0
-            is_slight = not (self.material(step) or step.reading.lag and not here.reading.lag)
+            is_slight = not (self.material(step) or _has_new_lag(step.reading, here.reading))
             if not is_sure and (
                 is_slight or here is not end[0] or self.cost(here) - self.cost(step) < FAULT
             ):
@@ -143,14 +145,15 @@ class Search:
         """Explanations that have another fault in the place of one of the best's."""
         faults, others = self.material(best), []
         for fault in faults if len(faults) < 3 else []:
-            rest = best.reading.without(fault)
+            rest = self._polished(self.model.explain(best.reading.without(fault)))
+            reach = max(_OUT_OF_REACH, _NEARLY * (self.cost(rest) - self.cost(best)))
             alone = best.reading.faults == [fault]
-            trials = first if alone else self._one_more(self._polished(self.model.explain(rest)))
+            trials = first if alone else self._one_more(rest)
             others += [
                 trial
                 for trial in trials[:_MOST_RIVALS]
                 if self.gain(trial, best) < _AS_GOOD
-                and self.cost(trial) - self.cost(best) < _OUT_OF_REACH
+                and self.cost(trial) - self.cost(best) < reach
                 and len(self.material(trial)) == len(faults)
                 and _identity(trial.reading) != _identity(best.reading)
             ]
@@ -206,7 +209,7 @@ class Search:
             orders = {tuple(reading.positions), tuple(reading.efforts)}
             cost += _FURTHER * (sum(map(self._moves.swaps, orders)) - 1)
         if reading.lag:
-            cost += _LAG if reading.late is None else _LAG + np.log(self.joints)
+            cost += _LAG + len(reading.late) * np.log(self.joints)
         if reading.gravity is not None and not reading.tilted:
             cost += _WEIGHTLESS - FAULT
         if self.free_gains:
@@ -270,6 +273,10 @@ class Search:
                 break
             found = best
         return found
+
+
+def _has_new_lag(new: Reading, old: Reading) -> bool:
+    return bool(new.lag) and (not old.lag or new.late != old.late)
 
 
 def _identity(reading: Reading) -> tuple[object, ...]:
