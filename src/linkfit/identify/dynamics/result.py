@@ -114,7 +114,7 @@ class DynamicsFit(Fit[Robot]):
             "noise": None if self.noise is None else self.noise.tolist(),
             "structure": dict(self.structure),
             "findings": [asdict(finding) for finding in self.findings],
-            "unchecked": {finding.cause: finding.joints for finding in self.unchecked},
+            "unchecked": _joints_by_cause(self.unchecked),
             "lag": self.lag.value if self.lag else None,
             "lag_joints": self.lag_joints,
             "gravity": _values(self.gravity or [], "value"),
@@ -129,6 +129,14 @@ class DynamicsFit(Fit[Robot]):
             return None
         summary = {"mass": values[0], "centre": values[1:]}
         return summary | {"mass_error": errors[0], "centre_error": errors[1:]}
+
+
+def _joints_by_cause(findings: Sequence[Finding]) -> dict[str, list[str]]:
+    joints: dict[str, list[str]] = {}
+    for finding in findings:
+        known = joints.setdefault(finding.cause, [])
+        known += [name for name in finding.joints if name not in known]
+    return joints
 
 
 def _values(parameters: Sequence[Parameter], key: str) -> list[object] | None:

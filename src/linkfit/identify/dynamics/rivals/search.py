@@ -16,7 +16,7 @@ from linkfit.identify.dynamics.rivals.reading import Assumption, Fault, Reading
 FAULT, _FURTHER, _LAG = 14.0, 6.0, 5.0
 _WEIGHTLESS = 5.0  # Efforts without gravity are common, and have no amount to fit by chance.
 #: What is enough if nothing else is wrong. A link's centre mimics most of a zero's few degrees, and
-#: its mass much of a gain. Sound logs, real or simulated, seldom show half of this.
+#: its mass much of a gain. Sound logs, real or simulated, seldom show as much.
 _ALONE = {"zeros": 7.0, "scale": 9.0}
 _AS_GOOD = 7.0  # A rival that costs no more than this above the best cannot be ruled out.
 _OUT_OF_REACH = 14.0  # But one that costs this is, however much the model itself is off,
