@@ -142,8 +142,17 @@ class Design:
     def load_columns(self) -> np.ndarray:
         """(rows, joints, 10): the regressor of the load."""
         carries = np.repeat([m in self.loaded for m in self.motions], [*map(len, self.picks)])
+        return self.tool_columns * carries[:, None, None]
+
+    @property
+    def tool_columns(self) -> np.ndarray:
+        """(rows, joints, 10): the regressor of the tool's body."""
         last = 10 * self.chain.depth
-        return self.rigid[..., last - 10 : last] * carries[:, None, None]
+        return self.rigid[..., last - 10 : last]
+
+    def bodies_of(self, chain: Chain) -> np.ndarray:
+        """(rows, joints): the efforts that a chain's own inertias need."""
+        return self.rigid @ np.ravel([body.inertia for body in chain.bodies])
 
     def carrying(self, motion: Motion, inertias: np.ndarray) -> np.ndarray:
         """The `inertias` (bodies, 10), with the load if this motion has it."""

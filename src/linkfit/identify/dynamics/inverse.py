@@ -213,7 +213,7 @@ def _test_traces(old: Robot, new: Robot, design: Design) -> list[Trace]:
 
 
 def _traces(old: Robot, new: Robot, design: Design, held_out: np.ndarray) -> Iterator[Trace]:
-    rigid = design.rigid @ np.ravel([body.inertia for body in new.chain.bodies])
+    rigid = design.bodies_of(new.chain)
     rigid += design.load_columns @ design.load
     if drive := new.drive:
         rotors = drive.gearing.T @ np.diag(drive.weights["rotor"]) @ drive.gearing
@@ -261,8 +261,7 @@ def _with_best_cutoff(robot: Robot, parts: Sequence[Stretch], design: Design) ->
     predictor, part = Predictor(robot), max(parts, key=lambda part: len(part.time))
     minute = slice(int(60 * part.rate))
     time, cutoff = part.time[minute], design.cutoff
-    logged = part.effort[minute]
-    effort = np.where(design.is_late, delayed(time, logged, -design.lag), logged)
+    effort = delayed(time, part.effort[minute], -design.lag, design.is_late)
     part = Stretch(time, part.q[minute], effort if design.gain is None else effort @ design.gain.T)
 
     def mean_square_error(trial: float) -> float:

@@ -38,16 +38,10 @@ def misread_scale(robot: Robot, design: Design) -> float | None:
 
     Each joint's friction may grow with the load, and so has its own factor.
     """
-    own = design.rigid @ np.ravel([body.inertia for body in robot.chain.bodies])
-    last, each = 10 * robot.chain.depth, np.eye(own.shape[1])
-    v = design.picked("v")
-    drives = (
-        modelled(robot, design) - own,
-        v,
-        np.tanh(v / (0.05 * v.std(axis=0) + 1e-12)),
-        1 + 0 * v,
-    )
-    others = [design.rigid[..., last - 10 : last], *(x[..., None] * each for x in drives)]
+    own, v = design.bodies_of(robot.chain), design.picked("v")
+    direction = np.tanh(v / (0.05 * v.std(axis=0) + 1e-12))
+    drives = modelled(robot, design) - own, v, direction, np.ones_like(v)
+    others = [design.tool_columns, *(x[..., None] * np.eye(v.shape[1]) for x in drives)]
 
     def fitted(columns: list[np.ndarray]) -> tuple[float, np.ndarray]:
         """The first weight, and each joint's error."""

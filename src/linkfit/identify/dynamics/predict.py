@@ -89,8 +89,8 @@ def predict_efforts(robot: Robot, log: Log) -> np.ndarray:
         )
     if not record or not record.lag or log.effort is None:
         return efforts
-    joints = [name in (record.lag_joints or [name]) for name in robot.joint_names]
-    late = np.where(joints, delayed(log.time, efforts, record.lag), efforts)
+    is_late = np.isin(robot.joint_names, record.lag_joints or robot.joint_names)
+    late = delayed(log.time, efforts, record.lag, is_late)
     if not np.nansum((late - log.effort) ** 2) < np.nansum((efforts - log.effort) ** 2):
         return efforts
     warn(
@@ -100,10 +100,10 @@ def predict_efforts(robot: Robot, log: Log) -> np.ndarray:
     return late
 
 
-def delayed(time: np.ndarray, efforts: np.ndarray, lag: float) -> np.ndarray:
-    """`efforts` (rows, joints) as a logger would have them that is `lag` seconds late."""
+def delayed(time: np.ndarray, efforts: np.ndarray, lag: float, is_late: np.ndarray) -> np.ndarray:
+    """`efforts` (rows, joints) as logged, if each joint that `is_late` is so by `lag` seconds."""
     late = np.column_stack([np.interp(time - lag, time, column) for column in efforts.T])
-    return np.where(np.isnan(late + efforts), efforts, late)
+    return np.where(is_late & ~np.isnan(late + efforts), late, efforts)
 
 
 def lag_in_words(lag: float, joints: Sequence[str]) -> str:

@@ -145,7 +145,8 @@ class Wording:
         model, reading = self._model, found.reading
         if not reading.log_gains[model.driven].all():  # A slight gain is no cause for a change.
             for fault in set(reading.faults) - set(self.search.material(found)):
-                reading = reading.without(fault) if fault.assumption == "scale" else reading
+                if fault.assumption == "scale":
+                    reading = reading.without(fault)
         gains = np.ones(len(reading.zeros))
         if uneven:
             gains = np.abs(model.gains(replace(reading, geared=False)))
@@ -266,8 +267,9 @@ def question(explanations: Sequence[Sequence[Finding]], poor: bool) -> str:
             "robot, and that their columns belong to these joints and to the same instants. They "
             f"fit least badly if {offer(best)} The old values are kept."
         )
-    lines = [f"The logs do not fit the robot as they were read: {offer(best)}"]
-    if len(explanations) > 1:
+    if len(explanations) == 1:
+        lines = [f"The logs do not fit the robot as they were read: {offer(best)}"]
+    else:
         lines = [
             f"The logs do not fit the robot as they were read, and cannot tell why. Each of these "
             f"{len(explanations)} would explain them, as others might. A wrong choice gives a "

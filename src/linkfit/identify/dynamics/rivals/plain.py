@@ -164,9 +164,8 @@ class PlainModel:
 
     def gains(self, reading: Reading) -> np.ndarray:
         """(motors,): by what each one's gain must be multiplied, apart from a common scale."""
-        gains = reading.effort_signs * np.exp(
-            reading.log_gains - reading.geared * reading.log_ratios
-        )
+        by_gears = reading.log_ratios if reading.geared else 0.0
+        gains = reading.effort_signs * np.exp(reading.log_gains - by_gears)
         if reading.rated:
             ratings = self.chain.effort_limit / np.abs(self.units)
             gains *= ratings / ratings.max()
@@ -297,9 +296,9 @@ class PlainModel:
         normal -= shared.T @ engine.solve_positive(found.precision, shared)
         covariance = linalg.pinvh(normal + np.diag(np.power(deviations, -2.0)))
         slope = crossed[:, -1].sum(axis=0)
-        slope[: len(free)] -= [
-            values[name][j] / _AMOUNTS[name] ** 2 * (name != "zeros") for name, j in free
-        ]
+        for k, (name, j) in enumerate(free):
+            if name != "zeros":  # Any zero is as likely as another.
+                slope[k] -= values[name][j] / _AMOUNTS[name] ** 2
         change = covariance @ slope
         change /= max(np.abs(change).max(), 1.0)
         by_amounts, by_turns, by_lag = np.split(change, np.cumsum([len(free), len(turns)]))
