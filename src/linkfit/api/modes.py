@@ -37,6 +37,7 @@ def fit_modes(
     modes: int | None = None,
     near: ArrayLike = (),
     driving_point: str | None = None,
+    exponential_window: float | None = None,
     excitation: Excitation | None = None,
     start: float | None = None,
     stop: float | None = None,
@@ -53,7 +54,8 @@ def fit_modes(
     displacement. `band` is in Hz. Peaks below the share `faint` of the strongest are left out,
     unless they stand well clear of their surroundings. Zero keeps all that are not noise. `modes`
     says how many to list, and `near` (Hz) where some are. `driving_point` names the response that
-    was taken at the force, in its direction.
+    was taken at the force, in its direction. If an analyser weighed its records by exp(-t/τ) to get
+    frequency responses, `exponential_window` is τ in seconds.
 
     A record with no force is a free decay or is ambient, as it looks or as `excitation` says.
     `start` and `stop` (s) trim each record. Without a `start`, a decay loses any pretrigger or
@@ -70,8 +72,9 @@ def fit_modes(
     given, names = listed(measurements), listed(outputs)
     hertz = np.ravel(as_floats("near", near)).tolist()
     steering = Steering((0.0, np.inf) if band is None else band, shapes, faint, modes, hertz)
-    job = ModesJob(steering, driving_point, excitation, start, stop)
-    if not are_files(given, Signals, FrequencyResponse, PowerSpectrum):
+    from_files = are_files(given, Signals, FrequencyResponse, PowerSpectrum)
+    job = ModesJob(steering, driving_point, excitation, start, stop, exponential_window, from_files)
+    if not from_files:
         only_for(
             "files: arrays are told apart by their names", outputs=names or None, roving=roving
         )

@@ -18,6 +18,7 @@ from linkfit.identify.modes.references import Pair
 from linkfit.identify.modes.result import Excitation, ModesFit, listed
 from linkfit.identify.modes.spectra import MIN_ROWS, record_flaw
 from linkfit.identify.modes.steering import Steering, matched
+from linkfit.identify.modes.window import rate_of
 from linkfit.identify.normal_modes.fit import Tests, fit_decays, with_oscillators
 from linkfit.identify.onset import dies_away
 from linkfit.identify.signals import Signals
@@ -39,6 +40,8 @@ class ModesJob:
     excitation: Excitation | None
     start: float | None
     stop: float | None
+    exponential_window: float | None
+    from_files: bool
 
     def fit(
         self,
@@ -60,6 +63,8 @@ class ModesJob:
             )
         if not records:
             only_for("records over time", start=self.start, stop=self.stop)
+        if len(responses) < len(measurements):
+            only_for("frequency responses", exponential_window=self.exponential_window)
         if not free:
             only_for("records with no force", excitation=self.excitation)
         if spectra or free:
@@ -92,8 +97,15 @@ class ModesJob:
     ) -> ModesFit:
         tests = None if responses else _tests([one for one in given if isinstance(one, Signals)])
         pairs = self._pairs(responses, like)
+        rate = None if self.exponential_window is None else rate_of(self.exponential_window)
         fit, found = fit_responses(
-            given, like, self.steering, pairs=pairs, may_shift=tests is None, advance=advance
+            given,
+            like,
+            self.steering,
+            pairs=pairs,
+            may_shift=tests is None,
+            window_rate=rate,
+            advance=advance,
         )
         if tests:
             fit = with_oscillators(fit, found, tests, self.steering, pairs)
@@ -161,7 +173,8 @@ class ModesJob:
     ) -> ModesFit:
         decays = []
         for test, label in zip(tests, labels, strict=True):
-            test = [replace(unclipped(replace(one, name=label)), name=one.name) for one in test]
+            if not self.from_files:  # Their reader has looked for clipping.
+                test = [replace(unclipped(replace(one, name=label)), name=one.name) for one in test]
             parts = [test] if self.start is not None else free_decays(test, label, MIN_ROWS)
             decays += [_after_clipping(part, label) for part in parts]
         return fit_decays(decays, like, self.steering, advance)

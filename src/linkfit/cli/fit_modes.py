@@ -29,6 +29,7 @@ def modes(
     modes: int | None = None,
     near: str | None = None,
     driving_point: str | None = None,
+    exponential_window: float | None = None,
     excitation: Literal["decay", "ambient"] | None = None,
     start: options.Start = None,
     stop: options.Stop = None,
@@ -65,6 +66,8 @@ def modes(
     driving_point:
         The response that was measured at the force, in its direction. It scales the shapes to the
         mass.
+    exponential_window:
+        The seconds in which an analyser's window fell to 37%. Its damping is taken out.
     excitation:
         What a record with no force is; by default a decay if it dies away.
     step:
@@ -89,6 +92,7 @@ def modes(
         modes=modes,
         near=options.numbers(near, "near") or (),
         driving_point=driving_point,
+        exponential_window=exponential_window,
         excitation=excitation,
         start=start,
         stop=stop,

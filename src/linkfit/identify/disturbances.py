@@ -14,7 +14,11 @@ _BLOCK = 100  # Rows, whose power chance changes by a seventh.
 
 
 def surprises(values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """(rows,): each value less its linear prediction from those before. The first ones are zero."""
+    """(rows,): each value less its linear prediction from those before. The first ones are zero.
+
+    Unlike Burg's method in `engine.autoregression`, least squares takes `weights` for the rows, and
+    is exact for a decay.
+    """
     table = sliding_window_view(values - values.mean(), _ORDER + 1)
     table = np.c_[np.ones(len(table)), table]
     fitted = table if weights is None else table * weights[_ORDER:, None]

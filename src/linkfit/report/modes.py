@@ -32,8 +32,9 @@ def fit_facts(fit: ModesFit) -> list[list[str]]:
     if fit.failure:
         return rows
     rows.append(["Modes", f"{model.count}, with {'real' if model.real else 'complex'} shapes"])
-    if model.shifts is not None and model.shifts[:, : model.count].imag.any():
-        most = np.abs(model.shifts.imag / model.poles.imag)[:, : model.count].max()
+    shifts = 0.0 if model.shifts is None else model.shifts.imag
+    most = np.abs(shifts / model.poles.imag)[..., : model.count].max()
+    if round(most, 4):
         rows.append(["Shifts", f"Frequencies differ from point to point by up to {most:.2%}"])
     return rows
 

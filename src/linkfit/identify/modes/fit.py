@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from linkfit.errors import some, warn
-from linkfit.identify.modes import result
+from linkfit.identify.modes import result, window
 from linkfit.identify.modes.linear import LinearModes, linear_modes
 from linkfit.identify.modes.lines import lines_of
 from linkfit.identify.modes.poles import PoleFit
@@ -32,19 +32,27 @@ def fit_responses(
     *,
     pairs: dict[str, Pair],
     may_shift: bool,
+    window_rate: float | None,
     advance: Callable[[float], None],
 ) -> tuple[ModesFit, LinearModes]:
     """A model `like` this one, which has the names and units and no modes.
 
-    `pairs` has the points of those outputs whose points are known.
+    `pairs` has the points of those outputs whose points are known. `window_rate` (1/s) is that
+    of an exponential window on frequency responses, if it is known.
     """
     names, kind = like.outputs, like.kind
     order = np.argsort([names.index(one.name) for one in measurements], kind="stable")
     spectra = _causal(spectra_of([measurements[k] for k in order], steering.band), kind)
+    if window_rate:
+        spectra = [window.as_modes(one, kind, window_rate) for one in spectra]
     owner = np.array([names.index(one.name) for one in spectra])
     found = linear_modes(lines_of(spectra, owner, KINDS.index(kind)), steering, may_shift, advance)
     ends = [pairs.get(name, ("", "")) for name in names]
-    model = linear_model(found.fit, found.covariances, replace(like, band=_band(spectra)), ends)
+    like = replace(like, band=_band(spectra))
+    as_measured = linear_model(found.fit, found.covariances, like, ends)
+    model = as_measured
+    if window_rate:
+        model = linear_model(found.fit, found.covariances, like, ends, window_rate)
     model = with_normalised_shapes(model, ends)
     unseen, held = found.held_out
     training, held_out = _error(found.fit, found.fit), _error(unseen, found.fit, held)
@@ -63,13 +71,15 @@ def fit_responses(
             f" The peaks at {result.listed(skewed)} Hz are skewed, as when damping or stiffness "
             "changes with amplitude. Each is given as one mode."
         )
+    if window_rate is None:
+        success += window.doubt(model, spectra)
     fit = ModesFit(
         **result.judged(model, failure, success, found.not_modes),
         training_error=training,
         held_out_error=held_out,
         excitation="force",
         curves=partial(
-            map, partial(_responses, spectra, found.fit, model, pairs), np.argsort(order)
+            map, partial(_responses, spectra, found.fit, as_measured, pairs), np.argsort(order)
         ),
     )
     return fit, found
@@ -108,7 +118,11 @@ def _rescaled(fit: PoleFit, band: tuple[float, float]) -> np.ndarray:
 
 
 def linear_model(
-    fit: PoleFit, covariances: np.ndarray, like: Modes, pairs: Sequence[Pair] = ()
+    fit: PoleFit,
+    covariances: np.ndarray,
+    like: Modes,
+    pairs: Sequence[Pair] = (),
+    window_rate: float = 0.0,
 ) -> Modes:
     """The modes in order of frequency, a repeated root once for each, and then the other poles."""
     poles = fit.poles
@@ -123,6 +137,8 @@ def linear_model(
         index, columns = index + [k] * len(parts), columns + parts
     residues = np.reshape(columns, (len(index), len(like.outputs))).T
     count, values = int(poles.listed[index].sum()), poles.values[index]
+    if window_rate:
+        values = window.without_window(values, covariances[index[:count]], window_rate)
     return replace(
         like,
         poles=values,

@@ -11,7 +11,7 @@ from linkfit.errors import LinkfitError, warn
 from linkfit.identify.modes import result
 from linkfit.identify.modes.fit import linear_model, with_normalised_shapes
 from linkfit.identify.modes.linear import LinearModes, linear_modes
-from linkfit.identify.modes.lines import lines_of
+from linkfit.identify.modes.lines import Lines, lines_of
 from linkfit.identify.modes.predict import background_response, without_drift
 from linkfit.identify.modes.references import Pair
 from linkfit.identify.modes.result import ModesFit, NotModes
@@ -50,6 +50,35 @@ def fit_decays(
     tests: Tests, like: Modes, steering: Steering, advance: Callable[[float], None]
 ) -> ModesFit:
     """A model `like` this one, which has the names and units and no modes."""
+    lines = _liveliest_lines(tests, steering)
+    found = linear_modes(lines, steering, len(tests) > 1, lambda share: advance(0.1 * share))
+    poles, not_modes = found.fit.poles.values[found.fit.poles.listed], found.not_modes
+    like = replace(like, band=lines.band)
+    outputs = [one.output for test in tests for one in test]
+    network = _network(tests, like, not_modes.hum, outputs, 0)
+    if len(poles) and not steering.wanted:
+        is_harmonic = _harmonics(network, poles, bool(found.skewed) or found.misfit > _BENT)
+        harmonics = result.rounded(np.abs(poles[is_harmonic]) / (2 * np.pi))
+        not_modes, poles = replace(not_modes, harmonics=harmonics), poles[~is_harmonic]
+        if (is_tone := _tones(poles, tests)).any():
+            tones = (poles[is_tone].imag / (2 * np.pi)).tolist()
+            not_modes, poles = replace(not_modes, tones=result.rounded(tones)), poles[~is_tone]
+            network = _network(tests, like, [*not_modes.hum, *tones], outputs, 0)
+    if not len(poles):
+        failed = result.judged(like, None, "", not_modes)
+        return ModesFit(
+            **failed, training_error=1.0, held_out_error=1.0, excitation="decay", curves=tuple
+        )
+    if flaw := _too_much(network, len(poles)):
+        raise LinkfitError(flaw)
+    network, not_modes = _with_terms(
+        _ringing(network, poles), steering, not_modes, lambda share: advance(0.7 * share)
+    )
+    trained = Trained.of(network)
+    return _fit(trained, model.modes_of(trained.network, like), not_modes)
+
+
+def _liveliest_lines(tests: Tests, steering: Steering) -> Lines:
     flat = [
         replace(one, name=f"{one.name} in decay {k}")
         for k, test in enumerate(tests, 1)
@@ -59,47 +88,28 @@ def fit_decays(
     if len(tests) == 1:
         flat = list(tests[0])
     spectra = spectra_of([flat[k] for k in liveliest[:_SEARCHED]], steering.band)
-    lines = lines_of(spectra, np.arange(len(spectra)), 1)
-    found = linear_modes(lines, steering, len(tests) > 1, lambda share: advance(0.1 * share))
-    poles, not_modes = found.fit.poles.values[found.fit.poles.listed], found.not_modes
-    like = replace(like, band=lines.band)
-    outputs = [one.output for test in tests for one in test]
-    network = _network(tests, like, not_modes.hum, outputs, 0)
-    if len(poles) and not steering.wanted:
-        is_harmonic = _harmonics(network, poles, bool(found.skewed) or found.misfit > _BENT)
-        not_modes = replace(
-            not_modes, harmonics=result.rounded(np.abs(poles[is_harmonic]) / (2 * np.pi))
-        )
-        poles = poles[~is_harmonic]
-    if not steering.wanted:
-        longest = max(np.ptp(test[0].time) for test in tests)
-        steady = (-poles.real * longest < _STEADY) & (
-            poles.imag * longest > 2 * np.pi * _TONE_CYCLES
-        )
-        if steady.any() and not steady.all():
-            tones = (poles[steady].imag / (2 * np.pi)).tolist()
-            not_modes, poles = replace(not_modes, tones=result.rounded(tones)), poles[~steady]
-            network = _network(tests, like, [*not_modes.hum, *tones], outputs, 0)
-    if not len(poles):
-        failed = result.judged(like, None, "", not_modes)
-        return ModesFit(
-            **failed, training_error=1.0, held_out_error=1.0, excitation="decay", curves=tuple
-        )
-    if flaw := _too_much(network, len(poles)):
-        raise LinkfitError(flaw)
+    return lines_of(spectra, np.arange(len(spectra)), 1)
+
+
+def _tones(poles: np.ndarray, tests: Tests) -> np.ndarray:
+    """A mask of the poles that do not fade, unless none does."""
+    longest = max(np.ptp(test[0].time) for test in tests)
+    steady = (-poles.real * longest < _STEADY) & (poles.imag * longest > 2 * np.pi * _TONE_CYCLES)
+    return steady & ~steady.all()
+
+
+def _ringing(network: NormalModes, poles: np.ndarray) -> NormalModes:
+    """With a linear mode for each pole, and with the sensors' drift if they have one."""
     network = network.with_modes(starts.ringing(network, poles)).reweighed()
     slowest = 2 * np.pi / np.abs(poles).min()
-    if min(np.ptp(one.time) for one in network.records) > _DRIFT_CYCLES * slowest:
-        records = [one.settling(2 * slowest) for one in network.records]
-        if replace(network, records=records).cost < _SETTLES * network.cost:
-            warn("The sensors drift or settle. That is left out of the model.")
-            network = replace(network, records=records, modes=[])
-            network = network.with_modes(starts.ringing(network, poles)).reweighed()
-    network, not_modes = _with_terms(
-        network, steering, not_modes, lambda share: advance(0.7 * share)
-    )
-    trained = Trained.of(network)
-    return _fit(trained, model.modes_of(trained.network, like), not_modes)
+    if min(np.ptp(one.time) for one in network.records) <= _DRIFT_CYCLES * slowest:
+        return network
+    settling = replace(network, records=[one.settling(2 * slowest) for one in network.records])
+    if not settling.cost < _SETTLES * network.cost:
+        return network
+    warn("The sensors drift or settle. That is left out of the model.")
+    network = replace(settling, modes=[])
+    return network.with_modes(starts.ringing(network, poles)).reweighed()
 
 
 def with_oscillators(
