@@ -63,6 +63,8 @@ def fit_powers(
         "averaged spectrum. With no force measured, a peak of the force itself would pass for a "
         "mode."
     )
+    if powers.cross is None and len(like.outputs) > 1:
+        success += " With no phase, the shapes have sizes but no signs, so the MAC is too high."
     return ModesFit(
         **result.judged(model, failure, success, not_modes),
         training_error=errors[0],

@@ -59,5 +59,6 @@ def doubt(model: Modes, spectra: Sequence[Spectrum]) -> str:
         return ""
     return (
         " If the analyser applied an exponential window, that may be much of the damping at "
-        f"{result.listed(model.frequencies[touched].tolist())} Hz: give `exponential_window=`."
+        f"{result.listed(result.rounded(model.frequencies[touched]))} Hz: give "
+        "`exponential_window=`."
     )
