@@ -32,6 +32,7 @@ from linkfit.storage import PathLike, check_output
 
 Mode = Literal["one", "all", "path"]
 _WORTH_A_NET = 500_000  # Rows. For all their branches, it saves as long as its training takes.
+_BRIEF = 32  # Rows. With more, compiled loops and covers save a user's later runs enough.
 _FIGURES = ("position_error", "rotation_error", "singularity", "limit_margin")
 _LIMIT_ROUNDING = 1e-9  # Forgives a limit that was typed, or converted from degrees.
 
@@ -211,6 +212,9 @@ def ik_table(
         position_tolerance=metres,
         rotation_tolerance=radians,
     )
+    proves_motion = mode == "path" and ik.collisions  # That takes the covers.
+    if len(read.targets) <= _BRIEF and not (proves_motion or is_cuda(device)):
+        ik = ik.for_brief_job()
     answer: Solution
     speeds = None
     if mode == "all":

@@ -17,31 +17,6 @@ from linkfit.network.backends.simd.lanes import LANES
 _NOTHING_ALLOWED = np.zeros((0, 0), bool)
 _NO_ENDS = np.empty((0, 2), np.float32)
 NO_SOLIDS = make_solids([], filled=False)
-BY_DESIGN = "they overlap by design"
-
-
-@dataclass(frozen=True)
-class PairRules:
-    """Which pairs of parts, by their names, are left out or may be.
-
-    `unchecked` gives each pair's reason. It is taken to be complete for the parts `vouched` for.
-    The `jointed` lie on either side of a compound joint, and may be made to rub as those of a
-    simple one may. If `may_overlap` is given, no other pair is taken to overlap by design.
-    """
-
-    unchecked: Mapping[frozenset[str], str]
-    vouched: Collection[str] = ()
-    jointed: Collection[frozenset[str]] = ()
-    may_overlap: Collection[frozenset[str]] | None = None
-
-    def described(self) -> tuple:
-        """Equal in every process for equal rules."""
-        return (
-            sorted((sorted(names), reason) for names, reason in self.unchecked.items()),
-            sorted(self.vouched),
-            sorted(map(sorted, self.jointed)),
-            None if self.may_overlap is None else sorted(map(sorted, self.may_overlap)),
-        )
 
 
 @dataclass(frozen=True, eq=False)

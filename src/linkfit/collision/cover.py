@@ -12,10 +12,8 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull, QhullError, cKDTree
 
 from linkfit.collision import exact
-from linkfit.collision.geometry import point, wide
 from linkfit.collision.shapes import Shape
-from linkfit.collision.solids import Solids, make_solids
-from linkfit.network.backends.simd.loops import inner
+from linkfit.collision.solids import make_solids
 
 #: A ball stands off by this share of the root of the shape's area, which is 5 mm for an arm's
 #: typical link, and never by less than the least. So each shape takes a few hundred balls.
@@ -76,7 +74,7 @@ def fit_cover(shape: Shape) -> Cover:
     if shape.kind == "mesh":
         solids = make_solids([replace(shape, pose=np.eye(4))], filled=True)
         # A ball in a hole would stand far off. One in a tube with open ends does not.
-        inside = inside[_enclosed(solids, inside, leaks=2)]
+        inside = inside[exact.enclosed(solids, 0, inside, leaks=2)]
     centres = np.vstack([inside, samples])
     depths = np.r_[surface.query(inside)[0], np.zeros(len(samples))].astype(np.float32)
     chosen = _greedy(centres, depths + 0.8 * overshoot, samples)
@@ -91,7 +89,7 @@ def fit_cover(shape: Shape) -> Cover:
 
     cores = _cores(shape, centres, depths, overshoot)
     if shape.kind == "mesh":
-        cores *= _enclosed(solids, centres, leaks=0)
+        cores *= exact.enclosed(solids, 0, centres, leaks=0)
     cores = np.where(cores > 0, cores + shape.padding, -np.inf)
     balls = np.column_stack([centres, radii + padding, cores])
     return Cover(balls, *_outermost(pieces, owners, padding))
@@ -276,17 +274,3 @@ def _cores(shape: Shape, centres: np.ndarray, depths: np.ndarray, overshoot: flo
     # The surface may be nearer than its nearest mark: marks were thinned, and lie apart.
     to_corners = (depths - overshoot / 4).clip(0)
     return np.sqrt((to_corners**2 - (_PIECE * overshoot) ** 2 / 3).clip(0))
-
-
-def _enclosed(solids: Solids, places: np.ndarray, leaks: int) -> np.ndarray:
-    inside = np.zeros(len(places), bool)
-    _mark_inside(solids, places.astype(float), leaks, inside, np.empty((128, 3), np.int64))
-    return inside
-
-
-@inner
-def _mark_inside(
-    solids: Solids, places: np.ndarray, leaks: int, inside: np.ndarray, stack: np.ndarray
-) -> None:
-    for k in range(len(places)):
-        inside[k] = exact.encloses(solids, 0, wide(point(places[k])), leaks, stack)

@@ -20,7 +20,8 @@ from linkfit.collision.geometry import (
     wide,
 )
 from linkfit.collision.solids import BOX, BRANCH, CYLINDER, TRIANGLES, Solids
-from linkfit.network.backends.simd.loops import helper, inlined
+from linkfit.collision.world import STACK
+from linkfit.network.backends.simd.loops import helper, inlined, inner
 
 _PRECISION = 2e-5  # Metres. A distance is at most this far below the truth.
 _UNIT = 1e-9  # Metres, in which a gap waits on the stack of integers.
@@ -255,3 +256,23 @@ def encloses(solids: Solids, solid: int, place: Point, leaks: int, stack: np.nda
         if leaks < 0:
             return False
     return True
+
+
+def enclosed(solids: Solids, solid: int, places: np.ndarray, leaks: int) -> np.ndarray:
+    """(rows,): `encloses` for each of the `places`."""
+    inside = np.zeros(len(places), bool)
+    _mark_inside(solids, solid, places.astype(float), leaks, inside, np.empty((STACK, 3), np.int64))
+    return inside
+
+
+@inner
+def _mark_inside(
+    solids: Solids,
+    solid: int,
+    places: np.ndarray,
+    leaks: int,
+    inside: np.ndarray,
+    stack: np.ndarray,
+) -> None:
+    for k in range(len(places)):
+        inside[k] = encloses(solids, solid, point(places[k]), leaks, stack)

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from linkfit.collision.arm import CoveredArm, PairRules
+from linkfit.collision.arm import CoveredArm
 from linkfit.collision.linkage import Linkage
+from linkfit.collision.rules import PairRules
 from linkfit.collision.shapes import Part, Shape
 from linkfit.collision.solids import NODE, SOLID, Solids, make_solids
 from linkfit.collision.world import BALL, PAIR

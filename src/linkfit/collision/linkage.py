@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linkfit.collision.world import BODY_ROWS
 from linkfit.network import Network
 
 
@@ -39,6 +40,14 @@ class Linkage:
     endless: np.ndarray
     #: The most by which any joint deflects for a unit of any other.
     slope: float = 0.0
+
+    def body_rows(self, q: np.ndarray) -> np.ndarray:
+        """(rows, bodies, BODY_ROWS): what `frames` says of each body at rest in postures `q`."""
+        rows, bodies = (
+            self.frames(interval=np.hstack([q, 0 * q, 0 * q]))["frames"],
+            len(self.mounts),
+        )
+        return rows[:, : bodies * BODY_ROWS].reshape(len(q), bodies, BODY_ROWS)
 
     def carriers(self, body: int) -> list[int]:
         """The body, and all those between it and the base."""

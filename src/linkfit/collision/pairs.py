@@ -1,25 +1,22 @@
-"""Choosing which parts to check against which, and making those pairs' arrays."""
+"""The arrays of the pairs that are checked, and the margin that each can keep."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
-from linkfit.collision.arm import BY_DESIGN, CoveredArm, PairRules
+from linkfit.collision.arm import CoveredArm
 from linkfit.collision.ball_tree import ball_tree, probes
 from linkfit.collision.cover import Cover
 from linkfit.collision.measure import measured
+from linkfit.collision.rules import BY_DESIGN, RESTING_GAP, PairRules, trial_postures
 from linkfit.collision.safe_ranges import with_safe_ranges
 from linkfit.collision.shapes import Part
 from linkfit.collision.solids import corner_marks
 from linkfit.collision.world import BALL, PAIR, PROBES
 
-_SAMPLES = 256
-_ALWAYS = 0.95  # A pair that touches in this share of random postures overlaps by design.
 _CLOSE_SHARE = 0.1  # Of a pair's free postures. So many do not come close by chance.
-_RESTING_GAP = 1e-3  # Metres. Parts of neighbouring bodies that rest so close are made to rub.
 _FAR = 0.25  # Metres. No margin between links is expected to be half as large.
 SCENE = -1
 
@@ -96,31 +93,16 @@ class PairMaker:
 def paired(arm: CoveredArm, covers: Mapping[int, Cover], rules: PairRules) -> CoveredArm:
     """With each body against the scene, and each part against all that the `rules` leave."""
     parts, linkage, maker = arm.parts, arm.linkage, PairMaker(arm, covers)
-    left_out, candidates = {}, []
-    for couple in combinations(range(len(parts)), 2):
-        inner, outer = sorted(couple, key=lambda k: len(linkage.carriers(parts[k].body)))
-        names = parts[inner].name, parts[outer].name
-        if parts[inner].body == parts[outer].body:
-            continue
-        if reason := rules.unchecked.get(frozenset(names)):
-            left_out[names] = reason
-        else:
-            candidates.append((inner, outer))
-
+    candidates, left_out = rules.candidates(linkage, parts)
     singles = maker.arm([maker.pair((outer,), inner) for inner, outer in candidates])
     groups, margins = defaultdict(list), defaultdict(list)
     for k, (inner, outer) in enumerate(candidates):
-        names = parts[inner].name, parts[outer].name
-        at_rest, *gaps = _sampled_gaps(singles, k)
-        adjacent = linkage.mounts[parts[outer].body].parent == parts[inner].body
-        jointed = adjacent or frozenset(names) in rules.jointed
-        rubs = jointed and at_rest < _RESTING_GAP and not set(names) <= set(rules.vouched)
-        may_overlap = rules.may_overlap is None or frozenset(names) in rules.may_overlap
-        if may_overlap and (rubs or np.quantile(gaps, _ALWAYS) == 0):
-            left_out[names] = BY_DESIGN
+        gaps = _sampled_gaps(singles, k)
+        if rules.by_design(linkage, parts[inner], parts[outer], gaps):
+            left_out[parts[inner].name, parts[outer].name] = BY_DESIGN
         else:
             groups[inner, parts[outer].body].append(outer)
-            margins[inner, parts[outer].body].append(_most_margin(np.array(gaps)))
+            margins[inner, parts[outer].body].append(_most_margin(gaps[1:]))
 
     pairs = []
     for body in sorted({part.body for part in parts} - {-1}, reverse=True):
@@ -163,8 +145,5 @@ def _most_margin(gaps: np.ndarray) -> float:
 
 def _sampled_gaps(arm: CoveredArm, pair: int) -> np.ndarray:
     """A pair's distance at rest, and then at random postures."""
-    lower, upper = arm.linkage.lower, arm.linkage.upper
-    q = np.random.default_rng(0).uniform(lower, upper, (1 + _SAMPLES, len(lower)))
-    q[0] = np.clip(0, lower, upper)
-    world = arm.world(arm.pairs[pair : pair + 1])._replace(refined=_RESTING_GAP)
-    return measured(arm, world, q, _FAR)[0]
+    world = arm.world(arm.pairs[pair : pair + 1])._replace(refined=RESTING_GAP)
+    return measured(arm, world, trial_postures(arm.linkage), _FAR)[0]

@@ -14,7 +14,7 @@ from linkfit.collision.measure import measured
 from linkfit.collision.pairs import SCENE, PairMaker
 from linkfit.collision.scene import FACES, FLOOR
 from linkfit.collision.solids import joined, make_solids
-from linkfit.collision.world import BODY_ROWS, PAIR, POSITION, REFINED, ROTATION
+from linkfit.collision.world import PAIR, POSITION, REFINED, ROTATION
 
 _SAMPLES = 64
 _STILL = 1e-9  # What rounding leaves of a coordinate that does not change.
@@ -56,9 +56,7 @@ class Walls:
     @cached_property
     def _level(self) -> np.ndarray:
         """(pairs, 3): whether no point of a pair's body can move along each axis."""
-        linkage, q = self._arm.linkage, self._postures
-        rows = linkage.frames(interval=np.hstack([q, 0 * q, 0 * q]))["frames"]
-        bodies = rows[:, : len(linkage.mounts) * BODY_ROWS].reshape(len(q), -1, BODY_ROWS)
+        bodies = self._arm.linkage.body_rows(self._postures)
         moves = np.ptp(bodies, axis=0) > _STILL
         turns = moves[:, ROTATION : ROTATION + 9].reshape(-1, 3, 3).any(axis=2)
         return ~(turns | moves[:, POSITION : POSITION + 3])[self._arm.pairs["body"]]

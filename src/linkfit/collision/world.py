@@ -99,7 +99,7 @@ PHASE, FRAMES = range(2)
 ROTATION, POSITION, SPEED, SPIN, TURNING, BODY_ROWS = 0, 9, 12, 15, 18, 19
 
 #: A tree of boxes is at most 64 deep, and one of balls 16, with three siblings waiting at each.
-_STACK = 256
+STACK = 256
 #: Intervals wait on a stack. Each of at most 24 sizes has under 24 of them there.
 _INTERVALS = 1024
 _CLOSE_LEAVES = 1024  # With more, a search of the whole solids is as quick.
@@ -143,7 +143,7 @@ def make_work(bodies: int, joints: int, meetings: int) -> Work:
         ports=np.array([address + inputs * row, 0, address + FRAMES * row, 0]),
         inputs=inputs,
         joints=joints,
-        stack=np.empty((_STACK, 3), np.int64),
+        stack=np.empty((STACK, 3), np.int64),
         near=np.empty((meetings + 1, 3), np.int64),
         gaps=aligned(GAP_ROWS * meetings),
         close=np.empty((_CLOSE_LEAVES, 4), np.int64),

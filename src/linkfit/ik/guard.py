@@ -25,7 +25,7 @@ class Guard:
         self._per_thread = local()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Guard, (self._robot, self.scene, self._threads)
+        return type(self), (self._robot, self.scene, self._threads)
 
     @cached_property
     def checker(self) -> "Checker":
@@ -73,13 +73,16 @@ class Guard:
         """
         listed = np.isfinite(branches).all(axis=2)
         between = np.empty((*listed.shape, 2), object)
-        between[listed] = self.checker.clearance(branches[listed], self._threads).between
+        between[listed] = self._between(branches[listed])
         chosen = np.zeros(len(branches), int)
         for row, (pairs, own) in enumerate(zip(between.tolist(), listed, strict=True)):
             counts = Counter(tuple(pair) for pair, real in zip(pairs, own, strict=True) if real)
             chosen[row] = pairs.index(list(counts.most_common(1)[0][0]))
         rows = np.arange(len(branches))
         return branches[rows, chosen], between[rows, chosen]
+
+    def _between(self, q: np.ndarray) -> np.ndarray:
+        return self.checker.clearance(q, self._threads).between
 
     def first_contact(self, q: np.ndarray) -> tuple[int, tuple[str, str]] | None:
         """The first of the rows `q` that straight motions cannot get to, and what touches."""

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from linkfit.collision.scene import Scene
 from linkfit.errors import LinkfitError, needs_collisions, warn
 from linkfit.ik import path
+from linkfit.ik.brief import BriefDriver, BriefGuard
 from linkfit.ik.drivers.batch import BatchDriver
 from linkfit.ik.engine import Engine
 from linkfit.ik.guard import Guard
@@ -62,13 +63,14 @@ class InverseKinematics:
         tolerance: tuple[float, float],
         threads: int | None,
         collisions: bool,
+        brief: bool = False,
     ) -> None:
         self.robot, self.encoding, self.proposer = robot, encoding, proposer
         self.position_tolerance, self.rotation_tolerance = tolerance
         self._arm = encoding.arm if encoding.arm.chain is robot.chain else Arm(robot.chain)
         self._names = robot.chain.joint_names
         self.collisions = collisions and robot.has_shapes
-        self._asked_for_collisions, self._threads = collisions, threads
+        self._asked_for_collisions, self._threads, self._brief = collisions, threads, brief
         self._drivers, self._rates = {}, dict[int, Network]()
         self._guarded: dict[Scene | None, dict[Task, BatchDriver]] = {}
         narrowed = (robot.soft_limits != [robot.lower, robot.upper]).any()
@@ -77,7 +79,13 @@ class InverseKinematics:
             engine = Engine(IKProblem(self._arm, task), tolerance, threads, soft_limits=soft)
             if proposer and encoding.serves(task):
                 engine = replace(engine, encoding=encoding, proposer=proposer)
-            self._drivers[task] = BatchDriver(engine)
+            self._drivers[task] = (BriefDriver if brief else BatchDriver)(engine)
+
+    def for_brief_job(self) -> "InverseKinematics":
+        # Only for one call on a batch of a few targets.
+        tolerance = self.position_tolerance, self.rotation_tolerance
+        how = tolerance, self._threads, self._asked_for_collisions
+        return InverseKinematics(self.robot, self.encoding, self.proposer, *how, brief=True)
 
     def __repr__(self) -> str:
         return f"InverseKinematics({self.robot!r}, {'learned' if self.proposer else 'not learned'})"
@@ -97,7 +105,8 @@ class InverseKinematics:
             check_scene(self.robot, scene, self._asked_for_collisions)
         drivers = self._guarded.get(scene)
         if drivers is None:
-            guard = Guard(self.robot, scene, self._threads)
+            kind = BriefGuard if self._brief and scene is None else Guard
+            guard = kind(self.robot, scene, self._threads)
             drivers = {task: driver.guarded(guard) for task, driver in self._drivers.items()}
             # Replaced whole, so that threads need no lock.
             self._guarded = dict([*self._guarded.items(), (scene, drivers)][-_SCENES_KEPT:])

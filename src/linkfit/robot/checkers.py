@@ -1,16 +1,18 @@
 """A robot's covered arm, and its checker for each scene."""
 
 from collections import Counter
-from collections.abc import Collection
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from linkfit.collision.arm import BY_DESIGN, CoveredArm, PairRules
+from linkfit.collision.arm import CoveredArm
+from linkfit.collision.bare import BareArm
 from linkfit.collision.checker import Checker
 from linkfit.collision.fitting import covered_arm, covers_of
+from linkfit.collision.rules import BY_DESIGN, PairRules
 from linkfit.collision.scene import Scene
 from linkfit.collision.shapes import Part, sphere
 from linkfit.errors import LinkfitError, unknown_name, warn
@@ -26,14 +28,28 @@ if TYPE_CHECKING:
 
 _LEAST_DRAW = 256
 _HOPELESS = 10_000  # If so many random postures all touch, the shapes are at fault.
+_Arm = TypeVar("_Arm", CoveredArm, BareArm)
 
 
-def _covered(
-    mechanism: Mechanism,
-    setup: Setup,
-    chain: Chain,
-    may_overlap: Collection[frozenset[str]] | None = None,
-) -> CoveredArm:
+def bare_arm(mechanism: Mechanism, setup: Setup, chain: Chain) -> BareArm:
+    for note in shape_notes(mechanism, setup):
+        warn(note)
+    return _made(BareArm, mechanism, setup, chain)
+
+
+def _made(make: Callable[..., _Arm], mechanism: Mechanism, setup: Setup, chain: Chain) -> _Arm:
+    """`make` takes a linkage, its parts and their rules."""
+    may_overlap = None
+    if (whole := unconfined(mechanism, setup)) is not setup:
+        # In a narrow range, a true collision may come in every posture.
+        arm = make(make_linkage(make_chain(mechanism, whole)), *_parts_and_rules(mechanism, whole))
+        may_overlap = {frozenset(names) for names, why in arm.left_out.items() if why == BY_DESIGN}
+    return make(make_linkage(chain), *_parts_and_rules(mechanism, setup, may_overlap))
+
+
+def _parts_and_rules(
+    mechanism: Mechanism, setup: Setup, may_overlap: Collection[frozenset[str]] | None = None
+) -> tuple[list[Part], PairRules]:
     parts = placed_parts(mechanism, setup)
     vouched, unchecked = set(), {}
     if mechanism.unchecked is not None:
@@ -45,8 +61,7 @@ def _covered(
         if joints <= 1 and not names <= vouched:
             unchecked.setdefault(names, "they are neighbours")
     unchecked |= dict.fromkeys(mechanism.excluded, "the MJCF file excludes them")
-    rules = PairRules(unchecked, vouched, joined.keys(), may_overlap)
-    return covered_arm(mechanism.name, make_linkage(chain), parts, rules)
+    return parts, PairRules(unchecked, vouched, joined.keys(), may_overlap)
 
 
 class Checkers:
@@ -55,12 +70,7 @@ class Checkers:
         self._by_scene: WeakKeyDictionary[Scene, Checker] = WeakKeyDictionary()
         self._walls: dict[Checker, Walls] = {}
         self._untold = shape_notes(mechanism, setup)
-        may_overlap = None
-        if (whole := unconfined(mechanism, setup)) is not setup:
-            # In a narrow range, a true collision may come in every posture.
-            left_out = _covered(mechanism, whole, make_chain(mechanism, whole)).left_out
-            may_overlap = {frozenset(names) for names, why in left_out.items() if why == BY_DESIGN}
-        self.arm = _covered(mechanism, setup, chain, may_overlap)
+        self.arm = _made(partial(covered_arm, mechanism.name), mechanism, setup, chain)
         self._alone = Checker(self.arm, self.arm.world(self.arm.self_pairs), (), chain.joint_names)
 
     def of(self, scene: Scene | None) -> Checker:

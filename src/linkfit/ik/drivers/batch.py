@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
-from types import ModuleType
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -42,14 +41,6 @@ _STAGE = np.dtype(
 )
 
 
-@cache
-def _loops() -> ModuleType:
-    """Numba takes half a second to import, which only a search should cost."""
-    from linkfit.ik.drivers import loops
-
-    return loops
-
-
 def _parts(rows: np.ndarray) -> Iterator[np.ndarray]:
     return (rows[first : first + _ROWS] for first in range(0, len(rows), _ROWS))
 
@@ -68,11 +59,11 @@ class BatchDriver:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Addresses mean nothing to another process."""
-        return BatchDriver, (self.engine, self.guard)
+        return type(self), (self.engine, self.guard)
 
     def guarded(self, guard: Guard) -> "BatchDriver":
         """This driver with a guard. The two share all that takes time to make."""
-        driver = BatchDriver(self.engine, guard)
+        driver = type(self)(self.engine, guard)
         driver.unguarded = self
         return driver
 
@@ -101,7 +92,9 @@ class BatchDriver:
         target, q, errors = self._room_for_one()
         out = q[None, None], errors[None], np.empty(1, _CODE), np.empty(1, _COUNT)
         rest = target.reshape(1, -1), self._no_near, out
-        return self._direct(_loops().search, (plan, cheap, starts), rest, [target], [q, errors])
+        return self._direct(
+            self._loop("search"), (plan, cheap, starts), rest, [target], [q, errors]
+        )
 
     @cached_property
     def near_one(self) -> Callable[[np.ndarray, Any], Any]:
@@ -109,12 +102,17 @@ class BatchDriver:
         (target, q, errors), near = self._room_for_one(), np.empty(self.arm.joints)
         out = q[None], errors[None], np.empty(1, _CODE)
         how, rest = (self._plan, self._near_rule), (target.reshape(1, -1), *[near[None]] * 2, out)
-        return self._direct(_loops().refine, how, rest, [target, near], [q, errors])
+        return self._direct(self._loop("refine"), how, rest, [target, near], [q, errors])
 
     def _room_for_one(self) -> _Arrays:
         task = self.engine.problem.task
         target = np.empty((4, 4) if task is Task.POSE else task.width)
         return target, np.empty(self.arm.joints), np.empty(2)
+
+    def _loop(self, name: str) -> Any:
+        from linkfit.ik.drivers import loops  # Numba takes half a second to import.
+
+        return getattr(loops, name)
 
     def _direct(
         self, loop: Any, how: _Arrays, rest: tuple[Any, ...], *ports: Sequence[np.ndarray]
@@ -195,7 +193,7 @@ class BatchDriver:
             how = engine.rule(reach, schedule.Roll.ANYWHERE), 0, np.empty(0)
         else:
             how = engine.rule(reach), engine.pull.kernel().address if engine.pull else 0, rest
-        return q[1 : 1 + _loops().follow(self._plan, *how, targets, q)]
+        return q[1 : 1 + self._loop("follow")(self._plan, *how, targets, q)]
 
     def polished(self, targets: np.ndarray, starts: np.ndarray, reach: float) -> np.ndarray:
         """The answer within `reach` of each of the `starts`, or NaN."""
@@ -311,15 +309,15 @@ class BatchDriver:
         block = _BLOCK if wanted == 1 else _BLOCK // 8
         if rows <= block:
             guard = self.guard.ports() if self.guard else _NO_GUARD
-            return out, _loops().search(*how, guard, targets, near, out)
+            return out, self._loop("search")(*how, guard, targets, near, out)
         # Long blocks for a long batch, so that threads seldom meet in the allocator or in one page.
         block = min(max(block, rows // 16), 8 * block)
-        return out, self._in_blocks(_loops().search, how, (targets, near), out, block)
+        return out, self._in_blocks(self._loop("search"), how, (targets, near), out, block)
 
     def _refine(
         self, targets: np.ndarray, starts: np.ndarray, near: np.ndarray, rule: np.ndarray
     ) -> Answers:
-        rows, refine, how = len(targets), _loops().refine, (self._plan, rule)
+        rows, refine, how = len(targets), self._loop("refine"), (self._plan, rule)
         out = np.empty(starts.shape), np.empty((rows, 2)), np.empty(rows, _CODE)
         if rows <= _BLOCK:
             guard = self.guard.ports() if self.guard else _NO_GUARD
@@ -347,7 +345,7 @@ class BatchDriver:
 
     @cached_property
     def unguarded(self) -> "BatchDriver":
-        return BatchDriver(self.engine) if self.guard else self
+        return type(self)(self.engine) if self.guard else self
 
     @cached_property
     def winding(self) -> "BatchDriver":
@@ -355,12 +353,12 @@ class BatchDriver:
         if self.guard:
             return self.unguarded.winding
         if (self.arm.free & (self.arm.span < np.inf)).any():
-            return BatchDriver(self.engine.without_limits(self.arm.free))
+            return type(self)(self.engine.without_limits(self.arm.free))
         return self
 
     @cached_property
     def _unlimited(self) -> "BatchDriver | None":
-        return BatchDriver(self.engine.unlimited) if self.engine.unlimited else None
+        return type(self)(self.engine.unlimited) if self.engine.unlimited else None
 
     @cached_property
     def _for_one(self) -> _Arrays:

@@ -1,9 +1,8 @@
 """The batch driver's inner loops, which Numba compiles once for all robots.
 
 A search works through its stages, a block of targets at a time. Each stage makes jobs of (target,
-start), takes rough steps on them, polishes those that arrive, and keeps the new answers. Numba
-renews its cache only when this file changes, so all its loops are here. The constants that it
-imports are compiled in: after changing one, delete that cache.
+start), takes rough steps on them, polishes those that arrive, and keeps the new answers. A
+brief job interprets these loops, so they must mean the same in Python.
 
 A `guard` is the address of the kernel that tests for contact, or 0 for no test, and then what that
 kernel takes as its last port.
@@ -12,6 +11,7 @@ Lists are gathered by `count += condition`, because the processor could not pred
 """
 
 from collections import namedtuple
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -115,14 +115,14 @@ def _known(plan: np.void, w: _Work, q: np.ndarray, row: int, radius: float) -> b
 
 
 @_inlined
-def _marks(plan: np.void, q: np.ndarray) -> int:
+def _marks(plan: np.void, q: np.ndarray) -> Any:
     """One or two of 64 bits, by the sum of two joints. Duplicates always share a bit.
 
     This only saves time: most answers are seen to be new with no call of `_among`.
     """
-    angle, bits = q[plan["joints"] // 2 - 1] + q[plan["joints"] - 1], 0
+    angle, bits = q[plan["joints"] // 2 - 1] + q[plan["joints"] - 1], np.int64(0)
     for shift in (-2 * MERGE, 2 * MERGE):
-        bits |= 1 << (int(np.floor((angle + shift) * (32 / np.pi))) & 63)
+        bits |= np.int64(1) << (int(np.floor((angle + shift) * (32 / np.pi))) & 63)
     return bits
 
 

@@ -15,7 +15,7 @@ from linkfit.network.backends.tape import record
 from linkfit.storage.cache import cache_folder, read_cached, write_cached
 
 _CACHED_KERNELS = 2000  # Bounds the folder. Past this, the older half is deleted.
-_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
+SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
 _LOCK = threading.RLock()
 
 
@@ -74,7 +74,7 @@ def load(key: str, assembly: Callable[[], str]) -> Kernel:
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         address = engine.get_function_address("kernel")
-    return Kernel(address, _SIGNATURE(address), engine)
+    return Kernel(address, SIGNATURE(address), engine)
 
 
 def compile_graph(
