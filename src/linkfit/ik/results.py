@@ -194,8 +194,8 @@ class Solved(Solution):
     solved: Any = np.True_
     _batch, _explain, _threads = (), None, 1
 
-    def __init__(self, problem: IKProblem, q: np.ndarray, errors: np.ndarray) -> None:
-        self._problem, self.q, self._errors = problem, q, errors
+    def __init__(self, problem: IKProblem, found: tuple[np.ndarray, np.ndarray]) -> None:
+        self._problem, (self.q, self._errors) = problem, found
 
     def __repr__(self) -> str:
         return f"Solution(1 of 1 solved, q of shape {self.q.shape})"

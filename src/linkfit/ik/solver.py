@@ -73,6 +73,7 @@ class InverseKinematics:
         self._asked_for_collisions, self._threads, self._brief = collisions, threads, brief
         self._drivers, self._rates = {}, dict[int, Network]()
         self._guarded: dict[Scene | None, dict[Task, BatchDriver]] = {}
+        self._for_shape: dict[tuple[int, ...], BatchDriver] = {}
         narrowed = (robot.soft_limits != [robot.lower, robot.upper]).any()
         soft = robot.soft_limits if narrowed else None
         for task in Task:
@@ -112,6 +113,14 @@ class InverseKinematics:
             self._guarded = dict([*self._guarded.items(), (scene, drivers)][-_SCENES_KEPT:])
         return drivers[task]
 
+    def _driver_for_one(self, shape: tuple[int, ...], scene: Scene | None) -> BatchDriver | None:
+        if shape not in _ONE_TARGET:
+            return None
+        driver = self._driver(_ONE_TARGET[shape], scene)
+        if scene is None:
+            self._for_shape[shape] = driver
+        return driver
+
     def solve(
         self,
         targets: Any,
@@ -132,11 +141,14 @@ class InverseKinematics:
             return self._solve_within(targets, near, direction, device, scene, max_step)
         if device != "cpu" and cuda.is_cuda(device):
             return self._on_gpu(targets, near, direction, scene, every=False)
-        if type(targets) is np.ndarray and direction is None and targets.shape in _ONE_TARGET:
-            driver = self._driver(_ONE_TARGET[targets.shape], scene)
-            found = driver.first_of_one(targets) if near is None else driver.near_one(targets, near)
-            if found and found[1][0] >= 0:
-                return Solved(driver.engine.problem, *found)
+        if type(targets) is np.ndarray and direction is None:
+            driver = self._for_shape.get(targets.shape) if scene is None else None
+            if driver := driver or self._driver_for_one(targets.shape, scene):
+                found = (
+                    driver.first_of_one(targets) if near is None else driver.near_one(targets, near)
+                )
+                if found and found[1][0] >= 0:
+                    return Solved(driver.engine.problem, found)
         asked = read_targets(targets, direction)
         anchors = None
         if near is not None:

@@ -195,7 +195,8 @@ class Network:
             first, *others = self(**given).values()
             return (first, *others) if others else first
 
-        return self._direct(usual=(None, "cpu"), otherwise=general)
+        single = self.kernel(lanes=1).address  # The builtin keeps `general`, and so this network.
+        return self._direct(usual=(None, "cpu"), otherwise=general, single=single)
 
     @cached_property
     def _plain(self) -> Callable[..., Any]:

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from linkfit.ik import decisions, schedule, steps
-from linkfit.ik.engine import Engine, Search
+from linkfit.ik.drivers.tables import Tables
+from linkfit.ik.engine import Engine
 from linkfit.ik.guard import Guard
-from linkfit.ik.problem import MAX_JOINTS, Task
+from linkfit.ik.problem import Task
 from linkfit.ik.results import Answers, no_pairs
 from linkfit.ik.status import Status
 from linkfit.network import Network
-from linkfit.network.backends.simd import batches, dense
+from linkfit.network.backends.simd import batches
 
 _Arrays = tuple[np.ndarray, ...]
 
@@ -25,20 +26,6 @@ _CODE, _COUNT = np.dtype(np.uint8), np.dtype(np.int64)
 _NOT_FOUND, _NOT_AS_TURNED = Status.NOT_FOUND.code, Status.ORIENTATION_NOT_REACHED.code
 _NO_GUARD = np.zeros(2, np.int64)
 _AS_CLOSE = 1.0001  # Descents that stop at the same place differ by less than this factor.
-
-#: An engine as the compiled loops read it: the addresses of its kernels, its sizes and its tables.
-_PLAN = np.dtype(
-    [(kernel, "i8") for kernel in ("screen", "polish", "judge", "separation", "twin")]
-    + [(kernel, "i8") for kernel in ("rough", "soft_rough")]
-    + [(size, "i8") for size in ("joints", "aim", "features", "room")]
-    + [(for_nets, "i8") for for_nets in ("dense", "decode", "proposed", "widest")]
-    + [(per_net, "i8", 2) for per_net in ("order", "weights", "layers", "heads")]
-    + [("widths", "i8", (2, 8)), ("risk_by_count", "i8", schedule.ROOM + 1)]
-    + [("tolerance", "f8", 2), ("home", "f8", MAX_JOINTS)]
-)
-_STAGE = np.dtype(
-    [(name, "i8") for name in schedule.Stage._fields[:-1]] + [("rule", "f8", steps.RULE)]
-)
 
 
 def _parts(rows: np.ndarray) -> Iterator[np.ndarray]:
@@ -55,7 +42,6 @@ class BatchDriver:
         self.engine, self.guard, self.arm = engine, guard, engine.problem.arm
         self._near_rule, self._any_rule = engine.rule(schedule.NEAR), engine.rule()
         self._no_near = np.empty((0, self.arm.joints))
-        self._alive: list[object] = []  # What plans hold the addresses of, whichever thread asked.
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Addresses mean nothing to another process."""
@@ -87,7 +73,7 @@ class BatchDriver:
     @cached_property
     def first_of_one(self) -> Callable[[np.ndarray], Any]:
         """The short way from one target to `q` and its errors, which are NaN if it takes more."""
-        plan, stages, starts = self._for_one
+        plan, stages, starts = self._single.for_one
         cheap = stages[: np.count_nonzero(np.cumsum(stages["starts"]) <= schedule.MAX_STARTS)]
         target, q, errors = self._room_for_one()
         out = q[None, None], errors[None], np.empty(1, _CODE), np.empty(1, _COUNT)
@@ -101,7 +87,10 @@ class BatchDriver:
         """The same, by a polish from `near`."""
         (target, q, errors), near = self._room_for_one(), np.empty(self.arm.joints)
         out = q[None], errors[None], np.empty(1, _CODE)
-        how, rest = (self._plan, self._near_rule), (target.reshape(1, -1), *[near[None]] * 2, out)
+        how, rest = (
+            (self._single.plan, self._near_rule),
+            (target.reshape(1, -1), *[near[None]] * 2, out),
+        )
         return self._direct(self._loop("refine"), how, rest, [target, near], [q, errors])
 
     def _room_for_one(self) -> _Arrays:
@@ -120,21 +109,22 @@ class BatchDriver:
         from linkfit.network.backends.simd.held import direct_loop
 
         contact = self.guard.new_kernel() if self.guard else None
-        arguments = (*how, contact.ports if contact else _NO_GUARD, *rest)
+        work = self._single.new_work(how[0], 1)
+        arguments = (*how, work, contact.ports if contact else _NO_GUARD, *rest)
         return direct_loop(loop, arguments, ports[0], ports[1], owner=(self, contact))
 
     def first(self, targets: np.ndarray) -> Answers:
         """The first answer that the stages find for each target."""
         if len(targets) >= _LONG_BATCH and self.guard and self.guard.gains_by_covers:
             return self._first_by_covers(self.guard, targets)
-        return self._one(self._for_one, targets, self._no_near)
+        return self._one(self._tables.for_one, targets, self._no_near)
 
     def _first_by_covers(self, guard: Guard, targets: np.ndarray) -> Answers:
         """Try the early starts one at a time, and test each one's answers together, by the covers.
 
         The targets that are left get the whole search and the exact test, so that none is lost.
         """
-        plan, stages, starts = self._for_one
+        plan, stages, starts = self._tables.for_one
         early = schedule.early_starts(self.engine.for_one.stages)
         first, *others = ((plan, np.array([stage], stages.dtype), starts) for stage in early)
         found = self.unguarded._one(first, targets, self._no_near)
@@ -143,7 +133,7 @@ class BatchDriver:
             again = self.unguarded._one(how, targets[rows], self._no_near)
             found.update(rows, again)
             rows = rows[guard.covers_touch(again.q)]
-        found.update(rows, self._one(self._for_one, targets[rows], self._no_near))
+        found.update(rows, self._one(self._tables.for_one, targets[rows], self._no_near))
         return found
 
     def every(
@@ -151,7 +141,7 @@ class BatchDriver:
     ) -> tuple[Answers, np.ndarray]:
         """All answers (rows, BRANCHES, joints), on the turns nearest `near`, and their count."""
         near = self._no_near if near is None else near
-        out, failures = self._search(self._for_all, targets, near, schedule.BRANCHES)
+        out, failures = self._search(self._tables.for_all, targets, near, schedule.BRANCHES)
         q, errors, codes, counts = out
         return Answers(q, errors, codes, failures), counts
 
@@ -193,7 +183,8 @@ class BatchDriver:
             how = engine.rule(reach, schedule.Roll.ANYWHERE), 0, np.empty(0)
         else:
             how = engine.rule(reach), engine.pull.kernel().address if engine.pull else 0, rest
-        return q[1 : 1 + self._loop("follow")(self._plan, *how, targets, q)]
+        plan = self._tables.plan
+        return q[1 : 1 + self._loop("follow")(plan, *how, self._tables.work(plan), targets, q)]
 
     def polished(self, targets: np.ndarray, starts: np.ndarray, reach: float) -> np.ndarray:
         """The answer within `reach` of each of the `starts`, or NaN."""
@@ -222,7 +213,7 @@ class BatchDriver:
         spare_joints = self.arm.joints - engine.problem.rank
         if found.failures and self.guard and self.guard.scene and spare_joints > 1:
             rows = np.flatnonzero(found.codes == _NOT_FOUND)
-            found.update(rows, self._one(self.unguarded._in_clutter, targets[rows], anchors[rows]))
+            found.update(rows, self._one(self._tables.in_clutter, targets[rows], anchors[rows]))
 
     def explained(self, targets: np.ndarray, codes: np.ndarray) -> Answers:
         """For targets with no answer: the closest configurations, their errors, and the causes."""
@@ -308,8 +299,7 @@ class BatchDriver:
         out = np.empty((rows, wanted, n)), np.empty((rows, 2)), codes, counts
         block = _BLOCK if wanted == 1 else _BLOCK // 8
         if rows <= block:
-            guard = self.guard.ports() if self.guard else _NO_GUARD
-            return out, self._loop("search")(*how, guard, targets, near, out)
+            return out, self._loop("search")(*how, *self._own(how[0]), targets, near, out)
         # Long blocks for a long batch, so that threads seldom meet in the allocator or in one page.
         block = min(max(block, rows // 16), 8 * block)
         return out, self._in_blocks(self._loop("search"), how, (targets, near), out, block)
@@ -317,12 +307,15 @@ class BatchDriver:
     def _refine(
         self, targets: np.ndarray, starts: np.ndarray, near: np.ndarray, rule: np.ndarray
     ) -> Answers:
-        rows, refine, how = len(targets), self._loop("refine"), (self._plan, rule)
+        rows, refine, how = len(targets), self._loop("refine"), (self._tables.plan, rule)
         out = np.empty(starts.shape), np.empty((rows, 2)), np.empty(rows, _CODE)
         if rows <= _BLOCK:
-            guard = self.guard.ports() if self.guard else _NO_GUARD
-            return Answers(*out, refine(*how, guard, targets, starts, near, out))
+            return Answers(*out, refine(*how, *self._own(how[0]), targets, starts, near, out))
         return Answers(*out, self._in_blocks(refine, how, (targets, starts, near), out, _BLOCK))
+
+    def _own(self, plan: np.ndarray) -> tuple[Any, ...]:
+        """This thread's workspace and guard."""
+        return self._tables.work(plan), self.guard.ports() if self.guard else _NO_GUARD
 
     def _in_blocks(
         self,
@@ -337,8 +330,8 @@ class BatchDriver:
 
         def work(start: int, stop: int) -> None:
             part = tuple(array[start:stop] for array in out)
-            guard = self.guard.ports() if self.guard else _NO_GUARD
-            failures.append(loop(*how, guard, *(array[start:stop] for array in inputs), part))
+            rows = (array[start:stop] for array in inputs)
+            failures.append(loop(*how, *self._own(how[0]), *rows, part))
 
         batches.in_blocks(work, len(out[0]), block, self.engine.threads)
         return sum(failures)
@@ -361,62 +354,13 @@ class BatchDriver:
         return type(self)(self.engine.unlimited) if self.engine.unlimited else None
 
     @cached_property
-    def _for_one(self) -> _Arrays:
-        return self.unguarded._for_one if self.guard else self._tables(self.engine.for_one)
+    def _tables(self) -> Tables:
+        return self.unguarded._tables if self.guard else Tables(self.engine)
 
     @cached_property
-    def _for_all(self) -> _Arrays:
-        return self.unguarded._for_all if self.guard else self._tables(self.engine.for_all)
-
-    @cached_property
-    def _in_clutter(self) -> _Arrays:
-        plan, stages, _ = self._tables(
-            Search(schedule.stages_in_clutter(self.engine.tolerance), {})
-        )
-        return plan, stages, self.arm.spread_starts(schedule.CLUTTER_STARTS)
-
-    def _address(self, network: Network, bits: int = 64) -> int:
-        self._alive.append(network)
-        return network.kernel(bits).address
-
-    @cached_property
-    def _plan(self) -> np.ndarray:
-        """All that a polish needs."""
-        if self.guard:
-            return self.unguarded._plan
-        engine, plan = self.engine, np.zeros(1, _PLAN)
-        for name in ("screen", "polish", "judge"):
-            plan[name] = self._address(getattr(engine, name))
-        plan["joints"], plan["aim"] = self.arm.joints, steps.aim_width(engine.problem)
-        plan["features"] = engine.screen.outputs["row"][0] - len(decisions.HEADER) - plan["aim"]
-        plan["tolerance"], plan["home"][0, : self.arm.joints] = engine.tolerance, self.arm.home
-        return plan
-
-    def _tables(self, search: Search) -> _Arrays:
-        """The plan, the stages and the fixed starts of a search."""
-        engine, plan = self.engine, self._plan.copy()
-        plan["rough"], plan["room"] = self._address(engine.rough, 32), 1
-        if engine.soft_rough:
-            plan["soft_rough"] = self._address(engine.soft_rough, 32)
-        plan["risk_by_count"] = schedule.risk_by_count(engine.problem.paired)
-        if search.separation:
-            plan["separation"], plan["room"] = self._address(search.separation), schedule.ROOM
-        if search.twin:
-            plan["twin"] = self._address(search.twin)
-        for source, order in search.orders.items():
-            assert engine.encoding
-            net = engine.nets[source]
-            weights, widths = dense.pack(net.layers)
-            self._alive += [weights, kernel := dense.kernel()]
-            plan["dense"], plan["proposed"] = kernel.address, engine.encoding.joints
-            plan["decode"] = self._address(engine.encoding.decoder, 32)
-            plan["widest"] = max(plan["widest"][0], widths.max())
-            plan["order"][0, source] = self._address(order, 32)
-            plan["heads"][0, source] = engine.encoding.heads(net)
-            plan["weights"][0, source] = weights.ctypes.data
-            plan["layers"][0, source] = len(net.layers)
-            plan["widths"][0, source, : len(widths)] = widths
-        return plan, np.array(search.stages, _STAGE), engine.starts
+    def _single(self) -> Tables:
+        """For one target, which would only wait for other lanes to be filled."""
+        return self.unguarded._single if self.guard else Tables(self.engine, lanes=1)
 
 
 def _least(rows: np.ndarray, distances: np.ndarray, targets: int, count: int) -> np.ndarray:

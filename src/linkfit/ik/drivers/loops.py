@@ -10,19 +10,17 @@ kernel takes as its last port.
 Lists are gathered by `count += condition`, because the processor could not predict an `if` there.
 """
 
-from collections import namedtuple
 from typing import Any
 
 import numpy as np
 from numba import njit
 
 from linkfit.ik.decisions import ACCEPTED, HEADER, NO_HEAD, RISK, SEEK_TWIN, STATUS, SWIVEL, VERDICT
+from linkfit.ik.drivers.tables import BLOCK, Work
 from linkfit.ik.redundancy import PULLS
 from linkfit.ik.schedule import (
     BRANCHES,
-    MAX_STARTS,
     MERGE,
-    ROOM,
     ROUGH_MERGE,
     Ending,
     Risk,
@@ -32,16 +30,15 @@ from linkfit.ik.schedule import (
 from linkfit.ik.status import Status
 from linkfit.ik.steps import AGE, POSITION_ERROR, STATE
 from linkfit.network.backends.simd.dense import ROWS
-from linkfit.network.backends.simd.loops import compiled, dense, iterate, run
+from linkfit.network.backends.simd.loops import dense, inner, iterate, run
 
 _SOLVED, _NOT_FOUND = Status.SOLVED.code, Status.NOT_FOUND.code
 _ARRIVED, _FIXED, _LOW = int(Ending.ARRIVED), int(Source.FIXED), int(Risk.LOW)
 _HEADER, _STATE, _VERDICT = len(HEADER), len(STATE), len(VERDICT)
 _SOFT = Rule._fields.index("soft")
-_BLOCK, _JOBS = 256, 4096  # Targets and jobs at a time, so that they stay in the cache.
 _ANY_STEPS = 1000  # The steps count their own.
 
-#: For helpers that allocate nothing. A real call would copy all the workspace's views to the stack,
+#: A real call would copy all the workspace's views to the stack,
 #: which makes one pose a tenth slower.
 _inlined = njit(
     forceinline=True,
@@ -51,30 +48,9 @@ _inlined = njit(
     no_cfunc_wrapper=True,
 )
 
-_Work = namedtuple("_Work", "seen rough fine buffers found gaps jobs rows ports")
 _ROUGH_OWNER, _FINE_OWNER, _ACTIVE = range(3)  # The rows of `jobs`.
 _COUNT, _FREE, _RISK, _MARKS, _PENDING = range(5)  # The rows of `rows`.
 _TOUCHES, _AT_VERDICT = -_VERDICT - 1, -_VERDICT  # The last columns of a fine job.
-
-
-@compiled
-def _workspace(plan: np.void, targets: np.ndarray, room: int, jobs: int, widest: int) -> _Work:
-    """A rough job is state, aim, done, head. A fine job is state, target, near, done, verdict.
-
-    Once a fine job is judged, whether it touches anything takes the place of `done`.
-    """
-    n, rows = plan["joints"], min(len(targets), _BLOCK)
-    return _Work(
-        seen=np.empty((rows, _HEADER + plan["aim"] + plan["features"])),
-        rough=np.empty((jobs, n + 2 + plan["aim"] + 1 + 2 * plan["proposed"] + 1), np.float32),
-        fine=np.empty((jobs, n + _STATE + targets.shape[1] + n + 1 + _VERDICT)),
-        buffers=np.empty((2, (rows + ROWS) * widest), np.float32),
-        found=np.empty((rows * room, n + _STATE)),
-        gaps=np.empty((max(MAX_STARTS, ROOM), 1)),
-        jobs=np.empty((3, jobs), np.int64),
-        rows=np.empty((5, rows), np.int64),
-        ports=np.empty(12, np.int64),
-    )
 
 
 @_inlined
@@ -90,7 +66,7 @@ def _share(ports: np.ndarray, port: int, values: np.ndarray) -> None:
 
 
 @_inlined
-def _separations(plan: np.void, w: _Work, q: np.ndarray, others: np.ndarray) -> None:
+def _separations(plan: np.void, w: Work, q: np.ndarray, others: np.ndarray) -> None:
     """Put the separation of `q` from each of `others` into `gaps`."""
     _share(w.ports, 0, q)
     _point(w.ports, 1, others, 0)
@@ -99,7 +75,7 @@ def _separations(plan: np.void, w: _Work, q: np.ndarray, others: np.ndarray) -> 
 
 
 @_inlined
-def _among(plan: np.void, w: _Work, q: np.ndarray, others: np.ndarray, radius: float) -> bool:
+def _among(plan: np.void, w: Work, q: np.ndarray, others: np.ndarray, radius: float) -> bool:
     _separations(plan, w, q, others)
     close = False
     for k in range(len(others)):
@@ -108,7 +84,7 @@ def _among(plan: np.void, w: _Work, q: np.ndarray, others: np.ndarray, radius: f
 
 
 @_inlined
-def _known(plan: np.void, w: _Work, q: np.ndarray, row: int, radius: float) -> bool:
+def _known(plan: np.void, w: Work, q: np.ndarray, row: int, radius: float) -> bool:
     """Whether `q` is within `radius` of an answer that a target already has."""
     first = row * plan["room"]
     return _among(plan, w, q, w.found[first : first + w.rows[_COUNT, row]], radius)
@@ -127,7 +103,7 @@ def _marks(plan: np.void, q: np.ndarray) -> Any:
 
 
 @_inlined
-def _screen(plan: np.void, w: _Work, targets: np.ndarray, near: np.ndarray) -> None:
+def _screen(plan: np.void, w: Work, targets: np.ndarray, near: np.ndarray) -> None:
     _point(w.ports, 0, targets, 0)
     if len(near):
         _point(w.ports, 1, near, 0)
@@ -139,7 +115,7 @@ def _screen(plan: np.void, w: _Work, targets: np.ndarray, near: np.ndarray) -> N
 
 
 @_inlined
-def _propose(plan: np.void, w: _Work, stage: np.void, rows: np.ndarray) -> int:
+def _propose(plan: np.void, w: Work, stage: np.void, rows: np.ndarray) -> int:
     """Make a rough job of each head that the stage asks for. Returns how many."""
     net, m, features = stage["source"], plan["proposed"], plan["features"]
     widths, heads = plan["widths"][net, : plan["layers"][net] + 1], plan["heads"][net]
@@ -172,7 +148,7 @@ def _propose(plan: np.void, w: _Work, stage: np.void, rows: np.ndarray) -> int:
 
 
 @_inlined
-def _start_from(w: _Work, starts: np.ndarray, rows: np.ndarray) -> int:
+def _start_from(w: Work, starts: np.ndarray, rows: np.ndarray) -> int:
     jobs = 0
     for row in rows:
         for k in range(len(starts)):
@@ -184,7 +160,7 @@ def _start_from(w: _Work, starts: np.ndarray, rows: np.ndarray) -> int:
 
 
 @_inlined
-def _take_rough_steps(plan: np.void, w: _Work, kernel: int, jobs: int) -> int:
+def _take_rough_steps(plan: np.void, w: Work, kernel: int, jobs: int) -> int:
     """Run the rough jobs, and make a fine job of each that arrives somewhere new."""
     n, aim, active = plan["joints"], plan["aim"], w.jobs[_ACTIVE]
     at_aim, at_done = n + 2, n + 2 + aim
@@ -223,7 +199,7 @@ def _take_rough_steps(plan: np.void, w: _Work, kernel: int, jobs: int) -> int:
 
 @_inlined
 def _polish(
-    plan: np.void, w: _Work, jobs: int, targets: np.ndarray, near: np.ndarray, rule: np.ndarray
+    plan: np.void, w: Work, jobs: int, targets: np.ndarray, near: np.ndarray, rule: np.ndarray
 ) -> None:
     """Polish and judge the fine jobs. `near` has a row for each target, or none for home."""
     n, width = plan["joints"], targets.shape[1]
@@ -248,7 +224,7 @@ def _polish(
 
 
 @_inlined
-def _test_contact(guard: np.ndarray, w: _Work, jobs: int) -> None:
+def _test_contact(guard: np.ndarray, w: Work, jobs: int) -> None:
     at_touches = w.fine.shape[1] + _TOUCHES
     if guard[0]:
         _point(w.ports, 0, w.fine, 0)
@@ -261,7 +237,7 @@ def _test_contact(guard: np.ndarray, w: _Work, jobs: int) -> None:
 
 
 @_inlined
-def _keep(plan: np.void, w: _Work, jobs: int) -> int:
+def _keep(plan: np.void, w: Work, jobs: int) -> int:
     """Keep the fine jobs that are new answers. Those that may have a twin move to the front.
 
     A search for all keeps the first answers that touch too, since they show which branches are
@@ -296,7 +272,7 @@ def _keep(plan: np.void, w: _Work, jobs: int) -> int:
 
 
 @_inlined
-def _guess_twins(plan: np.void, w: _Work, twins: int) -> int:
+def _guess_twins(plan: np.void, w: Work, twins: int) -> int:
     """Make a fine job of each guess across a singularity that no known answer explains."""
     n, jobs = plan["joints"], 0
     for port in range(2):
@@ -316,7 +292,7 @@ def _guess_twins(plan: np.void, w: _Work, twins: int) -> int:
 def _run_stage(
     plan: np.void,
     guard: np.ndarray,
-    w: _Work,
+    w: Work,
     stage: np.void,
     starts: np.ndarray,
     block: np.ndarray,
@@ -358,7 +334,7 @@ def _drop_contacts(plan: np.void, found: np.ndarray) -> None:
 
 
 @_inlined
-def _spread(plan: np.void, w: _Work, found: np.ndarray, wanted: int) -> None:
+def _spread(plan: np.void, w: Work, found: np.ndarray, wanted: int) -> None:
     """Move to the front the `wanted` answers that lie farthest apart, each picked greedily."""
     gap = plan["joints"] + AGE
     for other in range(len(found)):
@@ -374,11 +350,12 @@ def _spread(plan: np.void, w: _Work, found: np.ndarray, wanted: int) -> None:
             found[k, j], found[best, j] = found[best, j], found[k, j]
 
 
-@compiled
+@inner
 def search(
     plans: np.ndarray,
     stages: np.ndarray,
     starts: np.ndarray,
+    w: Work,
     guard: np.ndarray,
     targets: np.ndarray,
     near: np.ndarray,
@@ -390,10 +367,8 @@ def search(
     """
     q, errors, codes, counts = out
     plan, wanted, n, failures = plans[0], q.shape[1], q.shape[2], 0
-    jobs = min(MAX_STARTS * len(targets), _JOBS)
-    w = _workspace(plan, targets, plan["room"], jobs, plan["widest"])
-    for first in range(0, len(targets), _BLOCK):
-        block, block_near = targets[first : first + _BLOCK], near[first : first + _BLOCK]
+    for first in range(0, len(targets), BLOCK):
+        block, block_near = targets[first : first + BLOCK], near[first : first + BLOCK]
         _screen(plan, w, block, block_near)
         for row in range(len(block)):
             w.rows[_COUNT, row], w.rows[_FREE, row] = 0, 0
@@ -421,10 +396,11 @@ def search(
     return failures
 
 
-@compiled
+@inner
 def refine(
     plans: np.ndarray,
     rule: np.ndarray,
+    w: Work,
     guard: np.ndarray,
     targets: np.ndarray,
     starts: np.ndarray,
@@ -434,10 +410,8 @@ def refine(
     """Polish each target from its start. Returns the number of targets with no answer."""
     q, errors, codes = out
     plan, n, failures = plans[0], q.shape[1], 0
-    size = min(len(targets), _BLOCK)
-    w = _workspace(plan, targets, plan["room"], size, plan["widest"])
-    for first in range(0, len(targets), max(size, 1)):
-        block, origins, anchors = targets[first : first + size], starts[first:], near[first:]
+    for first in range(0, len(targets), BLOCK):
+        block, origins, anchors = targets[first : first + BLOCK], starts[first:], near[first:]
         _screen(plan, w, block, anchors)
         for row in range(len(block)):
             for j in range(n):
@@ -460,12 +434,13 @@ def refine(
     return failures
 
 
-@compiled
+@inner
 def follow(
     plans: np.ndarray,
     rule: np.ndarray,
     pull: int,
     rest: np.ndarray,
+    w: Work,
     targets: np.ndarray,
     q: np.ndarray,
 ) -> int:
@@ -475,8 +450,7 @@ def follow(
     each toward `rest`, or 0.
     """
     plan, n = plans[0], q.shape[1]
-    w = _workspace(plan, targets[:1], plan["room"], 1, plan["widest"])
-    state, first, done = w.fine[0], np.empty(n), np.empty(1)
+    state, first, done = w.fine[0], w.fine[1], w.gaps[0]
     w.jobs[_FINE_OWNER, 0] = 0
     for row in range(len(targets)):
         target, before, answer = targets[row : row + 1], q[row : row + 1], q[row + 1]

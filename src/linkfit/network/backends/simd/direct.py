@@ -20,7 +20,18 @@ from linkfit.network.backends.simd import jit
 
 _MOST_AXES, _MOST_PORTS = 4, 64
 #: A table has these words, then the usual objects, and then for each port `_PORT` words.
-_HEAD = ("kernel", "most_rows", "inputs", "outputs", "usual", "context", "array", "double", "new")
+_HEAD = (
+    "kernel",
+    "single",
+    "most_rows",
+    "inputs",
+    "outputs",
+    "usual",
+    "context",
+    "array",
+    "double",
+    "new",
+)
 _AXES, _BYTES, _SHAPE, _PORT = 0, 1, 2, 2 + _MOST_AXES
 #: Words past an object's head, as NumPy's `PyArrayObject_fields` has them. The head ends in a type.
 _TYPE, _DATA, _NDIM, _DIMENSIONS, _DESCR, _FLAGS = (
@@ -41,6 +52,7 @@ def direct(
     *,
     owner: object,
     most_rows: int = 0,
+    single: int = 0,
     context: int = 0,
     usual: Sequence[object] = (),
     otherwise: Callable[..., Any] = declined,
@@ -50,7 +62,7 @@ def direct(
     They are contiguous arrays of doubles. If the first has one batch axis, of up to `most_rows`,
     so have the outputs, and any other input may. The `usual` objects must follow them. Any other
     arguments go to `otherwise`. The word before the kernel's ports is its `context`, and its
-    `owner` is kept alive.
+    `owner` is kept alive. With no batch axis, the kernel `single` runs if there is one.
     """
     shapes = [*inputs, *outputs]
     if not inputs or len(shapes) > _MOST_PORTS or max(map(len, shapes)) > _MOST_AXES:
@@ -58,7 +70,16 @@ def direct(
     with _LOCK:
         new_array, as_builtin = _new_array(), _builtins()
     counts = map(len, (inputs, outputs, usual))
-    head = [kernel, most_rows, *counts, context, id(np.ndarray), id(np.dtype(float)), new_array]
+    head = [
+        kernel,
+        single or kernel,
+        most_rows,
+        *counts,
+        context,
+        id(np.ndarray),
+        id(np.dtype(float)),
+        new_array,
+    ]
     ports = [(len(s), 8 * prod(s), *s, *[0] * (_MOST_AXES - len(s))) for s in shapes]
     words = [*head, *map(id, usual), *(word for port in ports for word in port)]
     return as_builtin((np.array(words, np.int64), otherwise, usual, owner))
@@ -148,7 +169,8 @@ def _assembly() -> str:
             with alone:
                 w.put(last, 0, array)
     w.put(ports, -1, head["context"])
-    w.call(head["kernel"], ports, 0, rows)
+    kernel = w.builder.select(w.compare("==", batched, 0), head["single"], head["kernel"])
+    w.call(kernel, ports, 0, rows)
     w.give(w.word(last, 0))
 
     w.builder.position_at_end(w.unusual)
