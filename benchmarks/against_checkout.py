@@ -4,6 +4,7 @@ Each side is a process that has made the same calls ready. They then take turns,
 """
 
 import argparse
+import inspect
 import os
 import subprocess
 import sys
@@ -11,16 +12,23 @@ import tempfile
 import warnings
 from pathlib import Path
 
-from common import CACHE, HERE, Table, environment, seconds
+import numpy as np
+from common import CACHE, HERE, Table, environment, seconds, shared
 
 SLOWEST = 1.05
+
+
+def by_geometry(function):
+    """The keywords with which both sides do the same work, if one knows no collisions."""
+    return {"collisions": False} if "collisions" in inspect.signature(function).parameters else {}
 
 
 def arm_calls(name):
     import linkfit
 
-    robot = linkfit.load(name)
-    ik, q = linkfit.learn_ik(robot, threads=1), robot.random_configurations(100_000, 1)
+    robot, plain = linkfit.load(name), by_geometry(linkfit.learn_ik)
+    ik = linkfit.learn_ik(robot, threads=1, **plain)
+    q = np.random.default_rng(1).uniform(robot.lower, robot.upper, (100_000, len(robot.lower)))
     poses = robot.forward_kinematics(q)
     start, goal = (q[:2] + robot.lower + robot.upper) / 3
     calls = {
@@ -31,15 +39,13 @@ def arm_calls(name):
         "forward kinematics": lambda: robot.forward_kinematics(q, 1),
         "inverse dynamics": lambda: robot.inverse_dynamics(q, q, q, 1),
         "forward dynamics": lambda: robot.forward_dynamics(q, q, q, 1),
-        "plan, least time": lambda: linkfit.plan(robot, start, goal),
-        "plan, in a given time": lambda: linkfit.plan(robot, start, goal, duration=3.0),
+        "plan, least time": lambda: linkfit.plan(robot, start, goal, **plain),
+        "plan, in a given time": lambda: linkfit.plan(robot, start, goal, duration=6.0, **plain),
     }
     return {f"{name}: {what}": call for what, call in calls.items()}
 
 
 def job_calls():
-    import numpy as np
-
     import linkfit
     from linkfit.motion.shooter import Shooter
     from linkfit.vibration.modes import FrequencyResponse
@@ -70,13 +76,19 @@ def job_calls():
 
 
 def command_calls():
-    import numpy as np
-
     import linkfit
 
-    def command(words):
+    def command(words, variables=None):
         line = [sys.executable, "-m", "linkfit", *words.split()]
-        return lambda: subprocess.run(line, check=True, capture_output=True)
+        return lambda: subprocess.run(line, check=True, capture_output=True, env=variables)
+
+    def first_run(words):
+        def call():
+            with tempfile.TemporaryDirectory() as empty:
+                caches = {"LINKFIT_CACHE": empty, "NUMBA_CACHE_DIR": f"{empty}/loops"}
+                command(words, os.environ | caches)()
+
+        return call
 
     calls, robot = {}, linkfit.load("ur5e")
     for rows in (10, 100_000):
@@ -84,6 +96,15 @@ def command_calls():
         np.savetxt(f"q{rows}.csv", q, delimiter=",", header=header, comments="")
         calls[f"linkfit fk, {rows:,} rows"] = command(f"fk ur5e q{rows}.csv -o p{rows}.csv")
         calls[f"linkfit ik, {rows:,} rows"] = command(f"ik ur5e p{rows}.csv -o a{rows}.csv")
+    meshed = shared("meshed", "ur5e")
+    for what, arm in (
+        ("no shapes", shared("robots", "ur5e.urdf")),
+        ("built in", "ur5e"),
+        ("meshes", meshed / "ur_description/urdf/ur5e.urdf"),
+    ):
+        calls[f"first linkfit ik, {what}"] = first_run(
+            f"ik {arm} p10.csv -o a.csv --base base_link --tip tool0"
+        )
     return calls
 
 

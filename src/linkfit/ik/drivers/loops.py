@@ -30,7 +30,7 @@ from linkfit.ik.schedule import (
 from linkfit.ik.status import Status
 from linkfit.ik.steps import AGE, POSITION_ERROR, STATE
 from linkfit.network.backends.simd.dense import ROWS
-from linkfit.network.backends.simd.loops import dense, inner, iterate, run
+from linkfit.network.backends.simd.loops import copy, dense, inner, iterate, run
 
 _SOLVED, _NOT_FOUND = Status.SOLVED.code, Status.NOT_FOUND.code
 _ARRIVED, _FIXED, _LOW = int(Ending.ARRIVED), int(Source.FIXED), int(Risk.LOW)
@@ -121,8 +121,7 @@ def _propose(plan: np.void, w: Work, stage: np.void, rows: np.ndarray) -> int:
     widths, heads = plan["widths"][net, : plan["layers"][net] + 1], plan["heads"][net]
     for k in range(-(-len(rows) // ROWS) * ROWS):  # The kernel reads whole groups of rows.
         seen = w.seen[rows[min(k, len(rows) - 1)], _HEADER + plan["aim"] :]
-        for f in range(features):
-            w.buffers[0, k * features + f] = seen[f]
+        copy(w.buffers[0, k * features :], seen, features)
     half = dense(plan["dense"], w.ports, plan["weights"][net], widths, w.buffers, len(rows))
     for port in range(2):  # The order of the heads takes the place of their scores.
         w.ports[2 * port] = w.buffers[half].ctypes.data
@@ -136,8 +135,7 @@ def _propose(plan: np.void, w: Work, stage: np.void, rows: np.ndarray) -> int:
             count += outputs[place] != NO_HEAD
         for place in range(count):
             head, job = outputs[heads + 2 * m * chosen[place] :], w.rough[jobs, at_head:]
-            for j in range(2 * m):
-                job[j] = head[j]
+            copy(job, head, 2 * m)
             job[2 * m] = w.seen[rows[k], SWIVEL]
             w.jobs[_ROUGH_OWNER, jobs] = rows[k]
             jobs += 1
@@ -152,8 +150,7 @@ def _start_from(w: Work, starts: np.ndarray, rows: np.ndarray) -> int:
     jobs = 0
     for row in rows:
         for k in range(len(starts)):
-            for j in range(starts.shape[1]):
-                w.rough[jobs, j] = starts[k, j]
+            copy(w.rough[jobs], starts[k], starts.shape[1])
             w.jobs[_ROUGH_OWNER, jobs] = row
             jobs += 1
     return jobs
@@ -165,9 +162,7 @@ def _take_rough_steps(plan: np.void, w: Work, kernel: int, jobs: int) -> int:
     n, aim, active = plan["joints"], plan["aim"], w.jobs[_ACTIVE]
     at_aim, at_done = n + 2, n + 2 + aim
     for job in range(jobs):
-        ours, theirs = w.rough[job, at_aim:], w.seen[w.jobs[_ROUGH_OWNER, job], _HEADER:]
-        for j in range(aim):
-            ours[j] = theirs[j]
+        copy(w.rough[job, at_aim:], w.seen[w.jobs[_ROUGH_OWNER, job], _HEADER:], aim)
         w.rough[job, n + AGE], active[job] = 0, job
     for port, column in enumerate((0, at_aim, 0, at_done)):
         _point(w.ports, port, w.rough, column)
@@ -180,12 +175,11 @@ def _take_rough_steps(plan: np.void, w: Work, kernel: int, jobs: int) -> int:
     for k in range(arrived):
         job = active[k]
         row, q = w.jobs[_ROUGH_OWNER, job], w.fine[kept]
-        for j in range(n):
-            q[j] = w.rough[job, j]
+        copy(q, w.rough[job], n)
         if plan["room"] > 1:
             if row != last_row:
                 first, last_row, marks = kept, row, w.rows[_MARKS, row]
-            own = _marks(plan, q)
+            own = _marks(plan, w.rough[job])
             if marks & own and (
                 _among(plan, w, q, w.fine[first:kept], ROUGH_MERGE)
                 or _known(plan, w, q, row, ROUGH_MERGE)
@@ -206,12 +200,11 @@ def _polish(
     at_target, at_near, at_done = n + _STATE, n + _STATE + width, 2 * n + _STATE + width
     for job in range(jobs):
         row = w.jobs[_FINE_OWNER, job]
-        ours, theirs = w.fine[job, at_target:], targets[row]
-        for j in range(width):
-            ours[j] = theirs[j]
-        ours = w.fine[job, at_near:]
-        for j in range(n):
-            ours[j] = near[row, j] if len(near) else plan["home"][j]
+        copy(w.fine[job, at_target:], targets[row], width)
+        if len(near):
+            copy(w.fine[job, at_near:], near[row], n)
+        else:
+            copy(w.fine[job, at_near:], plan["home"], n)
         w.fine[job, n + AGE], w.jobs[_ACTIVE, job] = 0, job
     for port, column in enumerate((0, at_target, at_near, 0, 0, at_done)):
         _point(w.ports, port, w.fine, column)
@@ -257,8 +250,7 @@ def _keep(plan: np.void, w: Work, jobs: int) -> int:
                 continue
             w.rows[_MARKS, row] |= own
         kept = w.found[row * room + count]
-        for j in range(n + _STATE):
-            kept[j] = state[j]
+        copy(kept, state, n + _STATE)
         kept[n + AGE] = state[_TOUCHES]
         w.rows[_COUNT, row] += 1
         w.rows[_FREE, row] += state[_TOUCHES] == 0
@@ -384,9 +376,10 @@ def search(
             if count > wanted:
                 _spread(plan, w, found[:count], wanted)
                 count = wanted
-            for k in range(wanted):
-                for j in range(n):
-                    q[at, k, j] = found[k, j] if k < count else np.nan
+            for k in range(count):
+                copy(q[at, k], found[k], n)
+            for k in range(count, wanted):
+                copy(q[at, k], plan["nothing"], n)
             for e in range(2):
                 errors[at, e] = found[0, n + POSITION_ERROR + e] if count else np.nan
             codes[at], counts[at] = _SOLVED, count

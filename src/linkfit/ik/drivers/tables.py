@@ -22,7 +22,7 @@ _PLAN = np.dtype(
     + [(for_nets, "i8") for for_nets in ("dense", "decode", "proposed", "widest")]
     + [(per_net, "i8", 2) for per_net in ("order", "weights", "layers", "heads")]
     + [("widths", "i8", (2, 8)), ("risk_by_count", "i8", schedule.ROOM + 1)]
-    + [("tolerance", "f8", 2), ("home", "f8", MAX_JOINTS)]
+    + [("tolerance", "f8", 2), ("home", "f8", MAX_JOINTS), ("nothing", "f8", MAX_JOINTS)]
 )
 _STAGE = np.dtype(
     [(name, "i8") for name in schedule.Stage._fields[:-1]] + [("rule", "f8", steps.RULE)]
@@ -66,6 +66,7 @@ class Tables:
         plan["joints"], plan["aim"] = arm.joints, steps.aim_width(engine.problem)
         plan["features"] = engine.screen.outputs["row"][0] - len(decisions.HEADER) - plan["aim"]
         plan["tolerance"], plan["home"][0, : arm.joints] = engine.tolerance, arm.home
+        plan["nothing"] = np.nan
         return plan
 
     @cached_property

@@ -29,6 +29,13 @@ def _call(_context: Any, kernel: Any, ports: Any, index: Any, count: Any) -> Any
     return types.void(*[types.int64] * 4), emit
 
 
+@inlined
+def copy(goal: np.ndarray, source: np.ndarray, count: int) -> None:
+    """The first `count`. Numba's own copy of a slice checks for overlap, and allocates."""
+    for k in range(np.uint64(count)):
+        goal[k] = source[k]
+
+
 @helper
 def run(kernel: int, ports: np.ndarray, count: int) -> None:
     """Run a kernel on the first `count` rows."""
