@@ -147,7 +147,7 @@ class InverseKinematics:
                 found = (
                     driver.first_of_one(targets) if near is None else driver.near_one(targets, near)
                 )
-                if found and found[1][0] >= 0:
+                if found and found[1].item(0) >= 0:
                     return Solved(driver.engine.problem, found)
         asked = read_targets(targets, direction)
         anchors = None

@@ -176,11 +176,14 @@ class Network:
         """Each output, (..., *shape), for inputs (..., *shape)."""
         if cuda.is_cuda(device):
             return self._on_gpu(given, 1)
-        values = self._with_weights(given)
-        arrays = {key: self._floats(key, values[key]) for key in self.ports}
         if threads is not None:
             batches.thread_count(threads)
-        if (found := self._plain(*arrays.values())) is not None:
+        found = self._plain(*map(given.get, self.ports)) if len(given) == len(self.ports) else None
+        if found is None:
+            values = self._with_weights(given)
+            arrays = {key: self._floats(key, values[key]) for key in self.ports}
+            found = self._plain(*arrays.values())
+        if found is not None:
             return dict(zip(self.outputs, found if type(found) is tuple else [found], strict=True))
         batch, rows = self._rows(arrays)
         results = {key: np.empty((prod(batch), prod(s))) for key, s in self.outputs.items()}

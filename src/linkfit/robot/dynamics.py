@@ -90,12 +90,15 @@ class RigidBodies:
         return efforts
 
     def mass_matrix(self, q: ca.SX) -> ca.SX:
-        """Each column is the effort of one unit acceleration. The graph keeps only one half."""
+        """Each column is the effort of one unit acceleration.
+
+        The graph keeps the lower half, for which no force is carried inward past the joint.
+        """
         n = q.numel()
         columns = [
             self.efforts(q, ca.SX.zeros(n), ca.SX(unit), weighed=False) for unit in np.eye(n)
         ]
-        return ca.blockcat([[columns[max(i, j)][min(i, j)] for j in range(n)] for i in range(n)])
+        return ca.blockcat([[columns[min(i, j)][max(i, j)] for j in range(n)] for i in range(n)])
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from linkfit.robot.deflection import Deflection
 from linkfit.robot.description import Chain, Mechanism, Setup
 from linkfit.robot.drive import Drive, stated_drive, why_forces_unknown
 from linkfit.robot.limits import least_rating, soft_range, unused_notes
+from linkfit.robot.lumping import lumped_inertias
 from linkfit.robot.payload import Payload, PayloadLike, payload_parameters
 from linkfit.robot.records import CalibrationRecord, DynamicsRecord, IkNet, LogFormat
 from linkfit.robot.shapes import why_unknown
@@ -265,7 +266,8 @@ class Robot:
     def compiled(self, name: str) -> Network:
         """The same network with its weights folded in, built once."""
         if name not in self._compiled:
-            self._compiled[name] = self.network(name).bind()
+            lumped = {"inertias": lumped_inertias(self.chain)} if name in _DYNAMICS else {}
+            self._compiled[name] = self.network(name).bind(**lumped)
         return self._compiled[name]
 
     _direct_pose = _direct("pose")

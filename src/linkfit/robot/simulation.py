@@ -21,6 +21,7 @@ from linkfit.network.algebra import Cholesky, merged, runge_kutta
 from linkfit.network.arrays import as_floats, batch_axes, common_batch
 from linkfit.robot.drive import memory_after
 from linkfit.robot.dynamics import Dynamics, dynamics_weights
+from linkfit.robot.lumping import lumped_inertias
 from linkfit.robot.robot import Robot
 
 #: The largest step times rate. The method is stable up to 2.6 in any direction of decay.
@@ -81,6 +82,7 @@ def step_network(robot: Robot) -> Network:
     remembering = drive is not None and drive.has_memory
     gearing = ca.DM(drive.gearing if drive else np.eye(n))
     weights = {k: ca.SX(ca.DM(w.value)) for k, w in dynamics_weights(chain, drive).items()}
+    weights["inertias"] = ca.SX(ca.DM(lumped_inertias(chain)))
 
     def formula(
         state: ca.SX, memory: ca.SX, h: ca.SX, command: ca.SX, kp: ca.SX, kd: ca.SX, limit: ca.SX

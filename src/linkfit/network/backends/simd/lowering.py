@@ -147,18 +147,29 @@ def _operation(w: Writer, op: str, args: list[Vector]) -> Vector:
     return w.libm(op, *args)
 
 
+def _order(tape: Tape) -> list[int]:
+    """Sines of the inputs come first, so that their long chains of operations overlap."""
+    inputs = {k for k, node in enumerate(tape.nodes) if node.op == "input"}
+    early: set[int] = set()
+    for k, (op, args, _) in enumerate(tape.nodes):
+        if op in ("sin", "cos") and args[0] in inputs:
+            early |= {k, args[0]}
+    return sorted(range(len(tape.nodes)), key=lambda k: k not in early)
+
+
 def lower(tape: Tape, lanes: int, bits: int, planar: bool = False) -> str:
     """The LLVM assembly of `kernel`."""
     w, port = Writer(lanes, bits), _PlanarPort if planar else _Port
     rows = [_row(w, lane) for lane in range(lanes)]
-    values: list[Vector] = []
-    for op, args, constant in tape.nodes:
+    values: dict[int, Vector] = {}
+    for k in _order(tape):
+        op, args, constant = tape.nodes[k]
         if op == "const":
-            values.append(w.vector(constant))
+            values[k] = w.vector(constant)
         elif op == "input":
-            values.append(port(w, args[0], tape.input_sizes[args[0]], rows).load(args[1]))
+            values[k] = port(w, args[0], tape.input_sizes[args[0]], rows).load(args[1])
         else:
-            values.append(_operation(w, op, [values[arg] for arg in args]))
+            values[k] = _operation(w, op, [values[arg] for arg in args])
     for number, output in enumerate(tape.outputs, len(tape.input_sizes)):
         port(w, number, len(output), rows).store([values[node] for node in output])
     body, declarations = "\n".join(w.lines), "\n".join(sorted(w.declarations))
