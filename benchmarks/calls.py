@@ -1,129 +1,80 @@
-"""An arm's array calls on one row, a hundred and a million, beside the fastest peer for each.
+"""Every public function and command, on small inputs and large, beside its fastest peer.
 
-A peer with no batch call is timed in a loop. It gets at most 20,000 rows, since its time for each
-does not fall with more.
+It ends with those that are slower than their peer, the worst first, and any that it does not time.
 """
 
-from collections.abc import Callable
-from functools import partial
+import inspect
+import io
+import os
+import warnings
+from contextlib import redirect_stderr
+from tempfile import TemporaryDirectory
 
-import numpy as np
-import peers
-import pinocchio as pin
-from arms import SEED, Judge, arm_named
-from common import Table, best_times, options, use_one_thread
-from dynamics_speed import chain_model
-from scipy.spatial.transform import Rotation
+from cases import commands, jobs, rows
+from cases.case import Case
+from common import Table, best_times, options, seconds, use_one_thread
 
 import linkfit
+from linkfit.cli.app import COMMANDS
 
-PEER_ROWS = 20_000
-
-
-def each(call: Callable, *arrays: np.ndarray) -> Callable[[], list]:
-    """One call for each row."""
-    rows = [list(array) for array in arrays]
-    return lambda: list(map(call, *rows))
+PARTS = {"rows": rows.cases, "jobs": jobs.cases, "commands": commands.cases}
+_PATIENCE, _MOST_REPEATS = 3.0, 7  # Seconds for one case's repeats.
+#: Methods that only hand out what other calls time.
+_NO_JOBS = {"checker", "compiled", "network", "mean_gravity_load", "engine", "for_brief_job"}
 
 
-def race(table: Table, name: str, ours: Callable, arrays: tuple, theirs: Callable, least: float):
-    """`theirs` takes a number of rows, and gives the peer's routes through those."""
-    size, few = len(arrays[0]), min(len(arrays[0]), PEER_ROWS)
-    hundreds = [array[: few // 100 * 100].reshape(-1, 100, *array.shape[1:]) for array in arrays]
-    calls = {
-        "one row": (each(ours, *(array[:few] for array in arrays)), few),
-        "a hundred": (each(ours, *hundreds), 100 * len(hundreds[0])),
-        f"{size:,}": (partial(ours, *arrays), size),
-    }
-    routes = theirs(few)
-    times = best_times({key: call for key, (call, _) in calls.items()} | routes, 3)
-    for key, (_, rows) in calls.items():
-        peer = times["loop"] if key == "one row" else min(times[route] for route in routes)
-        own, peer = times[key] / rows, peer / few
-        what = f"{name}, {key}: {1e6 * own:.3g} µs"
-        table.at_least(what, peer / own, least if key == "one row" else 1, "×", 1)
+def public_names() -> set[str]:
+    holders = linkfit.Robot, linkfit.InverseKinematics, linkfit.Servo
+    members = [(name, getattr(linkfit, name)) for name in linkfit.__all__]
+    members += [member for holder in holders for member in vars(holder).items()]
+    functions = {name for name, one in members if inspect.isfunction(one) and name[0] != "_"}
+    return functions - _NO_JOBS | {f"linkfit {name}" for name in COMMANDS}
 
 
-def physics(table: Table, robot: linkfit.Robot, judge: Judge, q: np.ndarray, tip: str) -> None:
-    model = chain_model(judge)
-    data, pool, frame = model.createData(), pin.ModelPool(model, 1), model.getFrameId(tip)
-    v, a = np.random.default_rng(SEED).normal(size=(2, *q.shape))
-
-    def pose(q: np.ndarray) -> pin.SE3:
-        pin.forwardKinematics(model, data, q)
-        return pin.updateFramePlacement(model, data, frame)
-
-    def jacobian(q: np.ndarray) -> np.ndarray:
-        return pin.computeFrameJacobian(model, data, q, frame, pin.LOCAL_WORLD_ALIGNED)
-
-    def routes(call: Callable, batch: Callable | None, arrays: tuple, rows: int) -> dict:
-        found = {"loop": each(call, *(array[:rows] for array in arrays))}
-        if batch:
-            found["batch"] = partial(batch, 1, pool, *(array[:rows].T for array in arrays))
-        return found
-
-    for name, call, batch, arrays in (
-        ("forward_kinematics", pose, None, (q,)),
-        ("jacobian", jacobian, None, (q,)),
-        ("mass_matrix", partial(pin.crba, model, data), None, (q,)),
-        ("inverse_dynamics", partial(pin.rnea, model, data), pin.rneaInParallel, (q, v, a)),
-        ("forward_dynamics", partial(pin.aba, model, data), pin.abaInParallel, (q, v, a)),
-    ):
-        race(table, name, getattr(robot, name), arrays, partial(routes, call, batch, arrays), 2)
-
-    def rates(q: np.ndarray, twist: np.ndarray) -> np.ndarray:
-        J = jacobian(q)
-        return J.T @ np.linalg.solve(J @ J.T + 1e-4 * np.eye(6), twist)
-
-    arrays = q, np.random.default_rng(SEED).normal(size=(len(q), 6))
-    ours = linkfit.learn_ik(robot, learn=False, collisions=False, threads=1).rates
-    race(table, "rates", ours, arrays, partial(routes, rates, None, arrays), 1)
+def times_of(case: Case) -> dict[str, float]:
+    """Seconds a row. The first run fills the caches, and counts only if it is very long."""
+    timed = {"": case.ours, **case.peers}
+    times = {name: seconds(one.call) for name, one in timed.items()}
+    if (spent := sum(times.values())) < 20 * _PATIENCE:
+        repeats = min(1 + int(_PATIENCE / spent), _MOST_REPEATS)
+        times = best_times({name: one.call for name, one in timed.items()}, repeats)
+    return {name: times[name] / one.rows for name, one in timed.items()}
 
 
-def against_solve(table: Table, ik: linkfit.InverseKinematics, q: np.ndarray, box: bool) -> None:
-    """What else a solver is asked costs this many reachable poses."""
-    rng, poses = np.random.default_rng(SEED), ik.robot.forward_kinematics(q)
-    spread = np.tile(np.eye(4), (len(q), 1, 1))
-    spread[:, :3, :3] = Rotation.random(len(q), rng).as_matrix()
-    spread[:, :3, 3] = rng.uniform([-1, -1, 0], 1, (len(q), 3))
-    calls = {
-        "solve": partial(ik.solve, poses),
-        "box": partial(ik.solve, spread),
-        "rates": partial(ik.rates, q, rng.normal(size=(len(q), 6))),
-        "singularity": lambda: ik.solve(poses).singularity,
-    }
-    times = best_times(calls)
-    costs = {name: time / times["solve"] for name, time in times.items()}
-    what = f"poses through a box, {calls['box']().solved.mean():.0%} of them reachable"
-    if box:
-        table.at_most(what, costs["box"], 15, "×", 1)
-    else:
-        table.note(what, f"{costs['box']:.1f}×")
-    table.at_most("rates", costs["rates"], 3, "×", 1)
-    table.at_most("singularity", costs["singularity"] - 1, 3, "×", 1)
+def in_words(time: float) -> str:
+    unit, size = next(
+        (u, s) for u, s in (("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 0)) if time >= s
+    )
+    return f"{time / (size or 1e-9):.3g} {unit}"
 
 
 def main() -> None:
-    args, table = options(__doc__, 1_000_000, ("ur5e", "panda")).parse_args(), Table()
-    for arm in map(arm_named, args.arms):
-        judge, robot = Judge(arm), arm.load()
-        q = np.random.default_rng(SEED).uniform(
-            robot.lower, robot.upper, (args.size, len(robot.lower))
-        )
-        poses, ik = (
-            robot.forward_kinematics(q),
-            linkfit.learn_ik(robot, collisions=False, threads=1),
-        )
-        table.heading(f"{arm.name}, against Pinocchio")
-        physics(table, robot, judge, q, arm.tip)
-        table.heading(f"{arm.name}, against ik_LM")
-
-        def toolbox(rows: int, arm=arm, judge=judge, poses=poses) -> dict:
-            return {"loop": peers.toolbox(arm, judge, poses[:rows]).routes["compiled"]}
-
-        race(table, "solve", lambda pose, ik=ik: ik.solve(pose).q, (poses,), toolbox, 20)
-        table.heading(f"{arm.name}, in batch, over the cost of solving reachable poses")
-        against_solve(table, ik, q[:100_000], box=arm.name == "ur5e")
+    args, table = options(__doc__, 1_000_000, PARTS).parse_args(), Table()
+    warnings.simplefilter("ignore", linkfit.LinkfitWarning)
+    slower, timed = [], set()
+    with TemporaryDirectory() as folder, redirect_stderr(io.StringIO()):
+        os.chdir(folder)
+        jobs.write_inputs(args.size)
+        for title, cases in (part for name in args.arms for part in PARTS[name](args.size)):
+            table.heading(title)
+            for case in cases:
+                times = times_of(case)
+                own = times.pop("")
+                what = ", ".join(filter(None, [case.name, case.size])) + f": {in_words(own)}"
+                timed |= {case.name, " ".join(case.name.split()[:2])}
+                if not times:
+                    table.note(what, "no peer")
+                    continue
+                peer = min(times, key=times.__getitem__)
+                table.at_least(f"{what}; {peer}", times[peer] / own, round(case.least, 3), "×")
+                if times[peer] < own and case.least >= 1:
+                    slower.append((times[peer] / own, f"{title}: {what}; {peer}"))
+    table.heading("Slower than a peer")
+    for ratio, what in sorted(slower):
+        table.note(what, f"{ratio:.2g}×")
+    if set(args.arms) == set(PARTS):
+        untimed = sorted(public_names() - timed)
+        table.at_most(f"Not timed: {', '.join(untimed) or 'nothing'}", len(untimed), 0, "", 0)
     table.finish()
 
 

@@ -20,6 +20,7 @@ from linkfit.identify.signals import Signals
 SILVERBOX = {"gain": 1.94e5, "spring": 1.85e5, "viscous": 42.0, "cubic": 7.3e5}
 SILVERBOX |= {"quadratic": -4e3, "offset": -2e-3, "delay": 3e-4}
 CIRCUIT = Plant(SILVERBOX, rate=610.35, band=200)
+DUFFING = {"gain": 100.0, "spring": 158.0, "viscous": 1.0, "cubic": 5.0}
 
 
 def miss(model, record: Signals) -> np.ndarray:
@@ -106,10 +107,12 @@ def axis(table: Table) -> None:
     table.at_most("RMS over six seeds", ours, round(classical, 2), " mm")
 
 
-def against_scipy(table: Table) -> None:
-    table.heading("One fit with fixed terms, 2,000 samples")
-    truth = {"gain": 100.0, "spring": 158.0, "viscous": 1.0, "cubic": 5.0}
-    record = Plant(truth, band=5).record(np.random.default_rng(0), 2000, 0.01)
+def duffing_record() -> Signals:
+    return Plant(DUFFING, band=5).record(np.random.default_rng(0), 2000, 0.01)
+
+
+def by_scipy(record: Signals) -> float:
+    """The RMS error of its fit. It is given a start within 5% of the truth, and linkfit none."""
     force = CubicSpline(record.time, record.input)
 
     def residuals(p: np.ndarray) -> np.ndarray:
@@ -119,6 +122,13 @@ def against_scipy(table: Table) -> None:
         span = record.time[[0, -1]]
         return solve_ivp(rate, span, p[4:], t_eval=record.time, rtol=1e-5).y[0] - record.output
 
+    start = np.r_[np.array([*DUFFING.values()]) * [1.05, 0.98, 1.05, 0.95], 0, 0]
+    return rms(least_squares(residuals, start, x_scale="jac", ftol=1e-5).fun)
+
+
+def against_scipy(table: Table) -> None:
+    table.heading("One fit with fixed terms, 2,000 samples")
+    record = duffing_record()
     errors = {}
 
     def ours() -> None:
@@ -126,9 +136,7 @@ def against_scipy(table: Table) -> None:
         errors["linkfit"] = rms(fit.simulated[0] - record.output)
 
     def scipy() -> None:
-        # SciPy is given a start within 5% of the truth, and linkfit none.
-        start = np.r_[np.array([*truth.values()]) * [1.05, 0.98, 1.05, 0.95], 0, 0]
-        errors["SciPy"] = rms(least_squares(residuals, start, x_scale="jac", ftol=1e-5).fun)
+        errors["SciPy"] = by_scipy(record)
 
     times = best_times({"linkfit": ours}, 3) | best_times({"SciPy": scipy}, 1)
     for name, spent in times.items():

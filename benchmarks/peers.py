@@ -60,7 +60,7 @@ def _middle(judge: Judge) -> np.ndarray:
     return np.nan_to_num([judge.lower, judge.upper], neginf=-np.pi, posinf=np.pi).mean(axis=0)
 
 
-def toolbox(arm: Arm, judge: Judge, targets: np.ndarray) -> Peer:
+def toolbox(arm: Arm, judge: Judge, targets: np.ndarray, starts: np.ndarray | None = None) -> Peer:
     """`ik_LM` on the shortest sequence of transforms, without the Python checks around it."""
     from roboticstoolbox import ET, ETS
     from roboticstoolbox.ets.fknm import _c_IK_LM_c
@@ -77,9 +77,10 @@ def toolbox(arm: Arm, judge: Judge, targets: np.ndarray) -> Peer:
         ]
     ets, poses = ETS([*parts, ET.SE3(_tool_offset(judge, placements))]), list(targets)
 
-    # No start, ik_LM's own 30 steps and 100 restarts, tol, within limits, no mask, k.
-    settings = (None, 30, 100, 5e-11, True, None, 0.1, "chan")
-    routes = {"compiled": lambda: [_c_IK_LM_c(ets._fknm, T, *settings) for T in poses]}
+    # ik_LM's own 30 steps and 100 restarts, tol, within limits, no mask, k.
+    settings = (30, 100, 5e-11, True, None, 0.1, "chan")
+    jobs = list(zip(poses, [None] * len(poses) if starts is None else starts, strict=False))
+    routes = {"compiled": lambda: [_c_IK_LM_c(ets._fknm, T, q, *settings) for T, q in jobs]}
     # `tol` bounds half the squared error, so it is judged at the 1e-5 m that it was asked for.
     return Peer("ik_LM to 1e-5 m", routes, lambda result: [result[0]] if result[1] else [], 1e-5)
 

@@ -16,14 +16,19 @@ RATE, LAP, LAPS = 1000, 3000, 100
 JUDGED_EVERY = 0.004  # Radians of travel between the postures that coal judges.
 
 
-def mink_stepper(robot):
-    """A pose task, a posture task, and limits on position and speed. It checks no collisions."""
-    import mink
+def mujoco_model(robot):
     import mujoco
 
     with tempfile.TemporaryDirectory() as folder:
         linkfit.export(robot, Path(folder, "arm.xml"), "mjcf")
-        model = mujoco.MjModel.from_xml_path(str(Path(folder, "arm.xml")))
+        return mujoco.MjModel.from_xml_path(str(Path(folder, "arm.xml")))
+
+
+def mink_stepper(robot):
+    """A pose task, a posture task, and limits on position and speed. It checks no collisions."""
+    import mink
+
+    model = mujoco_model(robot)
     arm = mink.Configuration(model, HOME)
     tool = mink.FrameTask(robot.tip, "body", position_cost=1.0, orientation_cost=1.0)
     posture = mink.PostureTask(model, cost=1e-2)

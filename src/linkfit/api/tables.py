@@ -32,7 +32,7 @@ from linkfit.storage import PathLike, check_output
 
 Mode = Literal["one", "all", "path"]
 _WORTH_A_NET = 500_000  # Rows. For all their branches, it saves as long as its training takes.
-_BRIEF = 32  # Rows. With more, compiled loops and covers save a user's later runs enough.
+_BRIEF = 32  # Rows. Interpreted and with no covers, even blocked ones take under a second.
 _FIGURES = ("position_error", "rotation_error", "singularity", "limit_margin")
 _LIMIT_ROUNDING = 1e-9  # Forgives a limit that was typed, or converted from degrees.
 

@@ -192,13 +192,13 @@ class Solved(Solution):
     """One target that has an answer. It is made in a tenth of the time."""
 
     solved: Any = np.True_
-    _batch, _explain, _threads = (), None, 1
+    _batch, _explain, _threads, _kind = (), None, 1, "Solution"
 
     def __init__(self, problem: IKProblem, found: tuple[np.ndarray, np.ndarray]) -> None:
         self._problem, (self.q, self._errors) = problem, found
 
     def __repr__(self) -> str:
-        return f"Solution(1 of 1 solved, q of shape {self.q.shape})"
+        return f"{self._kind}(1 of 1 solved, q of shape {self.q.shape})"
 
     @cached_property
     def _found(self) -> Answers:  # type: ignore[override]
@@ -212,6 +212,19 @@ class Branches(Solution):
     """
 
     count: np.ndarray
+
+
+class SolvedBranches(Solved, Branches):
+    """One target that has answers. Their count comes as the bits of a double."""
+
+    _kind = "Branches"
+
+    def __init__(self, problem: IKProblem, found: tuple[np.ndarray, ...]) -> None:
+        self._problem, (self.q, self._errors, self._count) = problem, found
+
+    @cached_property
+    def count(self) -> Any:  # type: ignore[override]
+        return self._count.view(np.int64)[0]
 
 
 class JointPath(Solution):

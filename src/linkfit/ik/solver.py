@@ -17,7 +17,15 @@ from linkfit.ik.guard import Guard
 from linkfit.ik.problem import Arm, IKProblem, Task
 from linkfit.ik.proposer import Encoding, Proposer
 from linkfit.ik.rates import rates_network
-from linkfit.ik.results import Answers, Branches, JointPath, Proposals, Solution, Solved
+from linkfit.ik.results import (
+    Answers,
+    Branches,
+    JointPath,
+    Proposals,
+    Solution,
+    Solved,
+    SolvedBranches,
+)
 from linkfit.ik.schedule import MERGE, NEAR
 from linkfit.ik.status import Status
 from linkfit.ik.targets import Targets, paired, read_targets
@@ -116,6 +124,8 @@ class InverseKinematics:
     def _driver_for_one(self, shape: tuple[int, ...], scene: Scene | None) -> BatchDriver | None:
         if shape not in _ONE_TARGET:
             return None
+        if scene is None and shape in self._for_shape:
+            return self._for_shape[shape]
         driver = self._driver(_ONE_TARGET[shape], scene)
         if scene is None:
             self._for_shape[shape] = driver
@@ -196,8 +206,12 @@ class InverseKinematics:
 
         Where the answers are a continuum, as for a redundant arm, it gives a well-spread set.
         """
-        if cuda.is_cuda(device):
+        if device != "cpu" and cuda.is_cuda(device):
             return self._on_gpu(targets, None, direction, scene, every=True)
+        if type(targets) is np.ndarray and direction is None:
+            driver = self._driver_for_one(targets.shape, scene)
+            if driver and (every := driver.every_of_one(targets)) and every[1].item(0) >= 0:
+                return SolvedBranches(driver.engine.problem, every)
         asked = read_targets(targets, direction)
         driver = self._driver(asked.task, scene)
         return _result(driver, asked, *driver.solve_all(asked.rows))

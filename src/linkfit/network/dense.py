@@ -1,6 +1,8 @@
 """Dense ReLU networks, for what physics has no formula for."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +27,15 @@ class Dense:
         """The input's width, then each layer's."""
         return (len(self.layers[0][0]), *(len(bias) for _, bias in self.layers))
 
+    @cached_property
+    def packed(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and widths that the kernel reads."""
+        return dense.pack(self.layers)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another machine may pack them otherwise."""
+        return {"layers": self.layers}
+
     def __call__(self, x: ArrayLike, threads: int | None = None) -> np.ndarray:
         """(..., inputs) to (..., outputs). A row that is not finite gives NaN."""
         from linkfit.network.backends.simd import loops  # It loads Numba.
@@ -33,7 +44,7 @@ class Dense:
         array = as_floats("x", x)
         batch = batch_axes("x", array, (inputs,))
         rows = as_rows(array, batch, (inputs,))
-        weights, widths = dense.pack(self.layers)
+        weights, widths = self.packed
         result = np.empty((len(rows), outputs), np.float32)
         kernel = dense.kernel().address
 

@@ -83,8 +83,21 @@ class BatchDriver:
         )
 
     @cached_property
+    def every_of_one(self) -> Callable[[np.ndarray], Any]:
+        """The same for all answers, and then their count as the bits of a double."""
+        (target, _, errors), q = (
+            self._room_for_one(),
+            np.empty((schedule.BRANCHES, self.arm.joints)),
+        )
+        count = np.empty(1, _COUNT)
+        out = q[None], errors[None], np.empty(1, _CODE), count
+        rest = target.reshape(1, -1), self._no_near, out
+        how = self._tables.for_all
+        return self._direct(self._loop("search"), how, rest, [target], [q, errors, count])
+
+    @cached_property
     def near_one(self) -> Callable[[np.ndarray, Any], Any]:
-        """The same, by a polish from `near`."""
+        """As `first_of_one`, by a polish from `near`."""
         (target, q, errors), near = self._room_for_one(), np.empty(self.arm.joints)
         out = q[None], errors[None], np.empty(1, _CODE)
         how, rest = (
@@ -182,9 +195,13 @@ class BatchDriver:
         if rest is None:
             how = engine.rule(reach, schedule.Roll.ANYWHERE), 0, np.empty(0)
         else:
-            how = engine.rule(reach), engine.pull.kernel().address if engine.pull else 0, rest
-        plan = self._tables.plan
-        return q[1 : 1 + self._loop("follow")(plan, *how, self._tables.work(plan), targets, q)]
+            how = (
+                engine.rule(reach),
+                engine.pull.kernel(lanes=1).address if engine.pull else 0,
+                rest,
+            )
+        plan = self._single.plan
+        return q[1 : 1 + self._loop("follow")(plan, *how, self._single.work(plan), targets, q)]
 
     def polished(self, targets: np.ndarray, starts: np.ndarray, reach: float) -> np.ndarray:
         """The answer within `reach` of each of the `starts`, or NaN."""

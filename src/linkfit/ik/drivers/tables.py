@@ -122,7 +122,7 @@ class Tables:
         for source, order in search.orders.items():
             assert engine.encoding
             net = engine.nets[source]
-            weights, widths = dense.pack(net.layers)
+            weights, widths = net.packed
             self._alive += [weights, kernel := dense.kernel()]
             plan["dense"], plan["proposed"] = kernel.address, engine.encoding.joints
             plan["decode"] = self._address(engine.encoding.decoder, 32)

@@ -12,7 +12,6 @@ from linkfit.network.backends.simd.jit import Kernel
 
 _OPERATIONS_A_BLOCK = 10_000_000  # About half a millisecond: worth handing to a thread.
 _ROWS_IN_CACHE = 256  # Iterated together: few enough for their states to stay in the cache.
-_ROWS_A_SCAN = 8  # Scanned together: few, as each is a stream of its own through the cache.
 
 
 def thread_count(threads: int | None) -> int:
@@ -87,8 +86,6 @@ def scan(
     advance = np.array([array.strides[1] for array in arrays], np.int64)
 
     def work(start: int, stop: int) -> None:
-        for first in range(start, stop, _ROWS_A_SCAN):
-            count = min(_ROWS_A_SCAN, stop - first)
-            loops.scan(kernel.address, ports_of(arrays, first), advance, count, steps)
+        loops.scan(kernel.address, ports_of(arrays, start), advance, stop - start, steps)
 
     in_blocks(work, len(arrays[-1]), rows_a_block(operations * steps), threads)

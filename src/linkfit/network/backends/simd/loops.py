@@ -9,6 +9,8 @@ from numba.extending import intrinsic
 
 from linkfit.network.backends.simd.loop_cache import cached
 
+_ROWS_A_SCAN = 8  # Scanned together: few, as each is a stream of its own through the cache.
+
 compiled = cached()
 #: For functions that allocate nothing. Counting references to each row's view would cost more than
 #: the kernels do, and double the time to compile.
@@ -64,11 +66,14 @@ def iterate(
 
 @inner
 def scan(kernel: int, ports: np.ndarray, advance: np.ndarray, count: int, steps: int) -> None:
-    """Run a kernel `steps` times, moving each port on by its `advance` in bytes after each."""
-    for _ in range(steps):
-        _call(kernel, ports.ctypes.data, 0, count)
+    """Run a kernel `steps` times on `count` rows, moving each port on by its `advance` in bytes."""
+    for first in range(0, count, _ROWS_A_SCAN):
+        for _ in range(steps):
+            _call(kernel, ports.ctypes.data, 0, min(_ROWS_A_SCAN, count - first))
+            for port in range(len(advance)):
+                ports[2 * port] += advance[port]
         for port in range(len(advance)):
-            ports[2 * port] += advance[port]
+            ports[2 * port] += _ROWS_A_SCAN * ports[2 * port + 1] - steps * advance[port]
 
 
 @inner

@@ -1,0 +1,1 @@
+"""What `calls.py` times."""
