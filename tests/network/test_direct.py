@@ -93,6 +93,24 @@ def test_one_target_is_solved_as_in_a_batch_by_any_thread(collisions):
     assert one.solved is np.True_ and one.why().startswith("solved") and one.between.shape == (2,)
 
 
+@pytest.mark.parametrize("collisions", [False, True])
+def test_one_target_has_the_branches_that_it_has_in_a_batch(collisions):
+    ik, poses = (
+        linkfit.learn_ik(UR5E, learn=False, collisions=collisions),
+        UR5E.forward_kinematics(Q),
+    )
+    poses[0, 0, 3] = 5.0
+    whole, each = (
+        ik.solve_all(poses),
+        [pickle.loads(pickle.dumps(ik.solve_all(one))) for one in poses[1:]],
+    )
+    each.insert(0, ik.solve_all(poses[0]))
+    for name in ("q", "count", "solved", "status", "closest", "rotation_error", "limit_margin"):
+        np.testing.assert_array_equal([getattr(one, name) for one in each], getattr(whole, name))
+    assert all(isinstance(one, linkfit.Branches) for one in each)
+    assert repr(each[1]).startswith("Branches(1 of 1")
+
+
 def test_one_posture_collides_as_in_a_batch():
     q = np.r_[Q, Q + 2e6 * np.pi, np.full((1, 6), np.nan)]
     whole = UR5E.collides(q)

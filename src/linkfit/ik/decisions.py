@@ -27,6 +27,8 @@ _ROUNDING = 4e-3  # What a rotation written to three decimals is off by.
 _TWIN_DETERMINANT, _RISKY_DETERMINANT = 0.1, 3e-4
 _TWIN_REACH = 1.5  # Radians. The parabola that places a twin means little farther away.
 _TWIN_SHARE = 0.4  # Under 1/√6, so that six joints' answer is never taken for its own twin.
+#: Of the tolerances. Both errors at their limits have a norm of √2.
+_BOTH_MAY_FIT, _LEAST_SHARE = 1.5, 1e-3
 _FIRST_PULL = 0.5  # Halfway to `near` is still likely to polish back onto the same family.
 
 
@@ -222,6 +224,23 @@ def verify(problem: IKProblem) -> Network:
 
     inputs = {"q": (n,), "target": (problem.task.width,), "near": (n,), "rule": steps.RULE}
     return Network("verify", formula, inputs)
+
+
+def balance(weight: float) -> Network:
+    """The `weight` for a second descent, after one with this weight has left `errors`; or 0.
+
+    At a limit or a stretched elbow, least squares can put one error just beyond its tolerance,
+    where both would fit. Their ratio goes as the square of the weight.
+    """
+
+    def formula(errors: ca.SX, rule: ca.SX) -> dict[str, ca.SX]:
+        asked = steps.as_rule(rule)
+        shares = errors / ca.vertcat(asked.position_tolerance, asked.rotation_tolerance)
+        close = _all(ca.mmax(shares) > 1, ca.norm_2(shares) < _BOTH_MAY_FIT)
+        position, rotation = ca.vertsplit(ca.fmax(shares, _LEAST_SHARE))
+        return {"weight": choose(close, weight * ca.sqrt(rotation / position), 0)}
+
+    return Network("balance", formula, {"errors": (2,), "rule": steps.RULE})
 
 
 def cause() -> Network:

@@ -110,6 +110,10 @@ class Engine:
         return decisions.verify(self.problem)
 
     @cached_property
+    def balance(self) -> Network:
+        return decisions.balance(self.retry_weight)
+
+    @cached_property
     def cause(self) -> Network:
         return decisions.cause()
 

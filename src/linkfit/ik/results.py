@@ -23,7 +23,7 @@ class Answers:
     """What a driver gives, a row for each target. `q` is NaN where there is no answer.
 
     `errors` (rows, 2) is in metres and radians, and `codes` are those of `Status`. Only an
-    explanation has `between`.
+    explanation has `between`, and `misses` (rows,): the least of both errors together, in radians.
     """
 
     q: np.ndarray
@@ -31,6 +31,7 @@ class Answers:
     codes: np.ndarray
     failures: int
     between: np.ndarray | None = None
+    misses: np.ndarray | None = None
 
     @property
     def solved(self) -> np.ndarray:
@@ -44,6 +45,10 @@ class Answers:
             if self.between is None:
                 self.between = no_pairs(len(self.codes))
             self.between[rows] = other.between
+        if other.misses is not None:
+            if self.misses is None:
+                self.misses = np.full(len(self.codes), np.inf)
+            self.misses[rows] = other.misses
 
 
 def no_pairs(rows: int) -> np.ndarray:
@@ -129,23 +134,31 @@ class Solution:
     @cached_property
     def _misses(self) -> np.ndarray:
         """Radians, with lengths as the solver weighs them."""
-        return np.hypot(self.position_error / self._problem.arm.length, self.rotation_error)
+        unknown = np.full(len(self._found.codes), np.inf)
+        if self._unsolved and self._unsolved.misses is not None:
+            return self._with_unsolved("misses", unknown)
+        return unknown.reshape(self._batch)
 
     @cached_property
     def _is_rounded(self) -> np.ndarray:
-        if self._problem.rank == self._problem.task.equations:
-            return np.zeros(self._batch, bool)
         missed = [Status.NOT_FOUND, Status.ORIENTATION_NOT_REACHED, Status.OUTSIDE_LIMITS]
-        return np.isin(self.status, np.array(missed, object)) & (self._misses < _ROUNDING)
+        codes = np.array([*missed, Status.OUT_OF_REACH], object)
+        return np.isin(self.status, codes) & (self._misses < _ROUNDING)
 
     def why_rounded(self) -> str | None:
         """If targets were missed only by their rounding: that, and the tolerances that would do."""
         if not self._is_rounded.any():
             return None
         arm, most = self._problem.arm, np.asarray(self._misses)[self._is_rounded].max()
+        targets = f"{np.count_nonzero(self._is_rounded):,} of the targets"
+        cause = (
+            f"Rounding is the likely cause for {targets}: {arm.joints} joints can meet only exact "
+            "ones, and"
+        )
+        if self._problem.rank == self._problem.task.equations:
+            cause = f"Rounding may have put {targets} just past the reach or a limit: the joints"
         return (
-            f"Rounding is the likely cause for {np.count_nonzero(self._is_rounded):,} of the "
-            f"targets: {arm.joints} joints can meet only exact ones, and come within "
+            f"{cause} come within "
             f"{np.degrees(most):.2g}° of these. Give `position_tolerance="
             f"{_rounded_up(most * arm.length):g}` `rotation_tolerance={_rounded_up(most):g}`, or "
             "write the targets with more digits."

@@ -32,11 +32,13 @@ from linkfit.ik.targets import Targets, paired, read_targets
 from linkfit.network import Network
 from linkfit.network.arrays import as_floats, batch_axes, common_batch
 from linkfit.network.backends import cuda
+from linkfit.robot.plausible import odd_postures
 from linkfit.robot.robot import Robot
 
 NO_SCENE_ON_GPU = "`scene=` is checked only on the CPU. Leave out `device=`."
 #: A cell has a few scenes, as its tool picks and places. A camera makes one after another.
 _SCENES_KEPT = 4
+_FEW_ROWS = 8
 _ONE_TARGET = {(4, 4): Task.POSE, (3,): Task.POSITION}
 
 
@@ -162,9 +164,24 @@ class InverseKinematics:
         asked = read_targets(targets, direction)
         anchors = None
         if near is not None:
-            asked, anchors = paired(asked, "near", near, self._names)
+            asked, anchors = self._with_near(asked, near)
         driver = self._driver(asked.task, scene)
         return _result(driver, asked, driver.solve(asked.rows, anchors))
+
+    def _with_near(self, asked: Targets, near: ArrayLike) -> tuple[Targets, np.ndarray]:
+        asked, anchors = paired(asked, "near", near, self._names)
+        self._doubt_unit(anchors)
+        return asked, anchors
+
+    def _doubt_unit(self, near: np.ndarray) -> None:
+        """A few rows tell, and a quick test spares most calls even those."""
+        first = near[:_FEW_ROWS]
+        if np.abs(first).max(initial=0) > np.pi and (odd := odd_postures(self.robot, first)).any():
+            row, joint = np.argwhere(odd)[0]
+            warn(
+                f"`near=` has {first[row, joint]:g} for {self._names[joint]}, which looks like "
+                "degrees or millimetres. It is taken in radians and metres."
+            )
 
     def _solve_within(
         self,
@@ -180,7 +197,7 @@ class InverseKinematics:
             raise LinkfitError("`max_step=` is measured from `near=`. Give both.")
         if cuda.is_cuda(device):
             raise LinkfitError("`max_step=` is applied only on the CPU. Leave out `device=`.")
-        asked, anchors = paired(read_targets(targets, direction), "near", near, self._names)
+        asked, anchors = self._with_near(read_targets(targets, direction), near)
         driver = self._driver(asked.task, scene)
         found = driver.solve(asked.rows, anchors)
         far = (np.abs(found.q - anchors) > max_step * self._arm.units).any(axis=1)
@@ -220,7 +237,7 @@ class InverseKinematics:
         self, target: Any, near: ArrayLike, *, scene: Scene | None = None
     ) -> np.ndarray:
         """One target's free answers (count, joints), on the turns nearest `near`, nearest first."""
-        asked, anchor = paired(read_targets(target), "near", near, self._names)
+        asked, anchor = self._with_near(read_targets(target), near)
         if asked.batch:
             raise LinkfitError("branches_near takes one target, and one `near=`.")
         driver = self._driver(asked.task, scene)
@@ -315,6 +332,7 @@ class InverseKinematics:
         given = batch_axes("near", starts, (n,))
         if common_batch({"paths": paths, "near": given}) != paths or not np.isfinite(starts).all():
             raise LinkfitError("`near=` must be one finite configuration for each path.")
+        self._doubt_unit(starts.reshape(-1, n))
         return np.broadcast_to(starts, (*paths, n)).copy()
 
     def _warn_of_leaps(self, q: np.ndarray, near: np.ndarray | None) -> None:

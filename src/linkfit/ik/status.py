@@ -31,8 +31,7 @@ _REMEDIES = {
     Status.OUTSIDE_LIMITS: "The only solutions found break a joint limit. "
     "Move or turn the target, or check the limits.",
     Status.ORIENTATION_NOT_REACHED: "The position can be reached, but no way was found to have "
-    "this orientation there. If `rotation_error` is small, it is a near miss at the edge of the "
-    "reach. Else turn the target, or ask for a position or a direction only.",
+    "this orientation there. Turn the target, or ask for a position or a direction only.",
     Status.BAD_INPUT: "The target or `near=` holds a value that is missing or not finite, or an "
     "orientation that is not a rotation, as in a transposed pose. Mend that row.",
     Status.NOT_FOUND: "No solution was found, though no bound rules one out. "

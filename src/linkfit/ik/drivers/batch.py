@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from linkfit.ik import decisions, schedule, steps
 from linkfit.ik.drivers.tables import Tables
@@ -220,7 +221,13 @@ class BatchDriver:
         anchors = np.broadcast_to(self.arm.home if near is None else near, found.q.shape)
         for rows in _parts(np.flatnonzero(found.codes == _NOT_FOUND)):
             q = self._descend(targets[rows], engine.retry_starts, engine.retry_weight)
-            distances = self._verify_each(q, targets[rows], anchors[rows, None])["distance"]
+            checked = self._verify_each(q, targets[rows], anchors[rows, None])
+            weights = engine.balance(errors=checked["errors"], rule=self._any_rule)["weight"]
+            if (close := weights > 0).any():
+                goals = targets[rows[close.nonzero()[0]]]
+                q[close] = self._descend(goals, q[close, None], weights[close, None])[:, 0]
+                checked = self._verify_each(q, targets[rows], anchors[rows, None])
+            distances = checked["distance"]
             if self.guard:
                 touching = distances < np.inf
                 touching[touching] = self.guard.collides(q[touching])
@@ -237,9 +244,9 @@ class BatchDriver:
         if self.guard:
             return self._explained_by_contact(self.guard, targets, codes)
         q, errors = (np.full((len(targets), size), np.nan) for size in (self.arm.joints, 2))
-        least, codes = np.empty(len(targets)), codes.copy()
+        (least, misses), codes = np.full((2, len(targets)), np.inf), codes.copy()
         for rows in _parts(np.flatnonzero(codes != Status.BAD_INPUT.code)):
-            q[rows], errors[rows], least[rows] = self._closest(targets[rows])
+            q[rows], errors[rows], least[rows], misses[rows] = self._closest(targets[rows])
         rows = np.flatnonzero((codes == _NOT_FOUND) | (codes == _NOT_AS_TURNED))
         if len(rows):
             unlimited = codes[rows]
@@ -248,7 +255,7 @@ class BatchDriver:
             codes[rows] = self.engine.cause(
                 unlimited=unlimited, position_error=least[rows], rule=self._any_rule
             )["status"]
-        return Answers(q, errors, codes, len(targets))
+        return Answers(q, errors, codes, len(targets), misses=misses)
 
     def _explained_by_contact(
         self, guard: Guard, targets: np.ndarray, codes: np.ndarray
@@ -269,19 +276,23 @@ class BatchDriver:
         why.update(rest, self.unguarded.explained(targets[rest], codes[rest]))
         return why
 
-    def _closest(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """What is nearest in position and then orientation, its errors, and the least distance."""
-        q = self.engine.starts[: schedule.CLOSEST_STARTS]
-        for weight in schedule.CLOSEST_WEIGHTS:
+    def _closest(self, targets: np.ndarray) -> _Arrays:
+        """What is nearest in position and then orientation, its errors, the least distance, and
+        the least miss of both together.
+        """
+        first, *fading = schedule.CLOSEST_WEIGHTS
+        q = self._descend(targets, self.engine.starts[: schedule.CLOSEST_STARTS], first)
+        both = self._verify_each(q, targets, q)["errors"] / [self.arm.length, 1]
+        for weight in fading:
             q = self._descend(targets, q, weight)
         errors = self._verify_each(q, targets, q)["errors"]
         distance, angle = errors[..., 0], errors[..., 1]
         least = distance.min(axis=1)
         as_close = distance <= np.maximum(_AS_CLOSE * least, self.engine.tolerance[0])[:, None]
         best = np.arange(len(q)), np.where(as_close, angle, np.inf).argmin(axis=1)
-        return q[best], errors[best], least
+        return q[best], errors[best], least, np.linalg.norm(both, axis=2).min(axis=1)
 
-    def _descend(self, targets: np.ndarray, q: np.ndarray, weight: float) -> np.ndarray:
+    def _descend(self, targets: np.ndarray, q: np.ndarray, weight: ArrayLike) -> np.ndarray:
         """Where `q` (..., starts, joints) comes to rest for each target."""
         return self.engine.descent.iterate(
             q=q,

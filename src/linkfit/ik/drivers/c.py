@@ -180,6 +180,6 @@ def _solve(engine: Engine, p: str) -> list[str]:
         c_table(f"{p}retry_starts", engine.retry_starts),
         c_table(f"{p}closest_starts", engine.starts[: schedule.CLOSEST_STARTS]),
         c_table(f"{p}closest_weights", schedule.CLOSEST_WEIGHTS),
-        *_functions(p, [engine.descent, engine.cause]),
+        *_functions(p, [engine.descent, engine.balance, engine.cause]),
         _filled("solve.c.in", engine, p=p, limited=int(bool(engine.unlimited)), **values),
     ]

@@ -1,0 +1,45 @@
+"""Targets at the edge of what an arm can do, and a `near` in the wrong unit."""
+
+import re
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import linkfit
+
+
+def solver(robot, **tolerances):
+    return linkfit.learn_ik(robot, learn=False, collisions=False, **tolerances)
+
+
+def test_a_target_within_both_tolerances_of_an_arm_with_too_few_joints_is_solved():
+    robot, rng = linkfit.load("ur5e", lock={"wrist_3_joint": 0}), np.random.default_rng(0)
+    poses = robot.forward_kinematics(rng.uniform(-3, 3, (2000, 5)))
+    shifts, turns = (v / np.linalg.norm(v, axis=1)[:, None] for v in rng.normal(size=(2, 2000, 3)))
+    poses[:, :3, 3] += 0.98e-4 * shifts
+    poses[:, :3, :3] @= Rotation.from_rotvec(0.98e-3 * turns).as_matrix()
+    found = solver(robot, position_tolerance=1e-4, rotation_tolerance=1e-3).solve(poses)
+    assert found.solved.all()
+    assert found.position_error.max() <= 1e-4 and found.rotation_error.max() <= 1e-3
+
+
+def test_a_miss_just_beyond_a_stretched_arm_names_tolerances_that_do():
+    robot = linkfit.load("ur5e", limit={"wrist_2_joint": (0, 3), "shoulder_pan_joint": (0, 1)})
+    points = robot.skeleton(q := np.array([0.3, -1, 0, -1, 1, 0]))
+    target, outward = robot.forward_kinematics(q), points[4] - points[2]
+    target[:3, 3] += 2e-4 * outward / np.linalg.norm(outward)
+    missed = solver(robot).solve(target)
+    named = {k: float(v) for k, v in re.findall(r"(\w+_tolerance)=([\d.e-]+)", missed.why())}
+    assert not missed and len(named) == 2 and named["position_tolerance"] < 5e-4
+    assert solver(robot, **named).solve(target)
+
+
+def test_a_near_in_degrees_is_doubted():
+    robot, q = linkfit.load("ur5e"), np.array([0, -90, 90, -90, -90, 0.0])
+    ik, pose = solver(robot), robot.forward_kinematics(np.radians(q))
+    for call in (ik.solve, ik.branches_near, lambda pose, q: ik.solve_path(pose[None], q)):
+        with pytest.warns(linkfit.LinkfitWarning) as caught:
+            call(pose, q)
+        assert "-90 for shoulder_lift_joint, which looks like degrees" in str(caught[0].message)
+    assert ik.solve(pose[None], np.radians(q) + [0, 2 * np.pi, 0, 0, 0, 0])
