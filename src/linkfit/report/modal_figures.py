@@ -16,7 +16,6 @@ from linkfit.vibration.modes import FrequencyResponse, Modes
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 MOST_PANELS = 12
 _GUIDE_COLOUR, _STABLE_COLOUR = "#d5dae1", "#1d8a4b"
@@ -78,7 +77,7 @@ def stabilisation_figure(fit: ModesFit) -> "Figure":
     for axes in (orders, indicator):
         _mark_modes(axes, fit.model)
     orders.set_ylabel("order")
-    orders.yaxis.set_major_locator(MaxNLocator(integer=True))
+    orders.locator_params(axis="y", integer=True)
     indicator.set(xlabel="frequency (Hz)", ylabel="mode indicator")
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure

@@ -54,10 +54,13 @@ def mass_normalised(
         if own[first].real < 0:  # No true driving point gives that.
             continue
         known = {pairs[first][0]: np.sqrt(own[first])}
-        for _ in range(2):  # Through the best driving point, and then through the other references.
+        for any_way in (
+            False,
+            True,
+        ):  # Through the best driving point, and then through the other references.
             for (a, b), constant in zip(pairs, own, strict=True):
                 for near, far in ((a, b), (b, a)):
-                    if near in known and far not in known and (near == pairs[first][0] or _):
+                    if near in known and far not in known and (near == pairs[first][0] or any_way):
                         known[far] = constant / known[near]
         shape[:] = [known.get(name, np.nan) for name in points]
     return points, shapes, opposed
