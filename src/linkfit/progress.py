@@ -2,10 +2,30 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _BAR_AFTER, _LINE_AFTER = 1.5, 30.0  # s
+_LONG_COMPILING = 5.0  # s
+
+
+class Compiling:
+    """Tells once that loops are compiled: on a terminal, or if it goes on `in_a_command`."""
+
+    def __init__(self) -> None:
+        self.in_a_command, self._told = False, False
+        self._began: float | None = None
+
+    def tell(self) -> None:
+        self._began = self._began or time.monotonic()
+        goes_on = self.in_a_command and time.monotonic() - self._began > _LONG_COMPILING
+        if not self._told and sys.stderr and (goes_on or sys.stderr.isatty()):
+            print("Compiling linkfit's loops: once, in up to a minute.", file=sys.stderr)
+            self._told = True
+
+
+compiling = Compiling()
 
 
 @contextmanager

@@ -54,6 +54,6 @@ def test_rounded_poses_of_five_joints_get_the_tolerances_that_would_do(command, 
     write(robot, np.linspace(*robot.random_configurations(2), 100), digits=4)
     line = f"ik {CASES / 'five_dof.urdf'} poses.csv --no-learn --no-collisions -o out.csv {mode}"
     done = command(line)
-    assert done.status == 1 and "Rounding is the likely cause" in done.out
-    advice = re.search(r"--position-tolerance \S+ --rotation-tolerance [^,]+", done.out)[0]
+    assert done.status == 1 and "just off what 5 joints can meet" in done.out
+    advice = re.search(r"--position-tolerance \S+ --rotation-tolerance \S*\d", done.out)[0]
     assert command(f"{line} {advice}").status == 0

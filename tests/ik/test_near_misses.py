@@ -13,6 +13,10 @@ def solver(robot, **tolerances):
     return linkfit.learn_ik(robot, learn=False, collisions=False, **tolerances)
 
 
+def advised(missed):
+    return {k: float(v) for k, v in re.findall(r"(\w+_tolerance)=([\d.e-]+)", missed.why())}
+
+
 def test_a_target_within_both_tolerances_of_an_arm_with_too_few_joints_is_solved():
     robot, rng = linkfit.load("ur5e", lock={"wrist_3_joint": 0}), np.random.default_rng(0)
     poses = robot.forward_kinematics(rng.uniform(-3, 3, (2000, 5)))
@@ -30,7 +34,7 @@ def test_a_miss_just_beyond_a_stretched_arm_names_tolerances_that_do():
     target, outward = robot.forward_kinematics(q), points[4] - points[2]
     target[:3, 3] += 2e-4 * outward / np.linalg.norm(outward)
     missed = solver(robot).solve(target)
-    named = {k: float(v) for k, v in re.findall(r"(\w+_tolerance)=([\d.e-]+)", missed.why())}
+    named = advised(missed)
     assert not missed and len(named) == 2 and named["position_tolerance"] < 5e-4
     assert solver(robot, **named).solve(target)
 
@@ -41,5 +45,30 @@ def test_a_near_in_degrees_is_doubted():
     for call in (ik.solve, ik.branches_near, lambda pose, q: ik.solve_path(pose[None], q)):
         with pytest.warns(linkfit.LinkfitWarning) as caught:
             call(pose, q)
-        assert "-90 for shoulder_lift_joint, which looks like degrees" in str(caught[0].message)
-    assert ik.solve(pose[None], np.radians(q) + [0, 2 * np.pi, 0, 0, 0, 0])
+        assert "limits of shoulder_lift_joint, as if in degrees" in str(caught[0].message)
+
+
+@pytest.mark.filterwarnings("error")
+def test_round_radians_and_a_wound_joint_are_not():
+    robot = linkfit.load("ur5e", limit={"wrist_3_joint": (-np.inf, np.inf)})
+    for near in ([0, -1.5, 1.5, 4.5, 1.5, 0], [0, -1, 1, 0, 1, 30]):
+        assert solver(robot).solve(robot.forward_kinematics([near]), near)
+
+
+def test_a_rounded_pose_where_the_arm_stands_is_a_near_miss_and_no_long_way():
+    robot, q = linkfit.load("ur5e"), np.array([0.5, -0.9, 0, -1.9, 1.3, 1.7])
+    target = robot.forward_kinematics(q).round(4)
+    far = solver(robot).solve(target, q, max_step=0.5)
+    assert far.status == "too_far" and "just past the arm's reach" in far.why()
+    assert solver(robot, **advised(far)).solve(target, q, max_step=0.5)
+    assert (
+        "Plan a move" in solver(robot).solve(target, q + [0.8, 0, 0.5, 0, 0, 0], max_step=0.5).why()
+    )
+
+
+def test_a_position_is_missed_in_millimetres():
+    robot = linkfit.load("ur5e")
+    closest = solver(robot).solve([2.0, 0, 0.2]).closest
+    edge = robot.forward_kinematics(closest)[:3, 3]
+    why = solver(robot).solve(edge + [0.002, 0, 0]).why()
+    assert "by at most 2 mm." in why and "rotation_tolerance" not in why

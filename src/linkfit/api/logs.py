@@ -140,7 +140,10 @@ def read_log_rows(
     no_torque = None
     if given.gain is None and "effort" in logged:
         if cause := logged["effort"].no_torque:
-            remedy = "Give each joint's N·m for one logged unit with `gain=`."
+            remedy = (
+                "Give each joint's N·m for one logged unit with `gain=`, or have a fit find "
+                "that from `loaded=` and `load_mass=`."
+            )
             no_torque = table.error(f"{cause}, and a fit needs torques. {remedy}")
         elif not any_scale:
             no_torque = log_checks.wrong_effort_scale(robot, log)

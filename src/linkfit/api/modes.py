@@ -12,6 +12,7 @@ from linkfit.api.fit_inputs import are_files, listed, only_for
 from linkfit.api.modes_job import ModesJob
 from linkfit.api.records import Records, level_by_name, read_records
 from linkfit.errors import LinkfitError, warn
+from linkfit.files import options
 from linkfit.files.channels.responses import NoSpectra, read_responses
 from linkfit.identify.modes.result import Excitation, ModesFit
 from linkfit.identify.modes.spectra import Band, record_flaw, response_flaw
@@ -37,7 +38,7 @@ def fit_modes(
     modes: int | None = None,
     near: ArrayLike = (),
     driving_point: str | None = None,
-    exponential_window: float | None = None,
+    exponential_window: options.Value | None = None,
     excitation: Excitation | None = None,
     start: float | None = None,
     stop: float | None = None,
@@ -72,8 +73,11 @@ def fit_modes(
     given, names = listed(measurements), listed(outputs)
     hertz = np.ravel(as_floats("near", near)).tolist()
     steering = Steering((0.0, np.inf) if band is None else band, shapes, faint, modes, hertz)
+    tau = None
+    if exponential_window is not None:
+        tau = float(options.in_si([exponential_window], ["s"], "exponential_window")[0][0])
     from_files = are_files(given, Signals, FrequencyResponse, PowerSpectrum)
-    job = ModesJob(steering, driving_point, excitation, start, stop, exponential_window, from_files)
+    job = ModesJob(steering, driving_point, excitation, start, stop, tau, from_files)
     if not from_files:
         only_for(
             "files: arrays are told apart by their names", outputs=names or None, roving=roving

@@ -13,6 +13,8 @@ import threading
 from collections.abc import Sequence
 from types import FrameType
 
+from linkfit.progress import compiling
+
 _INTERRUPTED = 130
 _IMPORT_POLL_SECONDS = 0.005
 
@@ -39,6 +41,7 @@ def _take_over_process() -> None:
     # take a fifth of a short command's time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    compiling.in_a_command = True
     atexit.register(_drop_unwritten)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)

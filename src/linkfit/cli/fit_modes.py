@@ -29,7 +29,7 @@ def modes(
     modes: int | None = None,
     near: str | None = None,
     driving_point: str | None = None,
-    exponential_window: float | None = None,
+    exponential_window: str | None = None,
     excitation: Literal["decay", "ambient"] | None = None,
     start: options.Start = None,
     stop: options.Stop = None,

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from linkfit.identify.disturbances import after_early_bounce, undisturbed
+from linkfit.identify.envelope import braked_from, released_at
 
 _FEWEST_CYCLES = 2.5  # A record with fewer is a step's answer, all of which counts.
 #: A blow raises the swing to so many times that of the cycles before, and to this share of the
@@ -27,6 +28,7 @@ _FLAT_CREST, _SURELY_HELD = "a flat crest, which may be a hold", 0.2  # Of a cyc
 _FIRST_CREST = 0.3  # Of the largest.
 _FEWEST_STEPS = 2.5  # Of a converter. It shows a smaller swing too small, and then as stuck.
 _DISTURBED, _FEWEST_FREE = "a further force, such as a hammer's bounce", 4  # And cycles.
+_BOUNCING = 3  # Cycles after a blow.
 _HELD = 0.55  # Of a cycle. A free swing is beyond half of its peak for a third.
 
 
@@ -83,10 +85,16 @@ def free_stretches(values: np.ndarray) -> list[Stretch]:
     for first, last in pairwise([*blows, len(values)]):
         own = swing[first:last]
         start, cause = _start(own, period, noise, is_struck=first > 0, known=known[first:last])
+        clipped = np.flatnonzero(~known[first:last])
+        if first and len(clipped) and clipped[-1] < start + _BOUNCING * period:
+            start = max(start, int(clipped[-1] + period / 2))  # A bounce could hide among them.
+        if known[first:last].all() and (released := released_at(own[start:])):
+            start, cause = start + released, "a steady swing, as a shaker keeps up"
         stop = last if last == len(values) else last - int(period / 2)
         stop = min(stop, first + _resolved(own, period))
         if first + start < stop:
-            found += _free_parts(swing, first + start, stop, period, cause)
+            parts = _free_parts(swing, first + start, stop, period, cause)
+            found += [part if part.is_cut else _unbraked(swing, known, part) for part in parts]
     # What follows the last decay may be handling, which is loud and does not fade.
     fading = [k for k, one in enumerate(found) if _fades(swing[one.rows])]
     if fading and fading[-1] < len(found) - 1:
@@ -108,6 +116,15 @@ def _free_parts(
         if rows.stop - rows.start > _FEWEST_FREE * period and np.ptp(swing[rows]) > least
     ]
     return found or [Stretch(slice(first, stop), cause)]
+
+
+def _unbraked(swing: np.ndarray, known: np.ndarray, stretch: Stretch) -> Stretch:
+    """Clipped crests hide what a swing loses, so only the rows after them tell."""
+    start, stop = stretch.rows.start, stretch.rows.stop
+    first = start + int(np.flatnonzero(~known[start : (start + stop) // 2]).max(initial=0))
+    if (free := braked_from(swing[first:stop], noise_of(swing[first:stop]))) is None:
+        return stretch
+    return replace(stretch, rows=slice(start, first + free), is_cut=True)
 
 
 def dies_away(values: np.ndarray) -> bool:

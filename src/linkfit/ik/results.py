@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from linkfit.errors import LinkfitError
-from linkfit.ik.problem import IKProblem
+from linkfit.ik.problem import IKProblem, Task
 from linkfit.ik.status import Status
 from linkfit.network.arrays import Shape
 
@@ -141,27 +141,25 @@ class Solution:
 
     @cached_property
     def _is_rounded(self) -> np.ndarray:
-        missed = [Status.NOT_FOUND, Status.ORIENTATION_NOT_REACHED, Status.OUTSIDE_LIMITS]
-        codes = np.array([*missed, Status.OUT_OF_REACH], object)
-        return np.isin(self.status, codes) & (self._misses < _ROUNDING)
+        return (self.status != Status.PATH_BREAK) & (self._misses < _ROUNDING)
 
     def why_rounded(self) -> str | None:
-        """If targets were missed only by their rounding: that, and the tolerances that would do."""
+        """If targets were missed by as little as rounding does: that, and tolerances that do."""
         if not self._is_rounded.any():
             return None
-        arm, most = self._problem.arm, np.asarray(self._misses)[self._is_rounded].max()
-        targets = f"{np.count_nonzero(self._is_rounded):,} of the targets"
-        cause = (
-            f"Rounding is the likely cause for {targets}: {arm.joints} joints can meet only exact "
-            "ones, and"
-        )
-        if self._problem.rank == self._problem.task.equations:
-            cause = f"Rounding may have put {targets} just past the reach or a limit: the joints"
+        problem, most = self._problem, np.asarray(self._misses)[self._is_rounded].max()
+        metres, count = most * problem.arm.length, np.count_nonzero(self._is_rounded)
+        within, given = f"{1e3 * metres:.2g} mm", f"`position_tolerance={_rounded_up(metres):g}`"
+        if problem.task is not Task.POSITION:
+            within += f" and {np.degrees(most):.2g}°"
+            given += f" `rotation_tolerance={_rounded_up(most):g}`"
+        where = "just past the arm's reach or a limit"
+        if problem.rank < problem.task.equations:
+            where = f"just off what {problem.arm.joints} joints can meet"
+        subject = "A target lies" if count == 1 else f"{count:,} targets lie"
         return (
-            f"{cause} come within "
-            f"{np.degrees(most):.2g}° of these. Give `position_tolerance="
-            f"{_rounded_up(most * arm.length):g}` `rotation_tolerance={_rounded_up(most):g}`, or "
-            "write the targets with more digits."
+            f"{subject} {where}, by at most {within}. If rounding did that, write more digits. "
+            f"If it is close enough, give {given}."
         )
 
     @cached_property

@@ -32,7 +32,7 @@ from linkfit.ik.targets import Targets, paired, read_targets
 from linkfit.network import Network
 from linkfit.network.arrays import as_floats, batch_axes, common_batch
 from linkfit.network.backends import cuda
-from linkfit.robot.plausible import odd_postures
+from linkfit.robot.plausible import odd_joint_values
 from linkfit.robot.robot import Robot
 
 NO_SCENE_ON_GPU = "`scene=` is checked only on the CPU. Leave out `device=`."
@@ -174,14 +174,15 @@ class InverseKinematics:
         return asked, anchors
 
     def _doubt_unit(self, near: np.ndarray) -> None:
-        """A few rows tell, and a quick test spares most calls even those."""
+        """A few rows tell. An endless joint may have wound up, and tells nothing."""
         first = near[:_FEW_ROWS]
-        if np.abs(first).max(initial=0) > np.pi and (odd := odd_postures(self.robot, first)).any():
-            row, joint = np.argwhere(odd)[0]
-            warn(
-                f"`near=` has {first[row, joint]:g} for {self._names[joint]}, which looks like "
-                "degrees or millimetres. It is taken in radians and metres."
-            )
+        if np.abs(first).max(initial=0) > np.pi:
+            odd = odd_joint_values(self.robot, first).any(axis=0) & (self._arm.span < np.inf)
+            if odd.any():
+                warn(
+                    f"`near=` is far past the limits of {self._names[odd.argmax()]}, as if in "
+                    "degrees or millimetres. It is taken in radians and metres."
+                )
 
     def _solve_within(
         self,
@@ -208,7 +209,9 @@ class InverseKinematics:
         found.failures = int(np.count_nonzero(failed))
         why = Answers(found.q[failed], found.errors[failed], found.codes[failed], found.failures)
         found.q[far] = np.nan
-        explain = partial(_explain_others, driver, asked.rows[failed], why)
+        explain = partial(
+            _explain_steps, driver, asked.rows[failed], anchors[failed], max_step, why
+        )
         return Solution(driver.engine.problem, asked.batch, found, explain, driver.engine.threads)
 
     def solve_all(
@@ -341,7 +344,8 @@ class InverseKinematics:
             warn(
                 f"The branch that follows the path best starts far from `near=`: "
                 f"{self.robot.joint_names[joint]} goes from {near[joint]:.3g} to "
-                f"{q[0, joint]:.3g}. Plan a move to the first row before following the path."
+                f"{q[0, joint]:.3g}. Plan a move to the first row before following the path. Or, "
+                "if rounded poses stretch the arm or reach a limit, loosen the tolerances."
             )
         if (row := path.leap(self._arm, q)) is not None:
             warn(
@@ -408,9 +412,18 @@ def _check_step(max_step: float) -> None:
         raise LinkfitError(f"`max_step=` must be positive, not {max_step}.")
 
 
-def _explain_others(driver: BatchDriver, targets: np.ndarray, why: Answers) -> Answers:
-    """A row that is too far has its answer as the closest. The others still need a cause."""
-    rows = np.flatnonzero(why.codes != Status.TOO_FAR.code)
+def _explain_steps(
+    driver: BatchDriver, targets: np.ndarray, near: np.ndarray, max_step: float, why: Answers
+) -> Answers:
+    """A row that is too far has its answer as the closest, and may be a near miss on the branch of
+    `near`. The others still need a cause.
+    """
+    far = why.codes == Status.TOO_FAR.code
+    q, misses = (x[:, 0] for x in driver.approached(targets[far], near[far, None]))
+    steps = np.abs((q - near[far] + np.pi) % (2 * np.pi) - np.pi) / driver.arm.units
+    why.misses = np.full(len(far), np.inf)
+    why.misses[far] = np.where((steps <= max_step).all(axis=1), misses, np.inf)
+    rows = np.flatnonzero(~far)
     why.update(rows, driver.explained(targets[rows], why.codes[rows]))
     return why
 

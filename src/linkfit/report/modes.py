@@ -46,7 +46,7 @@ def mode_rows(model: Modes) -> list[list[str]]:
         percent = Parameter(z.name, float(f"{100 * z.value:.4g}"), 100 * z.error, "%")
         rows.append([str(k), f.text, percent.text])
     if model.oscillators:
-        rows[0] += ["At the largest swing", "Terms"]
+        rows[0][2:] = ["Damping ratio, small swing", "At the largest swing", "Terms"]
     for row, one in zip(rows[1:], model.oscillators, strict=False):
         (hertz,), (damping,) = one.at_amplitude(one.amplitude[0])
         is_linear = set(one.terms) <= {"spring", "viscous", "delay"}
@@ -65,9 +65,14 @@ def shape_tables(model: Modes, most: int) -> list[list[list[str]]]:
         return [[title, *numbers], *rows]
 
     def entry(digits: str) -> Callable[[complex], str]:
-        if model.real:
-            return lambda value: f"{value:+{digits}}"
-        return lambda value: f"{abs(value):{digits}} {np.angle(value, deg=True):+.0f}°"
+        def cell(value: complex) -> str:
+            if np.isnan(value):
+                return "none"
+            if model.real:
+                return f"{value:+{digits}}"
+            return f"{abs(value):{digits}} {np.angle(value, deg=True):+.0f}°"
+
+        return cell
 
     numbers, tables = [str(k + 1) for k in range(min(model.count, most))], []
     if len(model.outputs) > 1:

@@ -94,7 +94,8 @@ def test_a_counterbalance_is_named_and_then_fitted_and_saved(tmp_path, spring):
     linkfit.save(fit.model, tmp_path / "arm.linkfit")
     model = linkfit.load(tmp_path / "arm.linkfit")
     assert miss(model, replace(NEW, effort=NEW.effort + counterbalanced(NEW.q))) < 0.01
-    assert "shoulder/spring" in fit_dynamics(model, log).parameters
+    again = fit_dynamics(model, log)
+    assert "shoulder/spring" in again.parameters and "shoulder" not in again.needs_more
     assert "the joints' springs" in linkfit.export(model, tmp_path / "a.urdf", to="urdf").uncarried
     with pytest.raises(LinkfitError, match="shoulder"):
         fit_dynamics(THREE, log, springs="sholder")

@@ -93,6 +93,13 @@ def driven(natural, damping, shapes, loudness=1.0):
     return [Signals(np.arange(60_000) / 1000, y, name=f"y{k}") for k, y in enumerate(outputs.T)]
 
 
+def test_a_spectrum_with_wide_lines_gives_each_mode_once_and_no_damping():
+    record = driven(np.array([17.5, 51.0]), 0.005, np.ones((1, 2)))[0]
+    fit = fit_modes(PowerSpectrum(*signal.welch(record.output, 1 / record.interval, nperseg=1024)))
+    assert fit.model.frequencies == pytest.approx([17.5, 51], abs=0.5)
+    assert not fit.parameters["damping 1"].determined and "too far apart" in fit.verdict
+
+
 def test_broad_modes_that_overlap_are_not_taken_for_the_ground():
     natural = np.array([17.5, 51, 81, 104, 118])
     shapes = np.sin(np.outer([5, 3, 1], 2 * np.arange(5) + 1) * np.pi / 11)

@@ -90,6 +90,12 @@ def test_two_references_show_a_repeated_root_and_the_modal_mass(tmp_path):
     assert hertz[indicator[:, 1].argmax()] == 45
 
 
+def test_a_driving_point_of_another_kind_gives_no_modal_mass():
+    with pytest.warns(linkfit.LinkfitWarning, match="a quarter turn"):
+        fit = fit_modes(measured(exact(order=1)), "accelerance", driving_point="y0")
+    assert fit.model.normalised_shapes is None
+
+
 def test_a_driving_point_scales_the_shapes_to_the_mass():
     shapes = np.array([[0.5, 0.8], [-0.3, 0.4]])
     responses = measured(exact(shapes=shapes * shapes[0]))

@@ -31,11 +31,18 @@ def test_the_verdict_asks_about_a_window_that_could_matter():
     assert "window" not in fit_modes(measured(exact(damping=np.full(2, 0.1)))).verdict
 
 
+def test_a_window_may_state_its_unit():
+    model = fit_modes(windowed(2), exponential_window="400ms").model
+    assert np.allclose(model.damping, DAMPING, rtol=0.01)
+
+
 def test_an_impossible_window_is_refused():
     with pytest.raises(LinkfitError, match="more slowly than the window"):
         fit_modes(windowed(2), exponential_window=TAU / 10)
     with pytest.raises(LinkfitError, match="falls to 37%"):
         fit_modes(windowed(2), exponential_window=0)
+    with pytest.raises(LinkfitError, match="a record of 2 s"):
+        fit_modes(windowed(2), exponential_window=400)
     time = np.arange(500) / 100
     with pytest.raises(LinkfitError, match="only for frequency responses"):
         fit_modes(Signals(time, np.exp(-time) * np.sin(30 * time)), exponential_window=1)

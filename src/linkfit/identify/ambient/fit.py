@@ -25,6 +25,8 @@ _ON = 1.1  # Half-widths, within which a peak lies on another.
 _TONE = 0.45  # Lines. A record shows a steady tone as narrower than this, and no mode's damping.
 #: A filter's edge: a ratio of power, and times a frequency between which it is taken.
 _CLIFF, _NEAR_SIDE, _FAR_SIDE = 300.0, (1.08, 1.3), (1.3, 1.6)
+_CLEAR = 3.0  # Times all else, for a peak that is narrower than a spectrum's lines.
+_WIDENED = 0.25  # A Hann window adds so many squared lines over the half-width.
 _AVERAGED = 25  # Values in a mean by which the error is judged. Chance then gives 10%.
 
 
@@ -43,7 +45,12 @@ def fit_powers(
     poles = 2 * np.pi * (1j * np.sqrt(hertz**2 - widths**2) - widths)
     slopes = 2 * np.pi * np.einsum("ij,mj->mij", [[0, 1], [1, 0]], np.c_[hertz, seen])
     covariances = slopes @ peaks.covariances()[order] @ slopes.mT
-    covariances[widths < powers.spacing / 3, 0, 0] = 1e200  # A window decides such a width.
+    least = powers.spacing / 3
+    if powers.cross is None:  # An unknown window has widened the peaks, by about a line's worth.
+        least = powers.spacing
+        covariances[widths < least, 1, 1] += (2 * np.pi * least / 3) ** 2
+        covariances[:, 0, 0] += (2 * np.pi * _WIDENED * powers.spacing**2 / widths) ** 2
+    covariances[widths < least, 0, 0] = (2 * np.pi * least) ** 2  # A window decides such a width.
     model = replace(
         like,
         poles=poles,
@@ -65,6 +72,9 @@ def fit_powers(
     )
     if powers.cross is None and len(like.outputs) > 1:
         success += " With no phase, the shapes have sizes but no signs, so the MAC is too high."
+    if (narrow := widths < least).any():
+        at = result.listed(hertz[narrow].tolist())
+        success += f" The lines are too far apart to show the damping at {at} Hz."
     return ModesFit(
         **result.judged(model, failure, success, not_modes),
         training_error=errors[0],
@@ -139,6 +149,10 @@ def _listed(peaks: Peaks, steering: Steering) -> tuple[np.ndarray, NotModes]:
         return listed, named
     inside = (hertz - 2 * widths > powers.band[0]) & (hertz + 2 * widths < powers.band[1])
     listed &= inside & (widths < 0.2 * hertz) & (peaks.prominence() > _PROMINENT)
+    if powers.cross is None:  # A stray line, or a window's skirt, is as narrow as that.
+        stray = listed & (widths < powers.spacing / 2) & (peaks.prominence() < _CLEAR)
+        if steering.faint:
+            listed, named = listed & ~stray, replace(named, faint=result.rounded(hertz[stray]))
     edges = listed & np.array([_is_band_edge(peaks, one) for one in hertz], bool)
     return listed & ~edges, replace(named, band_edges=result.rounded(hertz[edges]))
 

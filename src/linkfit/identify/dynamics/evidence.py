@@ -12,7 +12,7 @@ from linkfit.network import Network
 from linkfit.parameter import Parameter
 from linkfit.robot import workspace
 from linkfit.robot.description import Chain
-from linkfit.robot.drive import LINEAR, SHAPES
+from linkfit.robot.drive import LINEAR, SHAPES, SPRING
 
 _NAMES = ("mass", "mx", "my", "mz", "Ixx", "Ixy", "Iyy", "Ixz", "Iyz", "Izz")
 _UNITS = ("kg", *["kg·m"] * 3, *["kg·m²"] * 6)
@@ -36,12 +36,13 @@ class BaseParameters:
 
     Each is named for a column in `leads`, and takes a row of `shares` of all the fitted inertias.
     `regressor` (states, joints, inertias of all bodies) is at states all over the limits, which
-    have these `accelerations`.
+    have these `postures` and `accelerations`.
     """
 
     chain: Chain
     bodies: FittedBodies
     regressor: np.ndarray
+    postures: np.ndarray
     accelerations: np.ndarray
     leads: np.ndarray
     shares: np.ndarray
@@ -66,7 +67,7 @@ class BaseParameters:
         leads.sort()
         shares = np.linalg.lstsq(table[:, leads], table)[0]
         shares[np.abs(shares) < 1e-7] = 0
-        return cls(chain, bodies, regressor, a, np.array(leads, int), shares)
+        return cls(chain, bodies, regressor, q, a, np.array(leads, int), shares)
 
     @property
     def columns(self) -> np.ndarray:
@@ -148,9 +149,13 @@ class Evidence:
         rigid, drive = base.regressor[:states, joint], np.zeros((states, len(self.weights)))
         # Rotors count too: on an inner joint, only their sum with the link's inertia shows.
         rotors = base.accelerations[:states] @ coupling.T * coupling[:, joint]
+        q = base.postures[:states, joint]  # And springs, which a link's weight can stand in for.
+        springs = dict(zip(SPRING, (q, np.sin(q), np.cos(q)), strict=True))
         for k, weight in enumerate(self.weights):
             if weight.term == "rotor":
                 drive[:, k] = rotors[:, weight.motor]
+            elif weight.term in springs and weight.motor == joint:
+                drive[:, k] = springs[weight.term]
         errors = [self.uncertainty.error(row) for row in np.c_[rigid[:, base.columns], drive]]
         own = engine.rms(rigid[:, base.bodies.columns] @ self.inertias.ravel())
         return float(np.median(errors) / max(self.efforts[joint], own, 1e-300))

@@ -44,6 +44,7 @@ def fit_responses(
     order = np.argsort([names.index(one.name) for one in measurements], kind="stable")
     spectra = _causal(spectra_of([measurements[k] for k in order], steering.band), kind)
     if window_rate:
+        window.check_rate(window_rate, spectra)
         spectra = [window.as_modes(one, kind, window_rate) for one in spectra]
     owner = np.array([names.index(one.name) for one in spectra])
     found = linear_modes(lines_of(spectra, owner, KINDS.index(kind)), steering, may_shift, advance)
@@ -155,6 +156,13 @@ def with_normalised_shapes(model: Modes, pairs: Sequence[Pair]) -> Modes:
     if not model.count or not (scaled := mass_normalised(poles, residues, pairs)):
         return model
     points, shapes, opposed = scaled
+    driven = residues[[bool(point) and point == reference for point, reference in pairs]]
+    if np.median(np.abs(driven.real) > np.abs(driven.imag)) == 1:
+        warn(
+            f"The driving point's phase is a quarter turn from that of {model.kind}, so there is "
+            "no modal mass. Check `kind=`."
+        )
+        return model
     if opposed:
         warn("The driving point moves against its force. One of the two is taken to be reversed.")
     if (lacking := np.isnan(shapes).all(axis=0)).any():

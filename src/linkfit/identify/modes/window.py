@@ -17,6 +17,7 @@ _LEAST_LEFT = 1e-3  # Of a pole's decay, so that it stays stable.
 _SLACK, _SIGMAS = 0.05, 4  # A mode may decay so much slower than the window alone, by chance.
 #: In lines' spacings, the decay rates of windows that end a record at 37% and at 0.1%.
 _WEAKEST, _STRONGEST = 1.0, 7.0
+_NO_WINDOW = 0.05  # One that ends at 95% is a number of milliseconds.
 _MATTERS = 0.25  # Of a mode's decay.
 
 
@@ -27,6 +28,18 @@ def rate_of(time_constant: float) -> float:
             f"inf for no window, not {time_constant}."
         )
     return 1 / time_constant
+
+
+def check_rate(rate: float, spectra: Sequence[Spectrum]) -> None:
+    if rate < _NO_WINDOW * (spacing := _spacing(spectra)):
+        raise LinkfitError(
+            f"`exponential_window=` is {1 / rate:g} s, but the lines are those of a record of "
+            f"{1 / spacing:.3g} s. Give it in seconds, or as in 400ms."
+        )
+
+
+def _spacing(spectra: Sequence[Spectrum]) -> float:
+    return float(np.median(np.diff(spectra[0].frequencies)))
 
 
 def as_modes(spectrum: Spectrum, kind: Kind, rate: float) -> Spectrum:
@@ -52,8 +65,7 @@ def doubt(model: Modes, spectra: Sequence[Spectrum]) -> str:
     """A sentence if an unstated window could be much of some modes' damping, or ''."""
     if not model.count or any(one.interval for one in spectra):
         return ""
-    spacing = np.median(np.diff(spectra[0].frequencies))
-    decays = -model.poles[: model.count].real / spacing
+    decays = -model.poles[: model.count].real / _spacing(spectra)
     touched = min(decays.min(), _STRONGEST) > _MATTERS * decays
     if decays.min() < _WEAKEST or not touched.any():
         return ""

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 
 from linkfit.errors import LinkfitError, warn
+from linkfit.identify.drift import DRIFT_CYCLES, DRIFT_NOTE, SETTLES
 from linkfit.identify.modes import result
 from linkfit.identify.modes.fit import linear_model, with_normalised_shapes
 from linkfit.identify.modes.linear import LinearModes, linear_modes
@@ -19,6 +19,7 @@ from linkfit.identify.modes.search import overlaps
 from linkfit.identify.modes.spectra import drift_degree, spectra_of
 from linkfit.identify.modes.steering import Steering
 from linkfit.identify.normal_modes import model, starts
+from linkfit.identify.normal_modes.harmonics import DISTORTED, harmonics_among
 from linkfit.identify.normal_modes.model import Trained
 from linkfit.identify.normal_modes.network import Mode, NormalModes, Record
 from linkfit.identify.normal_modes.terms import most_searched, with_terms
@@ -32,15 +33,8 @@ MAX_WORK, MAX_STATES = 20_000_000, 600  # Modes times rows, and modes times reco
 _SEARCHED = 16  # The liveliest spectra, in which the poles are sought.
 _MISFIT = 0.08  # Of a peak. A linear mode that misses more is tried as an oscillator.
 _WORTH_IT = 0.6  # Of the linear modes' held-out error.
-#: A peak is a harmonic if it is this near to a sum of stronger modes' frequencies, below this share
-#: of their size, and fades nearly as fast as their product.
-_IN_TUNE, _OVERTONE, _FADES = 0.012, 0.2, 0.65
-_OFF_WIDTHS = {False: 0.15, True: 2.0}  # And within so many half-widths, by whether any is bent.
-#: A decay of so many cycles may drift, if allowing for that leaves less than this of the cost.
-_DRIFT_CYCLES, _SETTLES = 12, 0.7
 _STEADY, _TONE_CYCLES = 0.01, 50  # A tone loses less than this share in so many cycles or more.
 _BENT = 0.03  # Of a peak: what one linear mode misses.
-_MOST_HARMONIC, _PARENTS = 7, 2  # Among many modes, the sums of more would meet some by chance.
 #: Modes times rows. Beyond, a forced test tries oscillators only if linear modes miss this much.
 _QUICK, _POOR = 200_000, 0.15
 _SIDEBAND, _SIDEBAND_SIZE = 0.12, 0.08  # Of the frequency and size of a mode that is not linear.
@@ -57,7 +51,7 @@ def fit_decays(
     outputs = [one.output for test in tests for one in test]
     network = _network(tests, like, not_modes.hum, outputs, 0)
     if len(poles) and not steering.wanted:
-        is_harmonic = _harmonics(network, poles, bool(found.skewed) or found.misfit > _BENT)
+        is_harmonic = harmonics_among(network, poles, bool(found.skewed) or found.misfit > _BENT)
         harmonics = result.rounded(np.abs(poles[is_harmonic]) / (2 * np.pi))
         not_modes, poles = replace(not_modes, harmonics=harmonics), poles[~is_harmonic]
         if (is_tone := _tones(poles, tests)).any():
@@ -102,12 +96,12 @@ def _ringing(network: NormalModes, poles: np.ndarray) -> NormalModes:
     """With a linear mode for each pole, and with the sensors' drift if they have one."""
     network = network.with_modes(starts.ringing(network, poles)).reweighed()
     slowest = 2 * np.pi / np.abs(poles).min()
-    if min(np.ptp(one.time) for one in network.records) <= _DRIFT_CYCLES * slowest:
+    if min(np.ptp(one.time) for one in network.records) <= DRIFT_CYCLES * slowest:
         return network
-    settling = replace(network, records=[one.settling(2 * slowest) for one in network.records])
-    if not settling.cost < _SETTLES * network.cost:
+    settling = replace(network, records=[one.settling(slowest) for one in network.records])
+    if not settling.cost < SETTLES * network.cost:
         return network
-    warn("The sensors drift or settle. That is left out of the model.")
+    warn(DRIFT_NOTE)
     network = replace(settling, modes=[])
     return network.with_modes(starts.ringing(network, poles)).reweighed()
 
@@ -170,28 +164,6 @@ def _too_much(network: NormalModes, count: int) -> str | None:
     )
 
 
-def _harmonics(network: NormalModes, poles: np.ndarray, bent: bool) -> np.ndarray:
-    """A mask of the poles that are only multiples, sums or differences of the strongest.
-
-    Unless a peak is `bent`, no frequency drifts, and those are exact.
-    """
-    each = [starts.amplitudes(one, one.outputs, poles) * network.weights for one in network.records]
-    sizes, found = np.linalg.norm(np.hstack(each), axis=1), np.zeros(len(poles), bool)
-    for k in np.argsort(-sizes):
-        able = np.flatnonzero((sizes[k] < _OVERTONE * sizes) & ~found)
-        strong = poles[able[np.argsort(-sizes[able])[:_PARENTS]]]
-        mixed = [order * pole for pole in strong for order in range(2, _MOST_HARMONIC + 1)]
-        for a, b in combinations(strong, 2):
-            mixed += [a + b, a + b.conjugate(), 2 * a + b.conjugate(), 2 * b + a.conjugate()]
-        made = np.array(mixed, complex)
-        slack = min(_IN_TUNE * poles[k].imag, -poles[k].real * _OFF_WIDTHS[bent])
-        in_tune = np.abs(np.abs(made.imag) - poles[k].imag) < slack
-        found[k] = np.any(
-            in_tune & (poles[k].real < _FADES * made.real.clip(2 * strong.real.min(initial=0)))
-        )
-    return found
-
-
 def _with_terms(
     network: NormalModes, steering: Steering, not_modes: NotModes, advance: Callable[[float], None]
 ) -> tuple[NormalModes, NotModes]:
@@ -228,6 +200,8 @@ def _fit(trained: Trained, modes: Modes, not_modes: NotModes) -> ModesFit:
             "other, which the model lacks. So the error bars are widened, and a motion with "
             "another mix of the modes may be predicted poorly."
         )
+    if len(not_modes.harmonics) > DISTORTED:
+        success += " So many harmonics may come from an overloaded sensor, which biases damping."
     if (searched := most_searched(trained.network)) < modes.count:
         success += f" Only the strongest {searched} modes were tried with nonlinear terms."
     records, simulated = model.runs(trained.network, modes.outputs)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from linkfit.identify import engine
+from linkfit.identify.drift import drifts
 from linkfit.identify.hum import steady_tones
 from linkfit.identify.oscillator.candidate import Candidate, Rig
 from linkfit.identify.signals import Signals
@@ -45,13 +46,9 @@ class Record:
         columns = np.c_[along ** np.arange(degree + 1), steady_tones(time, tones)]
         return cls(name, time, outputs, force, np.linalg.qr(columns)[0])
 
-    def settling(self, quickest: float) -> "Record":
-        """With a sensor that may also drift, or settle in no less time than the `quickest` (s)."""
-        since = self.time - self.time[0]
-        times = np.geomspace(
-            quickest, 3 * since[-1], int(1.5 * np.log(3 * since[-1] / quickest)) + 2
-        )
-        columns = np.c_[self.nuisances, since / since[-1], np.exp(-since[:, None] / times)]
+    def settling(self, period: float) -> "Record":
+        """With a sensor that may also drift, beside a swing of this `period` (s)."""
+        columns = np.c_[self.nuisances, drifts(self.time, period)]
         return replace(self, nuisances=np.linalg.qr(columns)[0])
 
     def cleaned(self, values: np.ndarray) -> np.ndarray:

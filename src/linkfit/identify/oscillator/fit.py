@@ -8,6 +8,8 @@ import numpy as np
 
 from linkfit.errors import LinkfitError, unknown_name, warn
 from linkfit.identify import engine
+from linkfit.identify.drift import DRIFT_CYCLES, DRIFT_NOTE, SETTLES, drifts
+from linkfit.identify.envelope import lasting_period
 from linkfit.identify.hum import hum_in, in_words
 from linkfit.identify.onset import noise_of
 from linkfit.identify.oscillator import guess, selection
@@ -70,9 +72,10 @@ def fit_records(
     choices = choices_for(rig, request)
     with np.errstate(over="ignore", invalid="ignore"):
         chosen = selection.select(rig, choices)
-        if quiet := _without_hum(rig, chosen):
-            records, rig = quiet, replace(rig, records=quiet)
-            chosen = selection.select(rig, choices)
+        for cleaned in (_without_drift, _without_hum):
+            if quiet := cleaned(rig, chosen):
+                records, rig = quiet, Rig(quiet, measured, rig.fixed, guess.scales(quiet, measured))
+                chosen = selection.select(rig, choices)
         training_error = engine.rms(np.concatenate(rig.residuals(chosen, rig.training)))
         held_out_error = engine.rms(np.concatenate(rig.residuals(chosen, rig.held_out)))
         rig = replace(rig, phase=FINAL_PHASE, whitening=_whitening(rig, chosen))
@@ -110,6 +113,28 @@ def fit_records(
         simulated=simulated,
         held_out=tuple(rig.held_out),
     )
+
+
+def _without_drift(rig: Rig, candidate: Candidate) -> list[Signals] | None:
+    """Free decays less their sensor's drift; or None if what a `candidate` leaves has none."""
+    if rig.forced:
+        return None
+    records, costs = [], np.zeros(2)
+    residuals = rig.residuals(candidate, rig.usable)
+    for record, rows, left in zip(rig.records, rig.usable, residuals, strict=True):
+        time, values = record.time[rows], record.output[rows]
+        period = lasting_period(values) * record.interval
+        if not (np.isfinite(left).all() and 0 < DRIFT_CYCLES * period < np.ptp(time)):
+            return None
+        slow = np.linalg.qr(np.c_[np.ones(len(time)), drifts(time, period)])[0]
+        costs += left @ left, left @ left - np.sum((slow.T @ left) ** 2)
+        output = record.output.copy()
+        output[rows] += slow[:, 1:] @ (slow[:, 1:].T @ left)
+        records.append(replace(record, output=output))
+    if not costs[1] < SETTLES * costs[0]:
+        return None
+    warn(DRIFT_NOTE)
+    return records
 
 
 def _without_hum(rig: Rig, candidate: Candidate) -> list[Signals] | None:

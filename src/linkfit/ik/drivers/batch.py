@@ -276,21 +276,25 @@ class BatchDriver:
         why.update(rest, self.unguarded.explained(targets[rest], codes[rest]))
         return why
 
+    def approached(self, targets: np.ndarray, q: np.ndarray) -> _Arrays:
+        """Where `q` (..., starts, joints) comes to rest, and both errors as one, in radians."""
+        q = self._descend(targets, q, schedule.CLOSEST_WEIGHTS[0])
+        errors = self._verify_each(q, targets, q)["errors"]
+        return q, np.hypot(errors[..., 0] / self.arm.length, errors[..., 1])
+
     def _closest(self, targets: np.ndarray) -> _Arrays:
         """What is nearest in position and then orientation, its errors, the least distance, and
         the least miss of both together.
         """
-        first, *fading = schedule.CLOSEST_WEIGHTS
-        q = self._descend(targets, self.engine.starts[: schedule.CLOSEST_STARTS], first)
-        both = self._verify_each(q, targets, q)["errors"] / [self.arm.length, 1]
-        for weight in fading:
+        q, misses = self.approached(targets, self.engine.starts[: schedule.CLOSEST_STARTS])
+        for weight in schedule.CLOSEST_WEIGHTS[1:]:
             q = self._descend(targets, q, weight)
         errors = self._verify_each(q, targets, q)["errors"]
         distance, angle = errors[..., 0], errors[..., 1]
         least = distance.min(axis=1)
         as_close = distance <= np.maximum(_AS_CLOSE * least, self.engine.tolerance[0])[:, None]
         best = np.arange(len(q)), np.where(as_close, angle, np.inf).argmin(axis=1)
-        return q[best], errors[best], least, np.linalg.norm(both, axis=2).min(axis=1)
+        return q[best], errors[best], least, misses.min(axis=1)
 
     def _descend(self, targets: np.ndarray, q: np.ndarray, weight: ArrayLike) -> np.ndarray:
         """Where `q` (..., starts, joints) comes to rest for each target."""

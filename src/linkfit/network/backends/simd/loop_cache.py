@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,6 +15,7 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 from numba.core.runtime import rtsys
 
+from linkfit.progress import compiling
 from linkfit.storage.cache import cache_folder, ensure_private
 
 _IMPORTED = re.compile(rb"^from (linkfit\S*) import", re.MULTILINE)
@@ -84,12 +84,6 @@ class _Folders(caching.CompileResultCacheImpl):
     _locator_classes = [_AsConfigured, _BesidePackage, _InUsersCache]
 
 
-@cache
-def _tell_of_compiling() -> None:
-    if sys.stderr and sys.stderr.isatty():
-        print("Compiling linkfit's loops: once, in up to a minute.", file=sys.stderr)
-
-
 class _LoopCache(caching.FunctionCache):
     _impl_class = _Folders
 
@@ -100,7 +94,7 @@ class _LoopCache(caching.FunctionCache):
         with suppress(OSError):
             if found := self._load_overload(signature, context):
                 return found
-        _tell_of_compiling()
+        compiling.tell()
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

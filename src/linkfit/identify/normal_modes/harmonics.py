@@ -1,0 +1,55 @@
+"""The peaks of a decay that are only multiples, sums or differences of its strongest modes."""
+
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+
+from linkfit.identify.normal_modes import starts
+from linkfit.identify.normal_modes.network import NormalModes
+
+DISTORTED = 3  # More harmonics than this show a strong distortion.
+_IN_TUNE = 0.012  # Of its frequency.
+_FADES = 0.65  # A harmonic fades nearly as fast as the product that makes it.
+_HIGHEST = 7
+
+
+class _Test(NamedTuple):
+    """A harmonic has less than a `share` of the size of each of so many `parents`, and lies within
+    so many of its own `half_widths` of a mix of up to this `order`. More mixes would meet some
+    modes by chance.
+    """
+
+    parents: int
+    order: int
+    share: float
+    half_widths: float
+
+
+_STEADY, _DRIFTING = _Test(2, 3, 0.2, 0.15), _Test(2, 3, 0.2, 2.0)
+_STRONG = _Test(3, 5, 0.5, 0.3)
+
+
+def harmonics_among(network: NormalModes, poles: np.ndarray, bent: bool) -> np.ndarray:
+    """A mask of the `poles`. Unless a peak is `bent`, no frequency drifts, and mixes are exact."""
+    each = [starts.amplitudes(one, one.outputs, poles) * network.weights for one in network.records]
+    sizes = np.linalg.norm(np.hstack(each), axis=1)
+    found = _mixes(poles, sizes, _DRIFTING if bent else _STEADY)
+    return found | _mixes(poles, sizes, _STRONG) if found.sum() > DISTORTED else found
+
+
+def _mixes(poles: np.ndarray, sizes: np.ndarray, test: _Test) -> np.ndarray:
+    found = np.zeros(len(poles), bool)
+    for k in np.argsort(-sizes):
+        able = np.flatnonzero((sizes[k] < test.share * sizes) & ~found)
+        strong = poles[able[np.argsort(-sizes[able])[: test.parents]]]
+        mixed = [order * pole for pole in strong for order in range(2, _HIGHEST + 1)]
+        for count in range(2, test.order + 1):
+            mixed += map(sum, combinations_with_replacement([*strong, *strong.conj()], count))
+        made = np.array(mixed, complex)
+        slack = min(_IN_TUNE * poles[k].imag, -poles[k].real * test.half_widths)
+        in_tune = np.abs(np.abs(made.imag) - poles[k].imag) < slack
+        found[k] = np.any(
+            in_tune & (poles[k].real < _FADES * made.real.clip(2 * strong.real.min(initial=0)))
+        )
+    return found
