@@ -30,7 +30,7 @@ HOME = POSTURES["ur5e"]
 GOAL = HOME + [2, 0.2, -0.3, 0.4, 0.5, 1]
 BOX = [-0.9, -0.9, 0.05, 0.9, 0.9, 1.2]
 CELL = """obstacles:
-  - {name: post, shape: box, size: [0.1, 0.1, 0.6], position: [0.15, 0.5, 0.3]}
+  - {name: post, shape: box, size: [0.1, 0.1, 0.7], position: [0.15, 0.5, 0.35]}
 """
 
 
