@@ -14,7 +14,7 @@ from linkfit.ik.brief import BriefDriver, BriefGuard
 from linkfit.ik.drivers.batch import BatchDriver
 from linkfit.ik.engine import Engine
 from linkfit.ik.guard import Guard
-from linkfit.ik.problem import Arm, IKProblem, Task
+from linkfit.ik.problem import TURN, Arm, IKProblem, Task
 from linkfit.ik.proposer import Encoding, Proposer
 from linkfit.ik.rates import rates_network
 from linkfit.ik.results import (
@@ -176,7 +176,7 @@ class InverseKinematics:
     def _doubt_unit(self, near: np.ndarray) -> None:
         """A few rows tell. An endless joint may have wound up, and tells nothing."""
         first = near[:_FEW_ROWS]
-        if np.abs(first).max(initial=0) > np.pi:
+        if np.abs(first).max(initial=0) > TURN:
             odd = odd_joint_values(self.robot, first).any(axis=0) & (self._arm.span < np.inf)
             if odd.any():
                 warn(
