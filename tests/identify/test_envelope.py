@@ -79,6 +79,15 @@ def test_an_oscillators_damping_survives(flaw):
     assert fit.parameters["damping_ratio"].value == pytest.approx(0.008, rel=0.003)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_misfit_of_a_curve_that_does_not_swing_is_no_drift(seed):
+    values = (
+        np.exp(-3 * TIME) + 0.3 * np.exp(-0.5 * TIME) + noise(np.random.default_rng(seed), 0.01)
+    )
+    fit = linkfit.fit_oscillator(linkfit.Signals(TIME, values), terms=["spring", "offset"], order=1)
+    np.testing.assert_array_equal(fit.records[0].output, values[-len(fit.records[0].time) :])
+
+
 def test_an_overloaded_sensors_mixed_tones_are_no_modes():
     values = ring(12.3, 0.008) + 0.5 * ring(47, 0.005) + 0.4 * ring(131, 0.004)
     overloaded = 0.9 * np.tanh(values / 0.9) + noise(np.random.default_rng(0))

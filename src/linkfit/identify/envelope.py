@@ -15,7 +15,7 @@ _FEWEST_BEFORE = 6  # Cycles.
 _SPANS = (2, 4, 8, 16, 32)  # Cycles over which the loss after a place is taken.
 #: The loss grows by this factor. What it adds is this share of the size, and so many scatters.
 _STEEPER, _FELT, _SURE = 1.7, 0.2, 8.0
-_FADED, _RIPPLE = 1.1, 0.03
+_FADED, _RIPPLE = 1.1, 0.03  # Before a hand: the least that a swing fades, and the most it rises.
 #: Of the largest size. A swing is held if it stays at the top so many times longer than its fall
 #: explains, and then regains less than this.
 _TOP, _FALLEN, _HELD, _REGAINS = 0.97, 0.7, 12.0, 0.05
@@ -56,13 +56,15 @@ def released_at(swing: np.ndarray) -> int:
     steady = int(np.argmin(np.r_[sizes[last::-1] > _TOP, False]))
     # A free swing would have lost as much in this many.
     usual = (fallen - last) * np.log(_TOP) / np.log(_FALLEN / _TOP)
-    regains = sizes[last:] - np.minimum.accumulate(sizes[last:])
     is_held = steady > max(_HELD * usual, _CYCLES * found.cycle) and fallen < len(sizes) - 1
-    return (
-        int((last + _CYCLES * found.cycle) * found.step)
-        if is_held and regains.max() < _REGAINS
-        else 0
-    )
+    if not is_held or _regained(sizes[last:])[-1] > _REGAINS:
+        return 0
+    return int((last + _CYCLES * found.cycle) * found.step)
+
+
+def _regained(sizes: np.ndarray) -> np.ndarray:
+    """Up to each, the most that they have risen."""
+    return np.maximum.accumulate(sizes - np.minimum.accumulate(sizes))
 
 
 def braked_from(swing: np.ndarray, noise: float) -> int | None:
@@ -94,12 +96,11 @@ def _kink(phasors: np.ndarray, span: int, least_before: int, noise: float) -> in
     before = np.maximum(sizes[places - back] - here, 0) / back
     added = here - later - before * span
     highest_after = np.maximum.accumulate(sizes[::-1])[::-1][places + span]
-    likely = (here - later > _STEEPER * before * span) & (
-        added > np.maximum(_FELT * here, _SURE * noise)
-    )
+    likely = here - later > _STEEPER * before * span
+    likely &= added > np.maximum(_FELT * here, _SURE * noise)
     likely &= before < _EVEN * (sizes[0] - here) / places
     # A force that ends, such as a shaker's, makes a kink too. Until then the swing did not fade.
-    regained = np.maximum.accumulate(sizes - np.minimum.accumulate(sizes))[places]
+    regained = _regained(sizes)[places]
     likely &= (sizes[0] > _FADED * here) & (regained < _RIPPLE * sizes[0] + _SURE * noise)
     likely &= highest_after < later + added / 4
     for k in np.flatnonzero(likely)[np.argsort(-added[likely])][:1]:

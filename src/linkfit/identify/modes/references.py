@@ -54,10 +54,8 @@ def mass_normalised(
         if own[first].real < 0:  # No true driving point gives that.
             continue
         known = {pairs[first][0]: np.sqrt(own[first])}
-        for any_way in (
-            False,
-            True,
-        ):  # Through the best driving point, and then through the other references.
+        # Through the best driving point, and then through the other references.
+        for any_way in (False, True):
             for (a, b), constant in zip(pairs, own, strict=True):
                 for near, far in ((a, b), (b, a)):
                     if near in known and far not in known and (near == pairs[first][0] or any_way):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import signal
 
 from linkfit.errors import LinkfitError, unknown_name, warn
 from linkfit.identify import engine
@@ -126,6 +127,8 @@ def _without_drift(rig: Rig, candidate: Candidate) -> list[Signals] | None:
         period = lasting_period(values) * record.interval
         if not (np.isfinite(left).all() and 0 < DRIFT_CYCLES * period < np.ptp(time)):
             return None
+        if len(signal.find_peaks(values + left)[0]) < DRIFT_CYCLES:
+            return None  # Beside a model that does not swing, a drift is its own error.
         slow = np.linalg.qr(np.c_[np.ones(len(time)), drifts(time, period)])[0]
         costs += left @ left, left @ left - np.sum((slow.T @ left) ** 2)
         output = record.output.copy()

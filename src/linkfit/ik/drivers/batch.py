@@ -86,11 +86,8 @@ class BatchDriver:
     @cached_property
     def every_of_one(self) -> Callable[[np.ndarray], Any]:
         """The same for all answers, and then their count as the bits of a double."""
-        (target, _, errors), q = (
-            self._room_for_one(),
-            np.empty((schedule.BRANCHES, self.arm.joints)),
-        )
-        count = np.empty(1, _COUNT)
+        target, one, errors = self._room_for_one()
+        q, count = np.empty((schedule.BRANCHES, len(one))), np.empty(1, _COUNT)
         out = q[None], errors[None], np.empty(1, _CODE), count
         rest = target.reshape(1, -1), self._no_near, out
         how = self._tables.for_all
@@ -101,10 +98,8 @@ class BatchDriver:
         """As `first_of_one`, by a polish from `near`."""
         (target, q, errors), near = self._room_for_one(), np.empty(self.arm.joints)
         out = q[None], errors[None], np.empty(1, _CODE)
-        how, rest = (
-            (self._single.plan, self._near_rule),
-            (target.reshape(1, -1), *[near[None]] * 2, out),
-        )
+        how = self._single.plan, self._near_rule
+        rest = target.reshape(1, -1), near[None], near[None], out
         return self._direct(self._loop("refine"), how, rest, [target, near], [q, errors])
 
     def _room_for_one(self) -> _Arrays:

@@ -20,7 +20,7 @@ def thread_count(threads: int | None) -> int:
         if hasattr(os, "sched_getaffinity"):
             return len(os.sched_getaffinity(0))
         return os.cpu_count() or 1
-    if not isinstance(threads, int | Integral) or threads < 1:
+    if not isinstance(threads, int | Integral) or threads < 1:  # `int` is the quicker test.
         raise LinkfitError(f"`threads=` must be a whole number of at least 1, not {threads!r}.")
     return int(threads)
 

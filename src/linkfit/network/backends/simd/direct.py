@@ -20,18 +20,8 @@ from linkfit.network.backends.simd import jit
 
 _MOST_AXES, _MOST_PORTS = 4, 64
 #: A table has these words, then the usual objects, and then for each port `_PORT` words.
-_HEAD = (
-    "kernel",
-    "single",
-    "most_rows",
-    "inputs",
-    "outputs",
-    "usual",
-    "context",
-    "array",
-    "double",
-    "new",
-)
+_HEAD = ["kernel", "single", "most_rows", "inputs", "outputs", "usual", "context"]
+_HEAD += ["array", "double", "new"]
 _AXES, _BYTES, _SHAPE, _PORT = 0, 1, 2, 2 + _MOST_AXES
 #: Words past an object's head, as NumPy's `PyArrayObject_fields` has them. The head ends in a type.
 _TYPE, _DATA, _NDIM, _DIMENSIONS, _DESCR, _FLAGS = (
@@ -70,16 +60,8 @@ def direct(
     with _LOCK:
         new_array, as_builtin = _new_array(), _builtins()
     counts = map(len, (inputs, outputs, usual))
-    head = [
-        kernel,
-        single or kernel,
-        most_rows,
-        *counts,
-        context,
-        id(np.ndarray),
-        id(np.dtype(float)),
-        new_array,
-    ]
+    head = [kernel, single or kernel, most_rows, *counts, context]
+    head += [id(np.ndarray), id(np.dtype(float)), new_array]
     ports = [(len(s), 8 * prod(s), *s, *[0] * (_MOST_AXES - len(s))) for s in shapes]
     words = [*head, *map(id, usual), *(word for port in ports for word in port)]
     return as_builtin((np.array(words, np.int64), otherwise, usual, owner))
