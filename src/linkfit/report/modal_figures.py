@@ -108,6 +108,9 @@ def amplitude_figure(model: Modes) -> "Figure":
         ):
             axes.semilogx(sizes, values, color=MODEL_COLOUR)
             axes.set(xlabel=with_unit("amplitude of the displacement", unit), ylabel=label)
+            # Whole decades, since the labels between them would run together.
+            axes.set_xlim(10 ** np.floor(np.log10(sizes[0])), 10 ** np.ceil(np.log10(sizes[-1])))
+            axes.tick_params(axis="x", which="minor", labelbottom=False)
             axes.ticklabel_format(axis="y", useOffset=False)
             axes.grid(alpha=0.3)
         row[0].set_ylim(0.999 * hertz.min(), 1.001 * hertz.max())
