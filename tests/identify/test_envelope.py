@@ -36,6 +36,12 @@ def test_a_hand_is_found_a_little_before_it_acts():
     assert found >= 190
 
 
+@pytest.mark.parametrize("rows", [0, 1, 5, 36, 50])
+def test_a_stump_of_a_record_shows_nothing(rows):
+    swing = ring(100, 0.01)[:rows]
+    assert braked_from(swing, 0.01) is None and released_at(swing) == 0
+
+
 def test_friction_and_beats_are_no_hand():
     rng, alarms = np.random.default_rng(1), 0
     for trial in range(300):

@@ -77,13 +77,18 @@ def braked_from(swing: np.ndarray, noise: float) -> int | None:
 
 
 def lasting_period(swing: np.ndarray) -> float:
-    """In rows: that of the highest line in all but the first tenth. Its steps have little drift."""
+    """In rows: that of the highest line in all but the first tenth, or 0 for too few rows.
+
+    It is sought in the steps from row to row, which have little drift.
+    """
+    lowest = 4 * (_FEWEST_BEFORE + _CYCLES)
+    if len(swing) < lowest:
+        return 0.0
     steps = np.diff(swing[len(swing) // 10 :])
     length = fft.next_fast_len(4 * len(steps), real=True)
     sizes = np.abs(fft.rfft(steps * signal.windows.tukey(len(steps), 0.1), length))
-    lowest = 4 * (_FEWEST_BEFORE + _CYCLES)
     lines = np.arange(lowest, len(sizes))
-    return length / lines[(sizes[lowest:] / lines).argmax()] if len(lines) else 0.0
+    return length / lines[(sizes[lowest:] / lines).argmax()]
 
 
 def _kink(phasors: np.ndarray, span: int, least_before: int, noise: float) -> int | None:

@@ -94,7 +94,9 @@ def free_stretches(values: np.ndarray) -> list[Stretch]:
         stop = min(stop, first + _resolved(own, period))
         if first + start < stop:
             parts = _free_parts(swing, first + start, stop, period, cause)
-            found += [part if part.is_cut else _unbraked(swing, known, part) for part in parts]
+            found += [
+                part if part.is_cut else _unbraked(swing, known, noise, part) for part in parts
+            ]
     # What follows the last decay may be handling, which is loud and does not fade.
     fading = [k for k, one in enumerate(found) if _fades(swing[one.rows])]
     if fading and fading[-1] < len(found) - 1:
@@ -118,11 +120,11 @@ def _free_parts(
     return found or [Stretch(slice(first, stop), cause)]
 
 
-def _unbraked(swing: np.ndarray, known: np.ndarray, stretch: Stretch) -> Stretch:
+def _unbraked(swing: np.ndarray, known: np.ndarray, noise: float, stretch: Stretch) -> Stretch:
     """Clipped crests hide what a swing loses, so only the rows after them tell."""
     start, stop = stretch.rows.start, stretch.rows.stop
     first = start + int(np.flatnonzero(~known[start : (start + stop) // 2]).max(initial=0))
-    if (free := braked_from(swing[first:stop], noise_of(swing[first:stop]))) is None:
+    if (free := braked_from(swing[first:stop], noise)) is None:
         return stretch
     return replace(stretch, rows=slice(start, first + free), is_cut=True)
 
