@@ -85,8 +85,8 @@ def files(size: int) -> Iterator[Case]:
     yield job("to_casadi", "an arm", partial(linkfit.to_casadi, robot))
 
     arm = arm_named("ur5e")
-    judge, frame = Judge(arm), Judge(arm).model.getFrameId(arm.tip)
-    data = judge.model.createData()
+    judge = Judge(arm)
+    data, frame = judge.model.createData(), judge.model.getFrameId(arm.tip)
 
     def pose(q: np.ndarray) -> np.ndarray:
         pin.forwardKinematics(judge.model, data, q)

@@ -74,13 +74,20 @@ def test_calls_keep_no_reference_and_outlive_their_network():
     assert call(a, b, None, "cpu")[0].tolist() == [3, 3]
 
 
-@pytest.mark.parametrize("collisions", [False, True])
-def test_one_target_is_solved_as_in_a_batch_by_any_thread(collisions):
-    ik, poses = (
-        linkfit.learn_ik(UR5E, learn=False, collisions=collisions),
-        UR5E.forward_kinematics(Q),
-    )
+@pytest.fixture(params=[False, True])
+def ik(request):
+    return linkfit.learn_ik(UR5E, learn=False, collisions=request.param)
+
+
+@pytest.fixture
+def poses():
+    """The first is out of reach."""
+    poses = UR5E.forward_kinematics(Q)
     poses[0, 0, 3] = 5.0
+    return poses
+
+
+def test_one_target_is_solved_as_in_a_batch_by_any_thread(ik, poses):
     for targets, near in ((poses, None), (poses, Q + 0.2), (poses[:, :3, 3].copy(), None)):
         whole = ik.solve(targets, near)
         with ThreadPoolExecutor(3) as pool:
@@ -93,13 +100,7 @@ def test_one_target_is_solved_as_in_a_batch_by_any_thread(collisions):
     assert one.solved is np.True_ and one.why().startswith("solved") and one.between.shape == (2,)
 
 
-@pytest.mark.parametrize("collisions", [False, True])
-def test_one_target_has_the_branches_that_it_has_in_a_batch(collisions):
-    ik, poses = (
-        linkfit.learn_ik(UR5E, learn=False, collisions=collisions),
-        UR5E.forward_kinematics(Q),
-    )
-    poses[0, 0, 3] = 5.0
+def test_one_target_has_the_branches_that_it_has_in_a_batch(ik, poses):
     whole, each = (
         ik.solve_all(poses),
         [pickle.loads(pickle.dumps(ik.solve_all(one))) for one in poses[1:]],

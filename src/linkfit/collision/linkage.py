@@ -43,10 +43,8 @@ class Linkage:
 
     def body_rows(self, q: np.ndarray) -> np.ndarray:
         """(rows, bodies, BODY_ROWS): what `frames` says of each body at rest in postures `q`."""
-        rows, bodies = (
-            self.frames(interval=np.hstack([q, 0 * q, 0 * q]))["frames"],
-            len(self.mounts),
-        )
+        rows = self.frames(interval=np.hstack([q, 0 * q, 0 * q]))["frames"]
+        bodies = len(self.mounts)
         return rows[:, : bodies * BODY_ROWS].reshape(len(q), bodies, BODY_ROWS)
 
     def carriers(self, body: int) -> list[int]:

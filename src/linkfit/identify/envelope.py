@@ -108,14 +108,15 @@ def _kink(phasors: np.ndarray, span: int, least_before: int, noise: float) -> in
     regained = _regained(sizes)[places]
     likely &= (sizes[0] > _FADED * here) & (regained < _RIPPLE * sizes[0] + _SURE * noise)
     likely &= highest_after < later + added / 4
-    for k in np.flatnonzero(likely)[np.argsort(-added[likely])][:1]:
-        past = sizes[places[k] - back : places[k] + 1]
-        along = np.arange(len(past))
-        scatter = np.std(past - np.polyval(np.polyfit(along, past, 2), along))
-        missed = np.abs(phasors - _as_a_beat(phasors))[places[k] - span : places[k] + 2 * span]
-        if added[k] > _SURE * scatter and missed.max() > _NO_BEAT * added[k]:
-            return int(places[k])
-    return None
+    if not likely.any():
+        return None
+    place, most = int(places[likely][added[likely].argmax()]), added[likely].max()
+    past = sizes[place - back : place + 1]
+    along = np.arange(len(past))
+    if most <= _SURE * np.std(past - np.polyval(np.polyfit(along, past, 2), along)):
+        return None
+    missed = np.abs(phasors - _as_a_beat(phasors))[place - span : place + 2 * span]
+    return place if missed.max() > _NO_BEAT * most else None
 
 
 def _as_a_beat(phasors: np.ndarray) -> np.ndarray:
