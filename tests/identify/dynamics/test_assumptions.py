@@ -186,6 +186,27 @@ def test_a_wrong_gear_ratio_is_replaced_by_the_right_one():
     assert fit.findings[0].options == {"transmission": pytest.approx([50, 80, 30], rel=0.01)}
 
 
+@pytest.mark.parametrize("lag", [0.0, 0.02])
+def test_a_slides_lag_is_told_from_its_frictions_memory(lag):
+    true = arm(SCARA, seed=5)
+    true.presliding = 5e-4 * true.pace
+    run = true.run(13)
+    log = true.log(run)
+    late = np.where([0, 0, 1, 0], true.log(run, lag=lag).effort, log.effort)
+    fit = fit_dynamics(SCARA, replace(log, effort=late))
+    assert (fit.lag.value if fit.lag else 0.0) == pytest.approx(lag, abs=3e-3)
+    assert fit.lag_joints == (("quill",) if lag else ())
+
+
+def test_efforts_of_half_the_size_are_named_on_an_arm_that_is_heavier_than_its_file():
+    true = arm(TWO, payload=False)
+    for k, body in enumerate(pin.buildModelFromXML(misread.TWO).inertias):
+        true.model.inertias[k] = pin.Inertia(1.28 * body.mass, body.lever, 1.28 * body.inertia)
+    log = true.log(true.run(13))
+    assert fit_dynamics(TWO, log).failure is None
+    assert [one.cause for one in fit_dynamics(TWO, columns(log, factor=0.5)).findings] == ["scale"]
+
+
 def test_a_lag_of_one_joint_is_fitted_and_predicted(tmp_path):
     def late_elbow(run):
         log, late = arm().log(run), arm().log(run, lag=0.04)

@@ -37,6 +37,21 @@ def _terms_network() -> Network:
     return Network("drive_terms", formula, dict.fromkeys(inputs, ()))
 
 
+def lossless_terms(position: np.ndarray, acceleration: np.ndarray) -> dict[str, np.ndarray]:
+    """What a rotor's and a spring's weights multiply, for motors (..., motors) that move so."""
+    values = _terms_network()(
+        position=position,
+        push=acceleration,
+        speed=0,
+        memory=0,
+        load=0,
+        sharpness=1,
+        creep=1,
+        ease=1,
+    )
+    return {name: values[name] for name in ("rotor", *drive.SPRING)}
+
+
 def across(gravity: np.ndarray) -> np.ndarray:
     """(2, 3): how gravity changes as it turns by a radian, in two ways at right angles."""
     return linalg.null_space(gravity[None]).T * np.linalg.norm(gravity)

@@ -7,12 +7,13 @@ import numpy as np
 from scipy import linalg
 
 from linkfit.identify import engine
+from linkfit.identify.dynamics.design import lossless_terms
 from linkfit.identify.inertia import FittedBodies
 from linkfit.network import Network
 from linkfit.parameter import Parameter
 from linkfit.robot import workspace
 from linkfit.robot.description import Chain
-from linkfit.robot.drive import LINEAR, SHAPES, SPRING
+from linkfit.robot.drive import LINEAR, SHAPES
 
 _NAMES = ("mass", "mx", "my", "mz", "Ixx", "Ixy", "Iyy", "Ixz", "Iyz", "Izz")
 _UNITS = ("kg", *["kg·m"] * 3, *["kg·m²"] * 6)
@@ -147,15 +148,13 @@ class Evidence:
         """The median standard error of a joint's effort all over the limits, over its size."""
         base, states = self.base, 40
         rigid, drive = base.regressor[:states, joint], np.zeros((states, len(self.weights)))
-        # Rotors count too: on an inner joint, only their sum with the link's inertia shows.
-        rotors = base.accelerations[:states] @ coupling.T * coupling[:, joint]
-        q = base.postures[:states, joint]  # And springs, which a link's weight can stand in for.
-        springs = dict(zip(SPRING, (q, np.sin(q), np.cos(q)), strict=True))
+        # These count too: a link's inertia can stand in for a rotor, and its weight for a spring.
+        terms = lossless_terms(
+            base.postures[:states] @ coupling.T, base.accelerations[:states] @ coupling.T
+        )
         for k, weight in enumerate(self.weights):
-            if weight.term == "rotor":
-                drive[:, k] = rotors[:, weight.motor]
-            elif weight.term in springs and weight.motor == joint:
-                drive[:, k] = springs[weight.term]
+            if weight.term in terms:
+                drive[:, k] = terms[weight.term][:, weight.motor] * coupling[weight.motor, joint]
         errors = [self.uncertainty.error(row) for row in np.c_[rigid[:, base.columns], drive]]
         own = engine.rms(rigid[:, base.bodies.columns] @ self.inertias.ravel())
         return float(np.median(errors) / max(self.efforts[joint], own, 1e-300))

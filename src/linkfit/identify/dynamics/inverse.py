@@ -1,6 +1,6 @@
 """Training an arm on the error of its efforts: the method for logs that give accelerations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -31,10 +31,12 @@ _FEWEST_ROWS = 60  # After thinning: a dozen for each fold.
 _FEWEST_CYCLES = 3  # Of the cutoff in a stretch, of which the filter's edges take two.
 _LEAST_TESTED = 0.33  # Of the widest cutoff. Below it, the test of rivals would miss harmonics.
 _WORTH_A_LOAD = 0.9  # Of the joints' typical error. Choices of friction differ by less.
+_WORTH_A_LAG = 0.9  # The same, of the joints that have it.
 _NO_GAIN = (
     "The fit failed: the load shows no joint's gain. Check that only the `loaded=` logs have it, "
     "or record a heavier one, in postures that reach further out."
 )
+_Planner = Callable[[Conditions, Sequence[int]], training.TrainingPlan]
 
 
 def fit_by_inverse_dynamics(task: DynamicsTask, cutoff: float | None) -> DynamicsFit:
@@ -104,9 +106,11 @@ def _fit(
     every = np.unique(fold).tolist()
     seen = every if task.tests else every[1:]
     if task.payload:
-        plan = training.plan_payload(robot, conditions, fold, seen)
+        planner: _Planner = partial(training.plan_payload, robot, fold)
+        plan = planner(conditions, seen)
     else:
-        plan = _arm_plan(task, assumptions, conditions, fold, seen)
+        planner, plan = _arm_planner(task, assumptions, conditions, fold, seen)
+        plan = _without_needless_lag(planner, plan, seen)
     fitted, estimate = training.realise(robot, plan, seen, task.seed)
     design = plan.conditions.design
     traces = [*_traces(robot, fitted, design, ~np.isin(fold, seen))]
@@ -114,9 +118,8 @@ def _fit(
     if task.tests:
         unseen = _filled(design, task.stretches(task.tests, with_effort=True), task.tests[0])
         traces += _test_traces(robot, fitted, unseen)
-    else:  # Now that it has been judged, the model may learn from all rows.
-        plan = plan.refined(every)
-        plan = replace(plan, choice=plan.regression.choose(plan.choice, every, plan.change))
+    else:  # Now that it has been judged, the model may learn from all rows, its shapes too.
+        plan = planner(replace(plan.conditions, free_lag=bool(design.lag)), every)
         fitted, estimate = training.realise(robot, plan, every, task.seed)
     conditions, design = plan.conditions, plan.conditions.design
     evidence = _evidence(design, plan, estimate)
@@ -141,30 +144,55 @@ def _fit(
     return replace(fit, unchecked=tuple(assumptions.wording.unchecked(assumptions.rivals))), design
 
 
-def _arm_plan(
+def _arm_planner(
     task: DynamicsTask,
     assumptions: Assumptions,
     conditions: Conditions,
     fold: np.ndarray,
     seen: Sequence[int],
-) -> training.TrainingPlan:
-    """From the file's masses, or with a load that nobody has stated if that does clearly better."""
-    plan_with = partial(
-        training.plan_arm, task.robot, conditions, fold, seen, task.known_masses, task.sprung
+) -> tuple[_Planner, training.TrainingPlan]:
+    """How to plan, and the plan on the `seen` folds.
+
+    It starts from the file's masses, or with a load that nobody has stated if that does clearly
+    better.
+    """
+    bare = partial(
+        training.plan_arm, task.robot, fold, known_masses=task.known_masses, sprung=task.sprung
     )
-    plan = plan_with()
+    plan = bare(conditions, seen)
     errors = plan.errors(seen)
     if (load := assumptions.missed_payload(plan.conditions.design, errors)) is None:
-        return plan
-    other = plan_with(load)
-    if stats.gmean((other.errors(seen) + 1e-12) / (errors + 1e-12)) > _WORTH_A_LOAD:
-        return plan
+        return bare, plan
+    laden = partial(bare, carried=load)
+    other = laden(conditions, seen)
+    if _error_ratio(other, plan, seen) > _WORTH_A_LOAD:
+        return bare, plan
     if task.known_masses:
         warn(
             f"The tool seems to carry a load of roughly {load[0]:.1g} kg that the robot's file "
             "lacks. It is fitted as a part of the last link."
         )
-    return other
+    return laden, other
+
+
+def _without_needless_lag(
+    planner: _Planner, plan: training.TrainingPlan, seen: Sequence[int]
+) -> training.TrainingPlan:
+    """Friction's memory and a lag mimic each other, so each gets the shapes that suit it."""
+    design = plan.conditions.design
+    if not design.lag:
+        return plan
+    prompt = planner(replace(plan.conditions, design=design.under(lag=0.0), free_lag=False), seen)
+    return plan if _error_ratio(plan, prompt, seen, design.is_late) < _WORTH_A_LAG else prompt
+
+
+def _error_ratio(
+    new: training.TrainingPlan,
+    old: training.TrainingPlan,
+    seen: Sequence[int],
+    joints: np.ndarray | slice = slice(None),
+) -> float:
+    return float(stats.gmean(((new.errors(seen) + 1e-12) / (old.errors(seen) + 1e-12))[joints]))
 
 
 def _with_motions(design: Design, parts: Sequence[Stretch]) -> Design:

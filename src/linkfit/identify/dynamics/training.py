@@ -108,9 +108,10 @@ def _guessed(chain: Chain, design: Design) -> np.ndarray:
 
 def plan_arm(
     robot: Robot,
-    conditions: Conditions,
     fold: np.ndarray,
+    conditions: Conditions,
     folds: Sequence[int],
+    *,
     known_masses: bool,
     sprung: Sequence[int],
     carried: np.ndarray | float = 0.0,
@@ -132,6 +133,7 @@ def plan_arm(
     grids = {"sharpness": 1 / np.outer(_SPEEDS, top), "presliding": np.outer(_TRAVELS, span)}
     shared = {**idle.weights, "creep": 0.01 * top, "ease": 0.01 * joint_rms(design.measured) + 1e-9}
     choice, inertias = Choice((Motor(sharpness=3, presliding=3),) * len(top)), prior
+    lags = bool(design.lag)
     for joint in sprung:
         shapes_of_spring = SPRING[:1] if robot.prismatic[joint] else SPRING
         choice = choice.moved([(term, 1) for term in shapes_of_spring], [joint])
@@ -165,7 +167,10 @@ def plan_arm(
         estimate = regression.estimate(choice, folds)
         if finer is not None:
             totals, rows = bodies.totals(estimate.inertias), np.isin(fold, folds)
-            conditions = conditions.refined(regression, choice, estimate, totals, rows)
+            # Until friction's shapes are fine, they mimic a lag, and would draw a true one away.
+            held = replace(conditions, free_lag=False) if lags and len(finer) > 1 else conditions
+            stepped = held.refined(regression, choice, estimate, totals, rows)
+            conditions = replace(stepped, free_lag=conditions.free_lag)
             for name, grid in grids.items():
                 places = regression.between_shapes(choice, name, folds, estimate.change)
                 grids[name] = np.outer(finer, grid[0] * (grid[1] / grid[0]) ** places)
@@ -176,7 +181,7 @@ def plan_arm(
 
 
 def plan_payload(
-    robot: Robot, conditions: Conditions, fold: np.ndarray, folds: Sequence[int]
+    robot: Robot, fold: np.ndarray, conditions: Conditions, folds: Sequence[int]
 ) -> TrainingPlan:
     """One more body, fixed to the last, to explain what the robot does not."""
     design, chain, no_motors = conditions.design, robot.chain, Choice(())

@@ -11,8 +11,9 @@ from linkfit.identify.dynamics.rivals.plain import Explanation, PlainModel
 from linkfit.identify.dynamics.rivals.reading import Fault, Reading
 from linkfit.identify.dynamics.rivals.search import Rivals, Search
 
-#: Efforts within these multiples of the file's are honest: its masses may be 30% off either way.
-HONEST = (0.6, 1.62)
+#: Efforts within these multiples of the file's are honest: its masses may be 30% off either way,
+#: and a payload adds a little.
+HONEST = (2 / 3, 1.5)
 _NOTABLE = 1.35  # Times the file's, either way. It may be honest, but is worth a word.
 _UNITS = {1000.0: "mN·m", 100.0: "N·cm", 0.001: "kN·m"}
 _OVER_RATING = 3.0  # No motor gives so many times its rating for a whole log.

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linkfit.identify.dynamics.design import Design
+from linkfit.identify.dynamics.design import Design, lossless_terms
 from linkfit.identify.dynamics.motion import Motion
 from linkfit.identify.dynamics.predict import memory_along
 from linkfit.identify.dynamics.rivals.reading import Reading
+from linkfit.robot.drive import SPRING
 
 _SPEEDS, _TRAVELS = (0.1, 0.03, 0.008), (0.008, 0.001)  # Shares of top speed, and of the range.
 
@@ -44,7 +45,8 @@ class Motors:
         columns = design.filtered(shapes)[rows].transpose(1, 0, 2)
         friction, sizes, _ = np.linalg.svd(columns, full_matrices=False)
         friction *= (sizes > 1e-4 * sizes.max())[:, None]
-        lines = np.stack([positions**0, positions, np.sin(positions), np.cos(positions)], axis=-1)
+        terms = lossless_terms(positions, np.zeros_like(positions))
+        lines = np.stack([np.ones_like(positions), *(terms[name] for name in SPRING)], axis=-1)
         lines = lines.transpose(1, 0, 2)
         springs = np.linalg.qr(lines - friction @ (friction.mT @ lines))[0]
         return cls(friction, springs, columns[..., 1], sprung)

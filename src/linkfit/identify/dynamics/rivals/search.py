@@ -17,8 +17,8 @@ from linkfit.identify.dynamics.rivals.reading import Assumption, Fault, Reading
 FAULT, _FURTHER, _LAG = 14.0, 6.0, 5.0
 _WEIGHTLESS = 5.0  # Efforts without gravity are common, and have no amount to fit by chance.
 #: What is enough if nothing else is wrong. A link's centre mimics most of a zero's few degrees, and
-#: its mass much of a gain. Sound logs, real or simulated, seldom show as much.
-_ALONE = {"zeros": 7.0, "scale": 9.0}
+#: its mass much of a gain or a ratio. Sound logs, real or simulated, seldom show as much.
+_ALONE = {"zeros": 7.0, "scale": 9.0, "ratios": 9.0}
 _AS_GOOD = 7.0  # A rival that costs no more than this above the best cannot be ruled out.
 _OUT_OF_REACH = 14.0  # But one that costs this is, however much the model itself is off,
 _NEARLY = 0.25  # unless that is less than this share of what the best one's fault gains.
@@ -29,6 +29,7 @@ _LEAST_ANGLE, _LEAST_SHIFT, _LEAST_GAIN, _LEVEL = np.radians(2), 0.02, 1.2, np.r
 _LEAST_RATIO = 1.02  # Over a usual range, as much as the least angle.
 _LEAST_SPRING = 0.05  # Of the most that any effort varies.
 _FAR_LAG = 0.015  # s. Friction's shapes mimic less, and the fit finds less from a start of none.
+_HINT_OF_LAG = 2.0  # Of the cost: two standard errors.
 _ROUNDS, _STEPS, _SETTLED = 10, 8, 0.2
 _POLISHED = (
     3  # Of the changes of order and sign in a round, whose other amounts may need to follow.
@@ -89,13 +90,18 @@ class Search:
         further = [one for one in last if len(self.material(one)) > count]
         hints = [one for one in further if FAULT + self.gain(best, one) >= _AS_GOOD / 2]
         suspect = min(hints, key=self.cost, default=None)
-        lagging = [one for one in last if not best.reading.lag and one.lag_leaves_noise]
-        lagging = [one for one in lagging if abs(one.reading.lag) > _FAR_LAG]
-        timing = min([best, *lagging], key=self.cost).reading
+        timing = self._likeliest_lag(best, last)
         if suspect and FAULT + self.gain(best, suspect) > self._enough_alone(suspect):
             return Rivals(suspect, self._as_good(suspect, hints), None, [], timing)
         unseen = [one for one in further if self.gain(one, best) < FAULT + _AS_GOOD]
         return Rivals(best, self._as_good(best, first), suspect, unseen, timing)
+
+    def _likeliest_lag(self, best: Explanation, steps: list[Explanation]) -> Reading:
+        """Friction's shapes mimic most of a lag in one joint, so a hint of one is passed on."""
+        hints = [one for one in steps if one.lag_leaves_noise and not best.reading.lag]
+        hint = min(hints, key=self.cost, default=best)
+        is_worth_it = abs(hint.reading.lag) > _FAR_LAG and hint.cost < best.cost - _HINT_OF_LAG
+        return hint.reading if is_worth_it else best.reading
 
     def _with_gains(self) -> Explanation:
         """With a gain for each motor. A wrong sign would drive one's size astray, so try both."""
