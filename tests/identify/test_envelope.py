@@ -92,12 +92,3 @@ def test_the_misfit_of_a_curve_that_does_not_swing_is_no_drift(seed):
     )
     fit = linkfit.fit_oscillator(linkfit.Signals(TIME, values), terms=["spring", "offset"], order=1)
     np.testing.assert_array_equal(fit.records[0].output, values[-len(fit.records[0].time) :])
-
-
-def test_an_overloaded_sensors_mixed_tones_are_no_modes():
-    values = ring(12.3, 0.008) + 0.5 * ring(47, 0.005) + 0.4 * ring(131, 0.004)
-    overloaded = 0.9 * np.tanh(values / 0.9) + noise(np.random.default_rng(0))
-    fit = linkfit.fit_modes(linkfit.Signals(TIME, overloaded), "accelerance")
-    np.testing.assert_allclose(fit.model.frequencies[:3], [12.3, 47, 131], rtol=0.002)
-    assert len(fit.not_modes.harmonics) > 15 and fit.model.count <= 4
-    assert "overloaded sensor" in fit.verdict

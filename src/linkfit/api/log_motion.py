@@ -13,6 +13,7 @@ from linkfit.files.columns.joints import is_own_output
 from linkfit.files.table import Table
 from linkfit.identify.log import Log
 from linkfit.robot.robot import Robot
+from linkfit.runs import runs_of
 
 # Means over this time keep an arm's motion, and lose the noise that differences would amplify.
 _BIN_SECONDS = 0.04
@@ -255,8 +256,7 @@ def _held_in_motion(log: Log) -> np.ndarray:
     which the filter evens out.
     """
     steps, seconds = np.linalg.norm(np.diff(log.position, axis=0), axis=1), np.diff(log.time)
-    edges = np.diff((steps == 0).astype(int), prepend=0, append=0)
-    first, last = np.flatnonzero(edges > 0), np.flatnonzero(edges < 0)
+    first, last = runs_of(steps == 0).T
     inside = (first > 0) & (last + 1 < len(steps))
     first, last = first[inside], last[inside]
     with np.errstate(divide="ignore", invalid="ignore"):

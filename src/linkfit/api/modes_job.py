@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linkfit.api.fit_inputs import only_for
-from linkfit.api.trimming import between, free_decays, unclipped
+from linkfit.api.trimming import between, free_decays, refuse_if_caught, unclipped
 from linkfit.errors import LinkfitError, unknown_name, warn
 from linkfit.files.table.headers import name_key
 from linkfit.files.units import response_size
@@ -177,7 +177,11 @@ class ModesJob:
                 test = [replace(unclipped(replace(one, name=label)), name=one.name) for one in test]
             parts = [test] if self.start is not None else free_decays(test, label, MIN_ROWS)
             decays += [_after_clipping(part, label) for part in parts]
-        return fit_decays(decays, like, self.steering, advance)
+        fit = fit_decays(decays, like, self.steering, advance)
+        if fit.held_out_error > _NO_DECAY and self.start is None:
+            for test, label in zip(tests, labels, strict=True):
+                refuse_if_caught(test, label)
+        return fit
 
 
 _TAKEN_AS = {

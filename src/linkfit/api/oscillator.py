@@ -20,6 +20,7 @@ from linkfit.identify.oscillator.fit import (
 )
 from linkfit.identify.signals import Signals
 from linkfit.progress import progress_if_slow
+from linkfit.runs import runs_of
 from linkfit.storage import PathLike
 from linkfit.vibration.oscillator import MEASURED, Hold, Measured
 
@@ -194,9 +195,9 @@ def _unclipped(record: Signals) -> np.ndarray:
     flat, arches = at_rail(force), np.zeros(len(force))
     if not flat.any():
         return force
-    rows = np.flatnonzero(flat)
-    for run in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1):
-        arches[run] = len(run) * np.sin(np.linspace(0, np.pi, len(run) + 2)[1:-1])
+    for first, after in runs_of(flat):
+        count = after - first
+        arches[first:after] = count * np.sin(np.linspace(0, np.pi, count + 2)[1:-1])
     arches *= _ARCH * force.std() / np.sqrt(np.mean(arches[flat] ** 2))
     return force + np.where(force == force.max(), arches, -arches)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from linkfit.errors import LinkfitError, warn
 from linkfit.files.columns.markers import at_rail
-from linkfit.identify.onset import free_stretches, liveliness
+from linkfit.identify.onset import Stretch, free_stretches, liveliness
 from linkfit.identify.signals import Signals
 
 Record = Sequence[Signals]  # The outputs that were measured together.
@@ -36,12 +36,18 @@ def unclipped(record: Signals) -> Signals:
     return replace(record, output=np.where(clipped, np.nan, record.output))
 
 
+def _stretches(record: Record) -> list[Stretch]:
+    """The liveliest output decides."""
+    return free_stretches(max(record, key=lambda one: liveliness(one.output)).output)
+
+
 def free_decays(record: Record, label: str, least_rows: int) -> list[list[Signals]]:
-    """Each decay in a record, with a note of what is left out. The liveliest output decides."""
+    """Each decay in a record, with a note of what is left out."""
     time = record[0].time
-    lively = max(record, key=lambda one: liveliness(one.output))
-    stretches = free_stretches(lively.output)
-    stretches = [one for one in stretches if one.rows.stop - one.rows.start >= least_rows]
+    found = _stretches(record)
+    stretches = [one for one in found if one.rows.stop - one.rows.start >= least_rows]
+    if not stretches and found[0].adjoins_a_force:
+        raise _too_little_free(label, time, found[0])
     if len(stretches) > 1:
         starts = ", ".join(f"{time[one.rows.start]:.4g}" for one in stretches[:8])
         more = " and later" if len(stretches) > 8 else ""
@@ -57,3 +63,18 @@ def free_decays(record: Record, label: str, least_rows: int) -> list[list[Signal
             "where something acts on it. `start=` and `stop=` overrule that."
         )
     return [[one.part(stretch.rows) for one in record] for stretch in stretches] or [list(record)]
+
+
+def _too_little_free(label: str, time: np.ndarray, free: Stretch) -> LinkfitError:
+    force = "a hand or a stop brakes it" if free.is_caught else "a shaker drove it until then"
+    first, last = time[free.rows.start], time[free.rows.stop - 1]
+    return LinkfitError(
+        f"{label} swings freely only from {first:.6g} to {last:.6g} s, as {force}. That is too "
+        "little to fit. Record a longer free swing, or choose the rows with `start=` and `stop=`."
+    )
+
+
+def refuse_if_caught(record: Record, label: str) -> None:
+    """For a record whose decay could not be fitted."""
+    if (first := _stretches(record)[0]).is_caught:
+        raise _too_little_free(label, record[0].time, first)

@@ -15,6 +15,7 @@ from linkfit.collision.measure import measured
 from linkfit.collision.solids import corner_marks
 from linkfit.collision.world import CLOSING, PAIR, SAFE_RANGES, TOUCH
 from linkfit.network.backends.simd.batches import thread_count
+from linkfit.runs import runs_of
 
 _GAP = 0.0051  # Metres: just over the usual margin, which would otherwise not gain from the proof.
 _SLABS = 48
@@ -89,7 +90,7 @@ def _runs(safe: np.ndarray, circular: bool) -> list[tuple[int, int]]:
     if safe.all():
         return [(0, _SLABS)]
     start = int(safe.argmin()) if circular else 0
-    edges = np.flatnonzero(np.diff(np.r_[False, np.roll(safe, -start), False])).reshape(-1, 2)
+    edges = runs_of(np.roll(safe, -start))
     return [((a + start) % _SLABS, b - a) for a, b in edges.tolist() if b - a >= _LEAST_SLABS]
 
 

@@ -10,6 +10,7 @@ _ROWS_A_CYCLE = 16  # Finer rows would predict each other whatever the force.
 #: It has ended when they are below the second multiple.
 _RISE, _CALM, _FELT = 6.0, 2.5, 0.03
 _EARLY = 2.5  # Cycles.
+_FIRST_ROWS, _BLOW_ROWS = 2 * _ORDER + 8, 4
 _BLOCK = 100  # Rows, whose power chance changes by a seventh.
 
 
@@ -49,6 +50,22 @@ def after_early_bounce(swing: np.ndarray, period: float) -> int:
     usual = max(before.max(initial=0.0), after.max())
     is_blow = errors[row] > max(_CALM * usual, _FELT / 3 * np.abs(swing).max())
     return row + _ORDER // 2 if len(before) and is_blow else 0
+
+
+def after_first_blows(swing: np.ndarray) -> int:
+    """The row after a blow in the first rows, which have no past to predict them; or 0.
+
+    So they are predicted from those that follow. A mode that dies fast is a surprise too, but one
+    that grows from row to row.
+    """
+    if len(swing) < 10 * _ORDER:
+        return 0
+    backward, first = swing[: 40 * _ORDER][::-1], _FIRST_ROWS
+    weights = (np.arange(len(backward)) < len(backward) - first).astype(float)
+    errors = np.abs(surprises(backward, weights))[::-1]
+    later = np.maximum.accumulate(errors[::-1])[::-1]
+    least = np.maximum(_CALM * later[_BLOW_ROWS:][:first], _FELT / 3 * np.abs(swing).max())
+    return int(np.flatnonzero(errors[:first] > least).max(initial=-_BLOW_ROWS)) + _BLOW_ROWS
 
 
 def undisturbed(swing: np.ndarray, period: float) -> list[slice]:

@@ -83,7 +83,8 @@ def minimise(
     # In these units a step of one moves the residuals by their own size, whatever the parameter.
     size, has_effect = np.sqrt(first[-1, -1]), np.diag(first)[:-1] > 0
     scale = np.where(has_effect, size / column_sizes(first)[:-1], np.abs(origin) + 1e-30)
-    scale = np.minimum(scale, strides)
+    # Bounds must stay apart in those units, also for a parameter that does next to nothing.
+    scale = np.minimum(np.minimum(scale, strides), 1e9 * np.subtract(upper, lower))
     factors = np.r_[scale, 1.0] / size
 
     @lru_cache(maxsize=1)  # SciPy asks for the residuals, and then for the Jacobian there.

@@ -9,8 +9,9 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage
 
-from linkfit.identify.disturbances import after_early_bounce, undisturbed
+from linkfit.identify.disturbances import after_early_bounce, after_first_blows, undisturbed
 from linkfit.identify.envelope import braked_from, released_at
+from linkfit.identify.turns import early_turn
 
 _FEWEST_CYCLES = 2.5  # A record with fewer is a step's answer, all of which counts.
 #: A blow raises the swing to so many times that of the cycles before, and to this share of the
@@ -28,6 +29,7 @@ _FLAT_CREST, _SURELY_HELD = "a flat crest, which may be a hold", 0.2  # Of a cyc
 _FIRST_CREST = 0.3  # Of the largest.
 _FEWEST_STEPS = 2.5  # Of a converter. It shows a smaller swing too small, and then as stuck.
 _DISTURBED, _FEWEST_FREE = "a further force, such as a hammer's bounce", 4  # And cycles.
+_DRIVEN = "a driven swing, as a shaker keeps up"
 _BOUNCING = 3  # Cycles after a blow.
 _HELD = 0.55  # Of a cycle. A free swing is beyond half of its peak for a third.
 
@@ -36,16 +38,21 @@ _HELD = 0.55  # Of a cycle. A free swing is beyond half of its peak for a third.
 class Stretch:
     """The `rows` of one decay, and the `cause` for which those before it are left out, or ''.
 
-    If it `is_cut`, a force ended it.
+    If it `is_cut`, a force ended it. If it `is_caught` too, that was a hand in its first cycles.
     """
 
     rows: slice
     cause: str = ""
     is_cut: bool = False
+    is_caught: bool = False
 
     @property
     def is_sure(self) -> bool:
         return self.cause != _FLAT_CREST
+
+    @property
+    def adjoins_a_force(self) -> bool:
+        return self.is_caught or self.cause == _DRIVEN
 
 
 def noise_of(values: np.ndarray) -> float:
@@ -89,11 +96,14 @@ def free_stretches(values: np.ndarray) -> list[Stretch]:
         if first and len(clipped) and clipped[-1] < start + _BOUNCING * period:
             start = max(start, int(clipped[-1] + period / 2))  # A bounce could hide among them.
         if known[first:last].all() and (released := released_at(own[start:])):
-            start, cause = start + released, "a steady swing, as a shaker keeps up"
+            start, cause = start + released, _DRIVEN
         stop = last if last == len(values) else last - int(period / 2)
         stop = min(stop, first + _resolved(own, period))
         if first + start < stop:
-            parts = _free_parts(swing, first + start, stop, period, cause)
+            decay = Stretch(slice(first + start, stop), cause)
+            if known[decay.rows].all():
+                decay = _after_any_turn(swing, period, noise, decay)
+            parts = _free_parts(swing, period, decay)
             found += [
                 part if part.is_cut else _unbraked(swing, known, noise, part) for part in parts
             ]
@@ -104,20 +114,36 @@ def free_stretches(values: np.ndarray) -> list[Stretch]:
     return found or whole
 
 
-def _free_parts(
-    swing: np.ndarray, first: int, stop: int, period: float, cause: str
-) -> list[Stretch]:
+def _after_any_turn(swing: np.ndarray, period: float, noise: float, decay: Stretch) -> Stretch:
+    """From where a shaker stops early, or up to where a hand starts. Half a cycle is spared."""
+    if not (turn := early_turn(swing[decay.rows], period, noise)):
+        return decay
+    row, spare = decay.rows.start + turn.row, int(period / 2)
+    if turn.was_driven:
+        return Stretch(slice(row + spare, decay.rows.stop), _DRIVEN)
+    return replace(decay, rows=slice(decay.rows.start, row - spare), is_cut=True, is_caught=True)
+
+
+def _free_parts(swing: np.ndarray, period: float, decay: Stretch) -> list[Stretch]:
     """Of a decay's rows, those on which nothing acts, and which still swing."""
-    if bounce := after_early_bounce(swing[first:stop], period):
+    first, stop, cause = decay.rows.start, decay.rows.stop, decay.cause
+    if bounce := after_early_bounce(swing[first:stop], period) or after_first_blows(
+        swing[first:stop]
+    ):
         first, cause = first + bounce, _DISTURBED
     parts = [slice(first + p.start, first + p.stop) for p in undisturbed(swing[first:stop], period)]
     least = _LOUD * np.ptp(swing[first:stop])
     found = [
-        Stretch(rows, _DISTURBED if rows.start > first else cause, is_cut=rows.stop < stop)
+        replace(
+            decay,
+            rows=rows,
+            cause=_DISTURBED if rows.start > first else cause,
+            is_cut=decay.is_cut or rows.stop < stop,
+        )
         for rows in parts
         if rows.stop - rows.start > _FEWEST_FREE * period and np.ptp(swing[rows]) > least
     ]
-    return found or [Stretch(slice(first, stop), cause)]
+    return found or [replace(decay, rows=slice(first, stop), cause=cause)]
 
 
 def _unbraked(swing: np.ndarray, known: np.ndarray, noise: float, stretch: Stretch) -> Stretch:
@@ -132,7 +158,10 @@ def _unbraked(swing: np.ndarray, known: np.ndarray, noise: float, stretch: Stret
 def dies_away(values: np.ndarray) -> bool:
     """Whether `values` are of free decays, and not of a motion that something keeps up."""
     known = values[np.isfinite(values)]
-    parts = [known[one.rows] for one in free_stretches(known)]
+    stretches = free_stretches(known)
+    parts = [known[one.rows] for one in stretches]
+    if stretches[-1].is_caught:  # What the hand leaves may be too short to show that it fades.
+        parts.append(known[stretches[-1].rows.start :])
     return any(_fades(part) or _is_one_fading_line(part) for part in parts)
 
 

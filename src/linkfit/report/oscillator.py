@@ -16,6 +16,7 @@ from linkfit.report.fit import (
 )
 from linkfit.report.networks import add_networks
 from linkfit.report.page import Page, literal, new_figure
+from linkfit.runs import runs_of
 from linkfit.vibration.equation import equation_network
 from linkfit.vibration.oscillator import Oscillator
 
@@ -89,8 +90,7 @@ def record_figure(fit: OscillatorFit, k: int) -> "Figure":
         trace(top, time, run[rows], color=MODEL_COLOUR, lw=0.8, label="model")
         trace(bottom, time, (record.output - run)[rows], color=RESIDUAL_COLOUR, lw=0.6)
         bottom.set_xlabel("time (s)")
-        edges = np.flatnonzero(np.diff(fit.held_out[k][rows], prepend=False, append=False))
-        for n, (start, stop) in enumerate(edges.reshape(-1, 2)):
+        for n, (start, stop) in enumerate(runs_of(fit.held_out[k][rows])):
             for axes in (top, bottom):
                 label = None if n else "held out"
                 axes.axvspan(

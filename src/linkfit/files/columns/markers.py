@@ -5,6 +5,7 @@ import numpy as np
 from linkfit.errors import warn
 from linkfit.files.table import Table
 from linkfit.robot.plausible import OVERLOAD
+from linkfit.runs import runs_of
 
 # With either sign, and far from a column's true values.
 _MARKERS = (999, 999.25, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999, 9999999)
@@ -62,8 +63,8 @@ def at_rail(values: np.ndarray, noisy: bool = False) -> np.ndarray:
 
 def _around_runs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The row before each run of a mask, and the row after it."""
-    edges = np.diff(mask.astype(int), prepend=0, append=0)
-    return np.flatnonzero(edges > 0) - 1, np.flatnonzero(edges < 0)
+    first, after = runs_of(mask).T
+    return first - 1, after
 
 
 def _at_noisy_top(signal: np.ndarray) -> np.ndarray:

@@ -19,11 +19,12 @@ from linkfit.identify.modes.search import overlaps
 from linkfit.identify.modes.spectra import drift_degree, spectra_of
 from linkfit.identify.modes.steering import Steering
 from linkfit.identify.normal_modes import model, starts
-from linkfit.identify.normal_modes.harmonics import DISTORTED, harmonics_among
+from linkfit.identify.normal_modes.harmonics import DISTORTED, harmonics_among, sizes_of
 from linkfit.identify.normal_modes.model import Trained
 from linkfit.identify.normal_modes.network import Mode, NormalModes, Record
 from linkfit.identify.normal_modes.terms import most_searched, with_terms
 from linkfit.identify.onset import liveliness
+from linkfit.identify.overload import unbent
 from linkfit.identify.signals import Signals
 from linkfit.vibration.modes import KINDS, Modes
 from linkfit.vibration.oscillator import MEASURED
@@ -44,6 +45,27 @@ def fit_decays(
     tests: Tests, like: Modes, steering: Steering, advance: Callable[[float], None]
 ) -> ModesFit:
     """A model `like` this one, which has the names and units and no modes."""
+    network, poles, like, not_modes = _found(tests, like, steering, advance)
+    if len(poles) and (mended := _with_linear_sensors(tests, network, poles)):
+        network, poles, like, not_modes = _found(mended, like, steering, lambda share: None)
+    if not len(poles):
+        failed = result.judged(like, None, "", not_modes)
+        return ModesFit(
+            **failed, training_error=1.0, held_out_error=1.0, excitation="decay", curves=tuple
+        )
+    if flaw := _too_much(network, len(poles)):
+        raise LinkfitError(flaw)
+    network, not_modes = _with_terms(
+        _ringing(network, poles), steering, not_modes, lambda share: advance(0.7 * share)
+    )
+    trained = Trained.of(network)
+    return _fit(trained, model.modes_of(trained.network, like), not_modes)
+
+
+def _found(
+    tests: Tests, like: Modes, steering: Steering, advance: Callable[[float], None]
+) -> tuple[NormalModes, np.ndarray, Modes, NotModes]:
+    """A network with no modes yet, their poles, the model with its band, and the other peaks."""
     lines = _liveliest_lines(tests, steering)
     found = linear_modes(lines, steering, len(tests) > 1, lambda share: advance(0.1 * share))
     poles, not_modes = found.fit.poles.values[found.fit.poles.listed], found.not_modes
@@ -58,18 +80,14 @@ def fit_decays(
             tones = (poles[is_tone].imag / (2 * np.pi)).tolist()
             not_modes, poles = replace(not_modes, tones=result.rounded(tones)), poles[~is_tone]
             network = _network(tests, like, [*not_modes.hum, *tones], outputs, 0)
-    if not len(poles):
-        failed = result.judged(like, None, "", not_modes)
-        return ModesFit(
-            **failed, training_error=1.0, held_out_error=1.0, excitation="decay", curves=tuple
-        )
-    if flaw := _too_much(network, len(poles)):
-        raise LinkfitError(flaw)
-    network, not_modes = _with_terms(
-        _ringing(network, poles), steering, not_modes, lambda share: advance(0.7 * share)
-    )
-    trained = Trained.of(network)
-    return _fit(trained, model.modes_of(trained.network, like), not_modes)
+    return network, poles, like, not_modes
+
+
+def _with_linear_sensors(tests: Tests, network: NormalModes, poles: np.ndarray) -> Tests | None:
+    """The `tests` with what any overloaded sensor lost, or None if none was."""
+    poles = poles[np.argsort(-sizes_of(network, poles))]
+    mended = [[unbent(one, poles) or one for one in test] for test in tests]
+    return None if mended == [*map(list, tests)] else mended
 
 
 def _liveliest_lines(tests: Tests, steering: Steering) -> Lines:

@@ -30,10 +30,15 @@ _STEADY, _DRIFTING = _Test(2, 3, 0.2, 0.15), _Test(2, 3, 0.2, 2.0)
 _STRONG = _Test(3, 5, 0.5, 0.3)
 
 
+def sizes_of(network: NormalModes, poles: np.ndarray) -> np.ndarray:
+    """(poles,): how large each starts, over all records and outputs."""
+    each = [starts.amplitudes(one, one.outputs, poles) * network.weights for one in network.records]
+    return np.linalg.norm(np.hstack(each), axis=1)
+
+
 def harmonics_among(network: NormalModes, poles: np.ndarray, bent: bool) -> np.ndarray:
     """A mask of the `poles`. Unless a peak is `bent`, no frequency drifts, and mixes are exact."""
-    each = [starts.amplitudes(one, one.outputs, poles) * network.weights for one in network.records]
-    sizes = np.linalg.norm(np.hstack(each), axis=1)
+    sizes = sizes_of(network, poles)
     found = _mixes(poles, sizes, _DRIFTING if bent else _STEADY)
     return found | _mixes(poles, sizes, _STRONG) if found.sum() > DISTORTED else found
 

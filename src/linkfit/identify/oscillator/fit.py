@@ -15,8 +15,9 @@ from linkfit.identify.hum import hum_in, in_words
 from linkfit.identify.onset import noise_of
 from linkfit.identify.oscillator import guess, selection
 from linkfit.identify.oscillator.candidate import Candidate, Rig
-from linkfit.identify.oscillator.choices import Request, choices_for
+from linkfit.identify.oscillator.choices import FRICTION, POLYNOMIAL, Request, choices_for
 from linkfit.identify.oscillator.parameters import described
+from linkfit.identify.overload import unbent
 from linkfit.identify.result import Fit
 from linkfit.identify.signals import Signals
 from linkfit.vibration.oscillator import ABSENT, MEASURED, Measured, Oscillator
@@ -26,7 +27,9 @@ MAX_ROWS, MAX_RECORDS = 5_000_000, 100  # The Jacobian has two columns for each 
 FINAL_PHASE = 0.1  # The saved model's steps shift its frequency by under a millionth.
 # Shares of the output's RMS. Noise may be large, but a pattern is motion that the model lacks.
 _WORST_ERROR, _WORST_PATTERN = 0.85, 0.3
+_GROWN = 1.2  # The spread of a record's last third over its first's.
 _MEMORIES = 3  # Parts of a record. More follow random forces; fewer miss friction that no term has.
+_NOT_LINEAR = {*FRICTION, *POLYNOMIAL} - {"viscous"}
 _FACTS = ("order", "terms", "measured", "hold", "input", "output", "input_unit", "output_unit")
 
 
@@ -73,7 +76,7 @@ def fit_records(
     choices = choices_for(rig, request)
     with np.errstate(over="ignore", invalid="ignore"):
         chosen = selection.select(rig, choices)
-        for cleaned in (_without_drift, _without_hum):
+        for cleaned in (_without_drift, _without_hum, _without_overload):
             if quiet := cleaned(rig, chosen):
                 records, rig = quiet, Rig(quiet, measured, rig.fixed, guess.scales(quiet, measured))
                 chosen = selection.select(rig, choices)
@@ -114,6 +117,20 @@ def fit_records(
         simulated=simulated,
         held_out=tuple(rig.held_out),
     )
+
+
+def _without_overload(rig: Rig, candidate: Candidate) -> list[Signals] | None:
+    """Free decays with what their sensor lost, if that is why a `candidate` is not linear."""
+    if rig.forced or candidate.order != 2 or _NOT_LINEAR.isdisjoint(candidate.names):
+        return None
+    records = []
+    for record, rows in zip(rig.records, rig.usable, strict=True):
+        if not (period := lasting_period(record.output[rows]) * record.interval):
+            return None
+        first, second, _ = map(np.std, np.array_split(record.output[rows], 3))
+        pole = 3 * np.log(second / first) / np.ptp(record.time) + 2j * np.pi / period
+        records.append(unbent(record, np.array([pole])) or record)
+    return None if records == list(rig.records) else records
 
 
 def _without_drift(rig: Rig, candidate: Candidate) -> list[Signals] | None:
@@ -211,9 +228,16 @@ def _check_records(records: Sequence[Signals]) -> None:
         )
 
 
+def _grows(record: Signals) -> bool:
+    first, *_, last = map(np.nanstd, np.array_split(record.output, 3))
+    return bool(last > _GROWN * first)
+
+
 def _failure(rig: Rig, candidate: Candidate, held_out_error: float) -> str | None:
     if not np.isfinite(held_out_error):
         return "No model was found whose free run stays finite."
+    if not rig.forced and any(map(_grows, rig.records)):
+        return "The swing grows, so something drives it. Give `input=`, or `start=` after it stops."
     residuals = rig.residuals(candidate, rig.usable)
     # The variance that an autoregression can predict is a pattern, and the rest is noise.
     patterned = [max(np.mean(r**2) - engine.autoregression(r)[1], 0.0) for r in residuals]

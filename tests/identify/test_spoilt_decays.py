@@ -1,0 +1,84 @@
+"""What acts on a decay in its first cycles, or bends its sensor, leaves the damping as it is."""
+
+import numpy as np
+import pytest
+from fixtures.planted import DECAYS, decay
+from fixtures.spoilt_decays import FLAWS, is_right, spoilt
+
+import linkfit
+from linkfit.identify.onset import free_stretches
+from linkfit.identify.overload import unbent
+
+pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
+TIME = np.arange(6000) / 1000
+
+
+def ring(hertz, damping):
+    return np.exp(-2 * np.pi * hertz * damping * TIME) * np.sin(2 * np.pi * hertz * TIME)
+
+
+def noisy(values):
+    return linkfit.Signals(TIME, values + np.random.default_rng(0).normal(0, 0.003, len(TIME)))
+
+
+def caught(cycle):
+    return noisy(ring(10, 0.004) * np.exp(-6 * (TIME - cycle / 10).clip(0)))
+
+
+@pytest.mark.parametrize("flaw", [flaw for flaw in FLAWS if flaw != "hand"])
+@pytest.mark.parametrize("trial", range(3))
+def test_the_modes_survive(flaw, trial):
+    truth = spoilt(flaw, np.random.default_rng([1, trial]))
+    assert is_right(linkfit.fit_modes(truth.record, "accelerance").model, truth)
+
+
+@pytest.mark.parametrize("flaw", FLAWS)
+def test_an_oscillator_survives(flaw):
+    truth = spoilt(flaw, np.random.default_rng(3), most_modes=1)
+    found = linkfit.fit_oscillator(truth.record).parameters["damping_ratio"]
+    assert found.value == pytest.approx(truth.damping, rel=0.03)
+
+
+@pytest.mark.parametrize("cycle", [7.5, 9, 12])
+def test_a_decay_ends_before_an_early_hand(cycle):
+    with pytest.warns(linkfit.LinkfitWarning, match="where something acts on it"):
+        model = linkfit.fit_modes(caught(cycle)).model
+    assert [*model.damping] == [pytest.approx(0.004, rel=0.02)]
+
+
+def test_a_hand_that_leaves_too_little_is_named():
+    with pytest.raises(linkfit.LinkfitError, match=r"freely only from 0 to 0\.2.*a hand"):
+        linkfit.fit_modes(caught(3))
+
+
+def test_a_swing_that_grows_is_no_decay():
+    growing = noisy(-np.expm1(-TIME) * np.sin(2 * np.pi * 10 * TIME))
+    assert "grows" in linkfit.fit_oscillator(growing).failure
+
+
+def test_friction_and_beats_make_no_turn():
+    rng, alarms = np.random.default_rng(2), 0
+    for trial in range(150):
+        hertz, apart = rng.uniform(6, 60), 10 ** rng.uniform(-1.3, 0.5)
+        first, second = (ring(hertz + more, rng.uniform(0.02, 0.16) / hertz) for more in (0, apart))
+        rubbing = decay(rng, DECAYS[trial % len(DECAYS)], "displacement")[1]
+        for record in (noisy(first + rng.uniform(-1, 1) * second), rubbing):
+            alarms += free_stretches(record.output)[0].adjoins_a_force
+    assert alarms <= 2
+
+
+def test_an_overloaded_sensor_is_made_good():
+    values = ring(12.3, 0.008) + 0.5 * ring(47, 0.005) + 0.4 * ring(131, 0.004)
+    with pytest.warns(linkfit.LinkfitWarning, match=r"reads the largest swing 5\d% too small"):
+        model = linkfit.fit_modes(noisy(0.9 * np.tanh(values / 0.9)), "accelerance").model
+    np.testing.assert_allclose(model.frequencies, [12.3, 47, 131], rtol=1e-4)
+    np.testing.assert_allclose(model.damping, [0.008, 0.005, 0.004], rtol=0.01)
+
+
+@pytest.mark.parametrize("kind", DECAYS)
+@pytest.mark.parametrize("measured", ["displacement", "acceleration"])
+def test_a_structure_that_is_not_linear_is_no_overload(kind, measured):
+    plant, record = decay(np.random.default_rng(0), kind, measured)
+    free = record.part(free_stretches(record.output)[0].rows)
+    pole = -plant.weights.get("viscous", 0.1) / 2 + 1j * np.sqrt(plant.weights["spring"])
+    assert unbent(free, np.array([pole])) is None
