@@ -37,6 +37,11 @@ def test_the_ur5e_builds_checks_itself_and_matches_python(tmp_path):
         status, answer = call(library.lf_ur5e_solve, 6, pose, None)
         assert status == 0 and max(ik.errors(answer, pose)) < 1e-6
         assert call(library.lf_ur5e_solve_all, 96, pose)[0] == ik.solve_all(pose).count
+    for edge in np.random.default_rng(0).uniform(-3, 3, (100, 6)):
+        edge[0] = robot.upper[0]
+        pose = robot.forward_kinematics(edge).round(6)
+        status, answer = call(library.lf_ur5e_solve, 6, pose, edge - 0.01)
+        assert status == 0 and np.abs(answer - edge).max() < 0.5
     status, answer = call(library.lf_ur5e_solve, 6, np.eye(4) + 5 * np.eye(4, k=3), q)
     assert status == linkfit.Status.OUT_OF_REACH.code and np.isnan(answer).all()
 

@@ -72,3 +72,54 @@ def test_a_position_is_missed_in_millimetres():
     edge = robot.forward_kinematics(closest)[:3, 3]
     why = solver(robot).solve(edge + [0.002, 0, 0]).why()
     assert "by at most 2 mm." in why and "rotation_tolerance" not in why
+
+
+def at_the_edge(kind, count):
+    robot, rng = linkfit.load("ur5e"), np.random.default_rng(0)
+    q = rng.uniform(-3, 3, (count, 6))
+    if kind == "a limit":
+        joints = rng.integers(6, size=count)
+        q[np.arange(count), joints] = robot.upper[joints]
+    else:
+        q[:, 2] = 0
+    return robot, q, (q + rng.normal(0, 0.02, q.shape)).clip(robot.lower, robot.upper)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["a limit", "a straight elbow"])
+def test_six_decimals_at_the_edge_stay_on_the_branch_of_near(kind):
+    robot, q, near = at_the_edge(kind, 1000)
+    found = solver(robot).solve(robot.forward_kinematics(q).round(6), near)
+    assert found.solved.all() and np.abs(found.q - near).max() < 0.5
+
+
+@pytest.mark.filterwarnings("error")
+def test_six_decimals_of_a_path_with_a_straight_elbow_keep_its_branch():
+    robot = linkfit.load("ur5e")
+    q = np.linspace([0.5, -0.9, 0, -1.9, 1.3, 1.7], [1.5, -1.6, 0, -1.2, 0.9, 0.7], 600)
+    found = solver(robot).solve_path(robot.forward_kinematics(q).round(6), q[0])
+    np.testing.assert_allclose(found.q, q, atol=0.02)
+
+
+def test_a_leap_that_only_rounding_causes_is_named():
+    robot, q, near = at_the_edge("a straight elbow", 50)
+    targets = robot.forward_kinematics(q).round(4)
+    with pytest.warns(linkfit.LinkfitWarning, match="the branch of `near=` just misses"):
+        solver(robot).solve(targets, near)
+    loose = solver(robot, position_tolerance=2e-4, rotation_tolerance=3e-4).solve(targets, near)
+    assert np.abs(loose.q - near).max() < 0.5
+
+
+def test_a_whole_turn_is_no_near_miss():
+    robot, q = linkfit.load("ur5e"), np.array([6.2, -0.9, 1, -1.9, 1.3, 1.7])
+    target = robot.forward_kinematics(q + [0.3, 0, 0, 0, 0, 0])
+    assert "Plan a move" in solver(robot).solve(target, q, max_step=0.5).why()
+
+
+def test_no_tolerance_is_advised_that_would_only_lead_to_a_contact():
+    robot = linkfit.load("ur5e")
+    ik = linkfit.learn_ik(robot, learn=False)
+    target = robot.forward_kinematics(ik.solve([2.0, 0, 0.2]).closest)[:3, 3] + [0.002, 0, 0]
+    ball = {"name": "ball", "shape": "sphere", "radius": 0.1, "position": target.tolist()}
+    assert advised(ik.solve(target))
+    assert not advised(ik.solve(target, scene=linkfit.load_scene({"obstacles": [ball]})))

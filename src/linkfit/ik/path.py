@@ -82,6 +82,30 @@ def usual_anchor(problem: IKProblem) -> np.ndarray:
     return np.r_[arm.home[:-1], arm.middle[-1]] if problem.has_roll else arm.home
 
 
+def _followed(
+    driver: BatchDriver,
+    targets: np.ndarray,
+    start: np.ndarray,
+    step: float,
+    rest: np.ndarray | None,
+) -> np.ndarray:
+    """`driver.follow`, on past the rows that rounding has left with only an inexact answer."""
+    parts, done = [start[None]], 0
+    while True:
+        q = driver.follow(targets[done:], parts[-1][-1], step, rest)
+        if len(q):
+            parts.append(q)
+        done += len(q)
+        if done == len(targets):
+            break
+        settled = driver.settled_near(targets[done : done + 1], parts[-1][-1:], step)
+        if np.isnan(settled).any():
+            break
+        parts.append(settled)
+        done += 1
+    return np.concatenate(parts)[1:]
+
+
 def _paths_through(
     driver: BatchDriver,
     targets: np.ndarray,
@@ -96,9 +120,11 @@ def _paths_through(
     backwards = np.ascontiguousarray(targets[:row][::-1])
     for seed in answers_near(driver, targets[row : row + 1], near):
         rest = rest_at(driver.arm, seed, limits) if anchored else None
-        before = winding.follow(backwards, seed, max_step, rest)
+        before = _followed(winding, backwards, seed, max_step, rest)
         if len(before) == row:
-            q = np.concatenate([before[::-1], winding.follow(targets[row:], seed, max_step, rest)])
+            q = np.concatenate(
+                [before[::-1], _followed(winding, targets[row:], seed, max_step, rest)]
+            )
             yield _while_free(driver, _fit_turns(driver.arm, q, near))
 
 

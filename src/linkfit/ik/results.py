@@ -15,7 +15,7 @@ from linkfit.network.arrays import Shape
 # Shared strings take a tenth of the memory of fixed-width ones.
 _NAMES = np.array([status.value for status in Status], object)
 _SOLVED = Status.SOLVED.code
-_ROUNDING = 0.01  # Radians. Three decimals of a small arm's poses make it miss by less.
+ROUNDING = 0.01  # Radians. Three decimals of a small arm's poses make it miss by less.
 
 
 @dataclass(slots=True)
@@ -60,6 +60,24 @@ def _rounded_up(value: float) -> float:
     """To one digit."""
     digit = 10.0 ** np.floor(np.log10(value))
     return float((np.floor(value / digit) + 1) * digit)
+
+
+def near_miss(problem: IKProblem, misses: np.ndarray) -> str:
+    """In words, that targets were missed by so many radians, and the tolerances that would do."""
+    most, count = max(misses.max(), 1e-12), len(misses)
+    metres = most * problem.arm.length
+    within, given = f"{1e3 * metres:.2g} mm", f"`position_tolerance={_rounded_up(metres):g}`"
+    if problem.task is not Task.POSITION:
+        within += f" and {np.degrees(most):.2g}°"
+        given += f" `rotation_tolerance={_rounded_up(most):g}`"
+    where = "just past the arm's reach or a limit"
+    if problem.rank < problem.task.equations:
+        where = f"just off what {problem.arm.joints} joints can meet"
+    subject = "A target lies" if count == 1 else f"{count:,} targets lie"
+    return (
+        f"{subject} {where}, by at most {within}. If rounding did that, write more digits. "
+        f"If it is close enough, give {given}."
+    )
 
 
 class Solution:
@@ -141,26 +159,13 @@ class Solution:
 
     @cached_property
     def _is_rounded(self) -> np.ndarray:
-        return (self.status != Status.PATH_BREAK) & (self._misses < _ROUNDING)
+        return (self.status != Status.PATH_BREAK) & (self._misses < ROUNDING)
 
     def why_rounded(self) -> str | None:
         """If targets were missed by as little as rounding does: that, and tolerances that do."""
         if not self._is_rounded.any():
             return None
-        problem, most = self._problem, np.asarray(self._misses)[self._is_rounded].max()
-        metres, count = most * problem.arm.length, np.count_nonzero(self._is_rounded)
-        within, given = f"{1e3 * metres:.2g} mm", f"`position_tolerance={_rounded_up(metres):g}`"
-        if problem.task is not Task.POSITION:
-            within += f" and {np.degrees(most):.2g}°"
-            given += f" `rotation_tolerance={_rounded_up(most):g}`"
-        where = "just past the arm's reach or a limit"
-        if problem.rank < problem.task.equations:
-            where = f"just off what {problem.arm.joints} joints can meet"
-        subject = "A target lies" if count == 1 else f"{count:,} targets lie"
-        return (
-            f"{subject} {where}, by at most {within}. If rounding did that, write more digits. "
-            f"If it is close enough, give {given}."
-        )
+        return near_miss(self._problem, np.asarray(self._misses)[self._is_rounded])
 
     @cached_property
     def between(self) -> np.ndarray:

@@ -25,6 +25,7 @@ from linkfit.ik.results import (
     Solution,
     Solved,
     SolvedBranches,
+    near_miss,
 )
 from linkfit.ik.schedule import MERGE, NEAR
 from linkfit.ik.status import Status
@@ -38,7 +39,8 @@ from linkfit.robot.robot import Robot
 NO_SCENE_ON_GPU = "`scene=` is checked only on the CPU. Leave out `device=`."
 #: A cell has a few scenes, as its tool picks and places. A camera makes one after another.
 _SCENES_KEPT = 4
-_FEW_ROWS = 8
+_FEW_ROWS, _LEAPS_TRIED = 8, 64
+_A_HAIR = 5e-4  # Radians. Four decimals miss by less, and few targets do so by chance.
 _ONE_TARGET = {(4, 4): Task.POSE, (3,): Task.POSITION}
 
 
@@ -166,7 +168,10 @@ class InverseKinematics:
         if near is not None:
             asked, anchors = self._with_near(asked, near)
         driver = self._driver(asked.task, scene)
-        return _result(driver, asked, driver.solve(asked.rows, anchors))
+        found = driver.solve(asked.rows, anchors)
+        if anchors is not None:
+            _warn_of_rounded_leaps(driver, asked.rows, anchors, found.q)
+        return _result(driver, asked, found)
 
     def _with_near(self, asked: Targets, near: ArrayLike) -> tuple[Targets, np.ndarray]:
         asked, anchors = paired(asked, "near", near, self._names)
@@ -407,6 +412,23 @@ def _result(
     return result
 
 
+def _warn_of_rounded_leaps(
+    driver: BatchDriver, targets: np.ndarray, near: np.ndarray, q: np.ndarray
+) -> None:
+    """Of answers `q` that are far from `near` only because its own branch misses by a hair."""
+    steps = np.abs(q - near)
+    if not steps.max(initial=0.0, where=steps > 0) > NEAR * driver.arm.units.min():
+        return
+    far = np.flatnonzero((steps > NEAR * driver.arm.units).any(axis=1))[:_LEAPS_TRIED]
+    misses = driver.misses_near(targets[far], near[far], NEAR)
+    if (rounded := misses < _A_HAIR).any():
+        warn(
+            f"An answer moves a joint by {steps[far[rounded]].max():.3g}, since the branch of "
+            f"`near=` just misses. {near_miss(driver.engine.problem, misses[rounded])} To have "
+            "such answers refused, give `max_step=`."
+        )
+
+
 def _check_step(max_step: float) -> None:
     if not max_step > 0:
         raise LinkfitError(f"`max_step=` must be positive, not {max_step}.")
@@ -419,10 +441,8 @@ def _explain_steps(
     `near`. The others still need a cause.
     """
     far = why.codes == Status.TOO_FAR.code
-    q, misses = (x[:, 0] for x in driver.approached(targets[far], near[far, None]))
-    steps = np.abs((q - near[far] + np.pi) % (2 * np.pi) - np.pi) / driver.arm.units
     why.misses = np.full(len(far), np.inf)
-    why.misses[far] = np.where((steps <= max_step).all(axis=1), misses, np.inf)
+    why.misses[far] = driver.misses_near(targets[far], near[far], max_step)
     rows = np.flatnonzero(~far)
     why.update(rows, driver.explained(targets[rows], why.codes[rows]))
     return why

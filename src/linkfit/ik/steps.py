@@ -80,15 +80,22 @@ def _damped_step(jacobian: ca.SX, twist: ca.SX, damping: ca.SX) -> tuple[ca.SX, 
     return jacobian.T @ factors.solve(twist), prod(factors.pivots)
 
 
-def _frozen(arm: Arm, q: ca.SX, jacobian: ca.SX, twist: ca.SX) -> ca.SX:
-    """The Jacobian without the joints that the goal presses against a limit."""
+def _frozen(arm: Arm, q: ca.SX, jacobian: ca.SX, twist: ca.SX, stays: ca.SX | None = None) -> ca.SX:
+    """The Jacobian without the joints that the goal presses against a limit.
+
+    One that could take another turn counts only if it `stays` on its own.
+    """
     columns = ca.horzsplit(jacobian)
-    for j in np.flatnonzero(~arm.free[: len(columns)]).tolist():
+    limited = ~arm.free if stays is None else arm.span < np.inf
+    for j in np.flatnonzero(limited[: len(columns)]).tolist():
         pull = ca.dot(columns[j], twist)
         at_upper = q[j] >= arm.chain.upper[j] - _ON_LIMIT
         at_lower = q[j] <= arm.chain.lower[j] + _ON_LIMIT
+        pressed = choose(pull > 0, at_upper, at_lower)
+        if arm.free[j]:
+            pressed = ca.logic_and(pressed, stays)
         # A mask, since CasADi spreads a choice into every product, and slows the step a tenth.
-        columns[j] = columns[j] * ca.logic_not(choose(pull > 0, at_upper, at_lower))
+        columns[j] = columns[j] * ca.logic_not(pressed)
     return ca.horzcat(*columns)
 
 
@@ -259,11 +266,14 @@ def polish_step(problem: IKProblem) -> Network:
 def descent_step(problem: IKProblem) -> Network:
     """A Levenberg-Marquardt step, which never makes things worse: for targets with no solution.
 
-    `weight` scales the orientation's part in the cost. At zero only the position counts.
+    `weight` scales the orientation's part in the cost. At zero only the position counts. If it
+    `stays`, a joint stops at its limit, and takes no other turn.
     """
     arm, task, n = problem.arm, problem.task, problem.arm.joints
 
-    def formula(q: ca.SX, damping: ca.SX, target: ca.SX, weight: ca.SX) -> dict[str, ca.SX]:
+    def formula(
+        q: ca.SX, damping: ca.SX, target: ca.SX, weight: ca.SX, stays: ca.SX
+    ) -> dict[str, ca.SX]:
         def cost(distance: ca.SX, angle: ca.SX) -> ca.SX:
             return (distance / arm.length) ** 2 + (2 * weight * ca.sin(angle / 2)) ** 2
 
@@ -271,9 +281,11 @@ def descent_step(problem: IKProblem) -> Network:
         T, jacobian = arm.linearised(q)
         rows = ca.vertcat(1, 1, 1, weight, weight, weight)[: task.equations]
         twist = rows * twist_to(task, T, goal, arm.length)
-        jacobian = _frozen(arm, q, ca.diag(rows) @ jacobian[: task.equations, :], twist)
+        jacobian = _frozen(arm, q, ca.diag(rows) @ jacobian[: task.equations, :], twist, stays)
         step, _ = _damped_step(jacobian, twist, damping)
-        trial = all_within_limits(arm, q + step * arm.units, arm.home)
+        trial = q + step * arm.units
+        stopped = ca.fmin(ca.fmax(trial, arm.chain.lower), arm.chain.upper)
+        trial = choose(stays, stopped, all_within_limits(arm, trial, arm.home))
         before, after = cost(*errors(problem, q, goal)), cost(*errors(problem, trial, goal))
         better = after < before
         # It ends when a step gains next to nothing, none gains at all, or only rounding is left.
@@ -285,7 +297,7 @@ def descent_step(problem: IKProblem) -> Network:
             "done": done,
         }
 
-    inputs = {"q": (n,), "damping": (), "target": (task.width,), "weight": ()}
+    inputs = {"q": (n,), "damping": (), "target": (task.width,), "weight": (), "stays": ()}
     return Network("descent_step", formula, inputs, shapes={"next_q": (n,)})
 
 

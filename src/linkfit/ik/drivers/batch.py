@@ -13,7 +13,7 @@ from linkfit.ik.drivers.tables import Tables
 from linkfit.ik.engine import Engine
 from linkfit.ik.guard import Guard
 from linkfit.ik.problem import Task
-from linkfit.ik.results import Answers, no_pairs
+from linkfit.ik.results import ROUNDING, Answers, no_pairs
 from linkfit.ik.status import Status
 from linkfit.network import Network
 from linkfit.network.backends.simd import batches
@@ -176,7 +176,12 @@ class BatchDriver:
                 slid = self._refine(goals, starts, anchors, self._any_rule).q
                 (sliders,) = self._run(self.engine.slide, sliders, slid, anchors)
             sliders = _least(sliders, sliders[:, n + decisions.DISTANCE], len(targets), 1)
-        return self.verified(sliders[:, :n], targets, near)
+        q = sliders[:, :n].copy()
+        far = np.flatnonzero(~(np.abs(q - near) <= schedule.NEAR * self.arm.units).all(axis=1))
+        if len(far):
+            settled = self.settled_near(targets[far], near[far], schedule.NEAR)
+            q[far] = np.where(np.isnan(settled), q[far], settled)
+        return self.verified(q, targets, near)
 
     def follow(
         self, targets: np.ndarray, start: np.ndarray, reach: float, rest: np.ndarray | None
@@ -215,29 +220,52 @@ class BatchDriver:
         engine = self.engine
         anchors = np.broadcast_to(self.arm.home if near is None else near, found.q.shape)
         for rows in _parts(np.flatnonzero(found.codes == _NOT_FOUND)):
-            q = self._descend(targets[rows], engine.retry_starts, engine.retry_weight)
-            checked = self._verify_each(q, targets[rows], anchors[rows, None])
-            weights = engine.balance(errors=checked["errors"], rule=self._any_rule)["weight"]
-            if (close := weights > 0).any():
-                goals = targets[rows[close.nonzero()[0]]]
-                q[close] = self._descend(goals, q[close, None], weights[close, None])[:, 0]
-                checked = self._verify_each(q, targets[rows], anchors[rows, None])
-            distances = checked["distance"]
-            if self.guard:
-                touching = distances < np.inf
-                touching[touching] = self.guard.collides(q[touching])
-                q[touching], distances[touching] = np.nan, np.inf
-            best = q[np.arange(len(q)), distances.argmin(axis=1)]
+            best = self._settled(targets[rows], engine.retry_starts, anchors[rows], self._any_rule)
             found.update(rows, self.verified(best, targets[rows], anchors[rows]))
         spare_joints = self.arm.joints - engine.problem.rank
         if found.failures and self.guard and self.guard.scene and spare_joints > 1:
             rows = np.flatnonzero(found.codes == _NOT_FOUND)
             found.update(rows, self._one(self._tables.in_clutter, targets[rows], anchors[rows]))
 
+    def settled_near(self, targets: np.ndarray, near: np.ndarray, reach: float) -> np.ndarray:
+        """The answer within `reach` that a descent from each `near` finds, or NaN.
+
+        Rounding may put a target just past a limit or a stretched elbow. A polish then finds no
+        answer on this branch, though one is within the tolerances.
+        """
+        starts = near.clip(self.arm.chain.lower, self.arm.chain.upper)[:, None]
+        return self._settled(targets, starts, near, self.engine.rule(reach), stays=True)
+
+    def _settled(
+        self,
+        targets: np.ndarray,
+        starts: np.ndarray,
+        near: np.ndarray,
+        rule: np.ndarray,
+        stays: bool = False,
+    ) -> np.ndarray:
+        """The nearest free answer that a descent from `starts` (..., starts, joints) finds."""
+        q = self._descend(targets, starts, self.engine.retry_weight, stays)
+        checked = self._verify_each(q, targets, near[:, None], rule)
+        weights = self.engine.balance(errors=checked["errors"], rule=rule)["weight"]
+        if (close := weights > 0).any():
+            goals = targets[close.nonzero()[0]]
+            q[close] = self._descend(goals, q[close, None], weights[close, None], stays)[:, 0]
+            checked = self._verify_each(q, targets, near[:, None], rule)
+        answers, distances = checked["answer"], checked["distance"]
+        if self.guard:
+            touching = distances < np.inf
+            touching[touching] = self.guard.collides(answers[touching])
+            answers[touching], distances[touching] = np.nan, np.inf
+        return answers[np.arange(len(q)), distances.argmin(axis=1)]
+
     def explained(self, targets: np.ndarray, codes: np.ndarray) -> Answers:
         """For targets with no answer: the closest configurations, their errors, and the causes."""
         if self.guard:
             return self._explained_by_contact(self.guard, targets, codes)
+        return self._explained_by_geometry(targets, codes)
+
+    def _explained_by_geometry(self, targets: np.ndarray, codes: np.ndarray) -> Answers:
         q, errors = (np.full((len(targets), size), np.nan) for size in (self.arm.joints, 2))
         (least, misses), codes = np.full((2, len(targets)), np.inf), codes.copy()
         for rows in _parts(np.flatnonzero(codes != Status.BAD_INPUT.code)):
@@ -245,8 +273,8 @@ class BatchDriver:
         rows = np.flatnonzero((codes == _NOT_FOUND) | (codes == _NOT_AS_TURNED))
         if len(rows):
             unlimited = codes[rows]
-            if self._unlimited:
-                unlimited = self._unlimited.first(targets[rows]).codes
+            if limitless := self.unguarded._unlimited:
+                unlimited = limitless.first(targets[rows]).codes
             codes[rows] = self.engine.cause(
                 unlimited=unlimited, position_error=least[rows], rule=self._any_rule
             )["status"]
@@ -268,44 +296,61 @@ class BatchDriver:
             found.codes[:], found.between = Status.IN_COLLISION.code, between
             why.update(blocked, found)
         rest = np.flatnonzero(why.codes != Status.IN_COLLISION.code)
-        why.update(rest, self.unguarded.explained(targets[rest], codes[rest]))
+        why.update(rest, self._explained_by_geometry(targets[rest], codes[rest]))
         return why
 
-    def approached(self, targets: np.ndarray, q: np.ndarray) -> _Arrays:
-        """Where `q` (..., starts, joints) comes to rest, and both errors as one, in radians."""
-        q = self._descend(targets, q, schedule.CLOSEST_WEIGHTS[0])
-        errors = self._verify_each(q, targets, q)["errors"]
-        return q, np.hypot(errors[..., 0] / self.arm.length, errors[..., 1])
+    def misses_near(self, targets: np.ndarray, near: np.ndarray, reach: float) -> np.ndarray:
+        """(rows,): by how many radians the branch of `near` misses, if it does within `reach`."""
+        starts = near.clip(self.arm.chain.lower, self.arm.chain.upper)[:, None]
+        q, misses = (x[:, 0] for x in self._approached(targets, starts, stays=True))
+        return np.where((np.abs(q - near) <= reach * self.arm.units).all(axis=1), misses, np.inf)
+
+    def _approached(self, targets: np.ndarray, q: np.ndarray, stays: bool = False) -> _Arrays:
+        """Where `q` (..., starts, joints) comes to rest, and both errors as one, in radians.
+
+        A near miss that touches something is infinitely far, since no tolerance would help.
+        """
+        q = self._descend(targets, q, schedule.CLOSEST_WEIGHTS[0], stays)
+        errors = self._verify_each(q, targets, q, self._any_rule)["errors"]
+        misses = np.hypot(errors[..., 0] / self.arm.length, errors[..., 1])
+        if self.guard and (close := misses < ROUNDING).any():
+            misses[close] = np.where(self.guard.collides(q[close]), np.inf, misses[close])
+        return q, misses
 
     def _closest(self, targets: np.ndarray) -> _Arrays:
         """What is nearest in position and then orientation, its errors, the least distance, and
         the least miss of both together.
         """
-        q, misses = self.approached(targets, self.engine.starts[: schedule.CLOSEST_STARTS])
+        q, misses = self._approached(targets, self.engine.starts[: schedule.CLOSEST_STARTS])
         for weight in schedule.CLOSEST_WEIGHTS[1:]:
             q = self._descend(targets, q, weight)
-        errors = self._verify_each(q, targets, q)["errors"]
+        errors = self._verify_each(q, targets, q, self._any_rule)["errors"]
         distance, angle = errors[..., 0], errors[..., 1]
         least = distance.min(axis=1)
         as_close = distance <= np.maximum(_AS_CLOSE * least, self.engine.tolerance[0])[:, None]
         best = np.arange(len(q)), np.where(as_close, angle, np.inf).argmin(axis=1)
         return q[best], errors[best], least, misses.min(axis=1)
 
-    def _descend(self, targets: np.ndarray, q: np.ndarray, weight: ArrayLike) -> np.ndarray:
+    def _descend(
+        self, targets: np.ndarray, q: np.ndarray, weight: ArrayLike, stays: bool = False
+    ) -> np.ndarray:
         """Where `q` (..., starts, joints) comes to rest for each target."""
         return self.engine.descent.iterate(
             q=q,
             damping=schedule.DESCENT_DAMPING,
             target=targets[:, None],
             weight=weight,
+            stays=float(stays),
             max_steps=schedule.DESCENT_STEPS,
             threads=self.engine.threads,
         )["next_q"]
 
-    def _verify_each(self, q: np.ndarray, targets: np.ndarray, near: np.ndarray) -> dict[str, Any]:
+    def _verify_each(
+        self, q: np.ndarray, targets: np.ndarray, near: np.ndarray, rule: np.ndarray
+    ) -> dict[str, Any]:
         """`q` is (rows, starts, joints)."""
         verify, threads = self.engine.verify, self.engine.threads
-        return verify(q=q, target=targets[:, None], near=near, rule=self._any_rule, threads=threads)
+        return verify(q=q, target=targets[:, None], near=near, rule=rule, threads=threads)
 
     def _run(self, network: Network, *inputs: np.ndarray) -> list[np.ndarray]:
         """A network's outputs as rows. It skips the checks of a call, which one pose would feel."""

@@ -58,7 +58,7 @@ def enum(values: Mapping[str, int], prefix: str = "") -> str:
 
 def c_table(name: str, values: ArrayLike, real: str = "double") -> str:
     if real == "double":  # NVRTC has no infinity that can stand in a table.
-        values = np.minimum(values, np.finfo(float).max)
+        values = np.clip(values, -np.finfo(float).max, np.finfo(float).max)
     return f"TABLE {real} {name}[] = {c.table(values, real)};\n"
 
 
@@ -116,8 +116,10 @@ def contact_source(cover: "CoarseCover") -> str:
 
 
 def _shared(engine: Engine, cover: "CoarseCover | None") -> list[str]:
+    chain = engine.problem.arm.chain
     parts = [
         enum(_constants(engine.problem.arm.joints)),
+        c_table("limits", [chain.lower, chain.upper]),
         c_table("tolerance", engine.tolerance),
         c_table("near_rule", engine.rule(schedule.NEAR)),
         c_table("any_rule", engine.rule()),
@@ -162,24 +164,26 @@ def _first(engine: Engine, p: str) -> list[str]:
 
 def _every(engine: Engine, p: str) -> list[str]:
     sliders, slides = engine.sliding
-    radii = {"merge": schedule.MERGE, "rough_merge": schedule.ROUGH_MERGE}
+    values = {"merge": schedule.MERGE, "rough_merge": schedule.ROUGH_MERGE}
+    values |= {"descent_damping": schedule.DESCENT_DAMPING, "retry_weight": engine.retry_weight}
     return [
         enum({"SLIDERS": sliders, "SLIDES": slides}, p),
         c_table(f"{p}risk_by_count", schedule.risk_by_count(engine.problem.paired), "int"),
-        *_functions(p, [engine.slider, engine.slide, engine.verify]),
+        *_functions(
+            p, [engine.slider, engine.slide, engine.verify, engine.descent, engine.balance]
+        ),
         *_search(p, "for_all", engine.for_all),
-        _filled("every.c.in", engine, p=p, twins=int(bool(engine.for_all.twin)), **radii),
+        _filled("every.c.in", engine, p=p, twins=int(bool(engine.for_all.twin)), **values),
     ]
 
 
 def _solve(engine: Engine, p: str) -> list[str]:
     parts = _first(engine.unlimited, f"{p}unlimited_") if engine.unlimited else []
-    values = {"descent_damping": schedule.DESCENT_DAMPING, "retry_weight": engine.retry_weight}
     return [
         *parts,
         c_table(f"{p}retry_starts", engine.retry_starts),
         c_table(f"{p}closest_starts", engine.starts[: schedule.CLOSEST_STARTS]),
         c_table(f"{p}closest_weights", schedule.CLOSEST_WEIGHTS),
-        *_functions(p, [engine.descent, engine.balance, engine.cause]),
-        _filled("solve.c.in", engine, p=p, limited=int(bool(engine.unlimited)), **values),
+        *_functions(p, [engine.cause]),
+        _filled("solve.c.in", engine, p=p, limited=int(bool(engine.unlimited))),
     ]
