@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from fixtures import misread
 from fixtures.arms import body_poses, random_urdf
 from fixtures.solids import moved, outside_all
 
@@ -145,6 +146,15 @@ def test_capsules_hold_the_skeleton_up_to_the_tool(kinds):
         if "p" not in kinds:
             points = np.linspace(points[:-1], points[1:], 9)
         assert np.allclose(outside_all(placed, points), -0.04)
+
+
+def test_the_bases_capsule_is_named_for_the_link_that_bears_the_arm(tmp_path):
+    world = '<link name="world"/><joint name="w" type="fixed"><parent link="world"/>'
+    world += '<child link="base"/></joint></robot>'
+    (tmp_path / "arm.urdf").write_text(misread.THREE.replace("</robot>", world))
+    robot = linkfit.load(tmp_path / "arm.urdf", link_radius=0.05)
+    names = {found.name for found in placed_parts(robot.mechanism, robot.setup)}
+    assert "base" in names and "world" not in names
 
 
 def test_capsules_stand_in_only_for_what_is_unknown():

@@ -106,6 +106,9 @@ class _Arm:
         for body, start, end in bones:
             if self.is_unknown(body) and np.linalg.norm(end - start) > _SAME_POINT:
                 name = self.rigid[body][0]
+                if body < 0:  # The first link there is often only a frame, such as `world`.
+                    joint = self.mechanism.joints[self.chain.bodies[0].joint]
+                    name = joint.parent if joint.parent in self.rigid[body] else joint.child
                 T = frames.invert(self.frames[name].T_body_link)
                 yield name, T[:3, :3] @ start + T[:3, 3], T[:3, :3] @ end + T[:3, 3]
         last, tool = self.chain.depth - 1, self.setup.T_tip_tool[:3, 3]
