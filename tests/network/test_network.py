@@ -198,3 +198,13 @@ def test_dense_layers_match_numpy():
     np.testing.assert_allclose(
         Dense(tuple(layers))(x), y @ layers[-1][0] + layers[-1][1], atol=1e-4
     )
+
+
+def test_the_interpreter_gives_what_the_kernel_does():
+    def formula(x, A, k):
+        return {"y": k * A @ ca.sin(x), "outer": x @ (A @ x).T}
+
+    network = Network("mixed", formula, {"x": (3,), "A": (2, 3)}, {"k": Weight(2.0, "")})
+    given = {"x": RNG.normal(size=(4, 5, 3)), "A": RNG.normal(size=(2, 3))}
+    for name, values in network.interpreted(**given).items():
+        np.testing.assert_allclose(values, network(**given)[name], rtol=1e-12, strict=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linkfit.collision.arm import CoveredArm
-from linkfit.collision.measure import measured, one_posture
+from linkfit.collision.measure import measured, measured_apart, one_posture
 from linkfit.collision.world import TOUCH, World
 from linkfit.network.arrays import as_floats, batch_axes
 
@@ -95,17 +95,22 @@ class Checker:
         """The checker of only those of the world's `pairs` (pairs,) that are true."""
         return replace(self, world=self.world._replace(pairs=self.world.pairs[pairs]))
 
-    def distances(self, q: ArrayLike, within: float) -> np.ndarray:
+    def distances(self, q: ArrayLike, within: ArrayLike) -> np.ndarray:
         """(..., pairs): the distance of the covers of each of the world's pairs, up to `within`.
 
-        It is continuous in the posture, and negative where covers overlap.
+        It is continuous in the posture, and negative where covers overlap. `within` may be
+        (..., pairs) too. Where it is minus infinity nothing is measured, and the distance is
+        infinite.
         """
-        rows, batch = self._rows(q)
-        found = np.empty((len(rows), len(self.world.pairs)))
-        for k in range(len(self.world.pairs)):
-            one = self.world._replace(pairs=self.world.pairs[k : k + 1])
-            found[:, k], _ = measured(self.arm, one, rows, within, smooth=True)
-        return found.reshape(*batch, len(self.world.pairs))
+        (rows, batch), pairs = self._rows(q), len(self.world.pairs)
+        limits = np.broadcast_to(np.asarray(within, float), (*batch, pairs))
+        found = measured_apart(self.arm, self._lone_pairs, rows, limits.reshape(len(rows), pairs))
+        return found.reshape(*batch, pairs)
+
+    @cached_property
+    def _lone_pairs(self) -> list[World]:
+        pairs = self.world.pairs
+        return [self.world._replace(pairs=pairs[k : k + 1]) for k in range(len(pairs))]
 
     def named(self, names: np.ndarray) -> np.ndarray:
         """(rows, 2) from the (rows, 3) of `measure`: a part, and an obstacle or an earlier part."""

@@ -1,6 +1,6 @@
 """The distances at single postures, sixteen at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import hypot
 from typing import Any
 
@@ -47,22 +47,49 @@ def measured(
     world: World,
     q: np.ndarray,
     within: float | np.ndarray,
-    smooth: bool = False,
     threads: int | None = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distances and names that `measure` gives for the postures `q` (rows, joints)."""
-    q, limits = np.require(q, float, ["C", "W"]), np.full(len(q), within, float)
+    q, limits = _unwound(arm, q), np.full(len(q), within, float)
     distances, names = np.empty(len(q)), np.zeros((len(q), 3), np.int32)
-    if not max(q.max(initial=0), -q.min(initial=0)) <= _MANY_TURNS:
-        wound = (np.abs(q) > _MANY_TURNS) & (np.abs(q) < HUGE) & arm.linkage.endless
-        q = np.fmod(q, 2 * np.pi, out=q.copy(), where=wound)
 
     def work(start: int, stop: int) -> None:
         rows = slice(start, stop)
-        measure(world, arm.work(world), q[rows], limits[rows], smooth, distances[rows], names[rows])
+        measure(world, arm.work(world), q[rows], limits[rows], False, distances[rows], names[rows])
 
     in_blocks(work, len(q), _ROWS_A_THREAD, threads)
     return distances, names
+
+
+def measured_apart(
+    arm: CoveredArm, worlds: Sequence[World], q: np.ndarray, within: np.ndarray
+) -> np.ndarray:
+    """(rows, worlds): the covers' distances in each world, and infinity where none is wanted.
+
+    Each world is measured as far as the most of its column of `within` (rows, worlds), in the rows
+    where that is not minus infinity.
+    """
+    q, names = _unwound(arm, q), np.zeros((len(q), 3), np.int32)
+    found, wanted = np.full((len(worlds), len(q)), np.inf), within > -np.inf
+    limits = within.max(axis=0, initial=-np.inf).repeat(len(q)).reshape(found.shape)
+    for k, count in enumerate(wanted.sum(axis=0).tolist()):
+        world = worlds[k]
+        if count == len(q):
+            measure(world, arm.work(world), q, limits[k], True, found[k], names)
+        elif count:
+            rows, some = wanted[:, k], np.empty(count)
+            measure(world, arm.work(world), q[rows], limits[k, :count], True, some, names[:count])
+            found[k, rows] = some
+    return found.T
+
+
+def _unwound(arm: CoveredArm, q: np.ndarray) -> np.ndarray:
+    """As the loops take it, with any endless joint's many turns taken off."""
+    q = np.require(q, float, ["C", "W"])
+    if max(q.max(initial=0), -q.min(initial=0)) <= _MANY_TURNS:
+        return q
+    wound = (np.abs(q) > _MANY_TURNS) & (np.abs(q) < HUGE) & arm.linkage.endless
+    return np.fmod(q, 2 * np.pi, out=q.copy(), where=wound)
 
 
 def one_posture(arm: CoveredArm, world: World, within: float) -> Callable[[np.ndarray], Any]:

@@ -174,11 +174,7 @@ class _ArmRoom:
     """The `room` of the arm's own `Gaps`, whose numbers are the joint values."""
 
     def __init__(self, layout: MotionLayout, space: FreeSpace, slack: float) -> None:
-        checker, world = space.checker, space.checker.world
-        self._each_pair = [
-            replace(checker, world=world._replace(pairs=world.pairs[k : k + 1]))
-            for k in range(len(world.pairs))
-        ]
+        self._checker = checker = space.checker
         self._wanted = wanted_distances(layout.robots[0], space, slack)
         stops = np.array([stop for stop in layout.stops if stop is not None])
         at_stops = checker.distances(stops, self._wanted.max(initial=0))
@@ -191,10 +187,4 @@ class _ArmRoom:
             away = np.linalg.norm(q - stop, axis=-1, keepdims=True)
             wanted = np.minimum(wanted, distances + _ROOM_PER_RADIAN * away)
         # Measuring takes longer the further it looks, so each pair looks no further than it must.
-        reach = np.broadcast_to(self._wanted + within, (len(phases), len(self._wanted)))
-        distances = np.full((*q.shape[:-1], len(self._wanted)), np.inf)
-        for k, checker in enumerate(self._each_pair):
-            if len(nodes := np.flatnonzero(reach[:, k] > -np.inf)):
-                found = checker.distances(q[..., nodes, :], reach[:, k].max())
-                distances[..., nodes, k] = found[..., 0]
-        return distances - wanted
+        return self._checker.distances(q, self._wanted + within) - wanted

@@ -190,6 +190,22 @@ class Network:
         batches.evaluate(self.kernel(), [*rows.values(), *results.values()], self.size, threads)
         return self._unflattened(results, batch)
 
+    def interpreted(self, **given: ArrayLike) -> Arrays:
+        """As a call, by CasADi's interpreter: far slower for each row, but nothing is compiled."""
+        batch, rows = self._rows(given)
+        count = prod(batch)
+        inputs = [np.broadcast_to(x, (count, x.shape[1])).copy() for x in rows.values()]
+        results = {key: np.empty((count, prod(shape))) for key, shape in self.outputs.items()}
+        with GRAPH_LOCK:
+            # Its own calls convert each number, which takes as long as a graph of thousands.
+            buffer, evaluate = self.function.map(count).buffer()
+            for k, array in enumerate(inputs):
+                buffer.set_arg(k, array.data)
+            for k, array in enumerate(results.values()):
+                buffer.set_res(k, array.data)
+            evaluate()
+        return self._unflattened(results, batch)
+
     def direct(self) -> Callable[..., Any]:
         """A quick function `(*ports, threads, device)`, which gives the one output or a tuple."""
 

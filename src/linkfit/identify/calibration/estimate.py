@@ -80,6 +80,18 @@ class CalibrationProblem:
 
     def linearised(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The residuals (rows, width), and their Jacobian (rows, width, unknowns)."""
+        # A fit ends where its reweighing starts, and that is where the next fit starts.
+        last = self._last.get(key := x.tobytes())
+        if last is None:
+            self._last.clear()
+            last = self._last[key] = self._linearised(x)
+        return last
+
+    @cached_property
+    def _last(self) -> dict[bytes, tuple[np.ndarray, np.ndarray]]:
+        return {}
+
+    def _linearised(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         poses, twists = self.geometry.at(self.data.q, x)
         by_change = twists[:, : self.data.width, self.free]
         if self.data.kind != "points":

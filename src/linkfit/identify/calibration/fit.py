@@ -62,8 +62,8 @@ def fit_calibration(
     geometry = _geometry(robot)
     start = find_start(robot, data, frame, geometry.length)
     _check_distances(robot, data, start, distances)
+    geometry = _started(geometry, start)
     problem, x, unseen = _problem(robot, geometry, data, start, distances, frame == "unknown")
-    geometry = problem.geometry
     best, folds = best_model(problem, problem.start(x, start.plausible), seed)
     notes += check_steady(best.problem, best.estimate)
     doubt = _check_close_wirings(robot, data, start, best, frame)
@@ -120,6 +120,15 @@ def fit_calibration(
     )
 
 
+def _started(geometry: Geometry, start: Start) -> Geometry:
+    """With the tool turned as it was found, and with the zeros that were far out marked."""
+    chain, turn = geometry.chain, frames.pose(start.tool[:3, :3])
+    rough = frozenset(np.array(chain.joint_names)[start.zeros != 0].tolist())
+    return replace(
+        geometry, chain=replace(chain, T_last_tool=chain.T_last_tool @ turn), rough=rough
+    )
+
+
 def _problem(
     robot: Robot,
     geometry: Geometry,
@@ -128,13 +137,13 @@ def _problem(
     distances: Distances,
     frame: bool,
 ) -> tuple[CalibrationProblem, np.ndarray, np.ndarray]:
-    """The full fit, the changes that it starts from, and those that it cannot see."""
-    turn, names = frames.pose(start.tool[:3, :3]), np.array(robot.joint_names)
-    turned = replace(robot.chain, T_last_tool=robot.chain.T_last_tool @ turn)
-    geometry = replace(geometry, chain=turned, rough=frozenset(names[start.zeros != 0].tolist()))
+    """The full fit, the changes that it starts from, and those that it cannot see.
+
+    The `geometry` is that of this `start`.
+    """
     x = np.zeros(len(geometry.changes))
     x[ARM : ARM + 6] = geometry.six_of(1, start.mounting)
-    x[geometry.tool : geometry.tool + 3] = start.tool[:3, 3] @ turn[:3, :3]
+    x[geometry.tool : geometry.tool + 3] = start.tool[:3, 3] @ start.tool[:3, :3]
     # With its readings put right, the arm is fitted like any other.
     in_base = replace(data.in_base(start.T_base_instrument), q=data.q + start.zeros)
 
@@ -171,7 +180,8 @@ def _check_close_wirings(
 
     def noise_with(q: np.ndarray, rough: Start) -> float:
         own, distances = replace(data, q=q), best.problem.distances
-        problem, x, _ = _problem(robot, geometry, own, rough, distances, frame == "unknown")
+        started = best.problem.geometry if rough is start else _started(geometry, rough)
+        problem, x, _ = _problem(robot, started, own, rough, distances, frame == "unknown")
         return least_noise(problem, problem.start(x, kept))
 
     def noise_if(wiring: Wiring, rough: Start | None) -> float:

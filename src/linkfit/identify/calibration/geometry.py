@@ -183,8 +183,8 @@ class Geometry:
         if len(q) > _WORTH_COMPILING:
             result = self.network(q=q, x=x, extra=extra, threads=1)
             return result["pose"], result["twist"]
-        poses, twists = (m.full().T for m in self.network.function(q.T, x, extra.T))
-        return poses.reshape(-1, 4, 4), twists.reshape(len(q), 6, -1)
+        result = self.network.interpreted(q=q, x=x, extra=extra)
+        return result["pose"], result["twist"]
 
     def outward(self, poses: np.ndarray) -> np.ndarray:
         """(rows, 3): from the first joint to the tool, which is how a larger arm would move it."""

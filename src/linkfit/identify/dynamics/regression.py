@@ -192,10 +192,16 @@ class Regression:
         """Each fold's products, with the inertias' coordinates in place of the inertias."""
         if (key := about.tobytes()) not in self._lifted:
             inertias, jacobian = self.space.at(about)
-            lift = np.eye(self._width)
-            lift[: self._first, : self._first] = jacobian
-            lift[: self._first, -1] = jacobian @ about - inertias.ravel()
-            self._lifted = {key: {k: lift.T @ p @ lift for k, p in self._products.items()}}
+            first, shift = slice(self._first), jacobian @ about - inertias.ravel()
+
+            def lifted(columns: np.ndarray) -> np.ndarray:
+                """Only the inertias' columns and the last change. The result is transposed."""
+                new = columns.T.copy()
+                new[first] = jacobian.T @ columns.T[first]
+                new[-1] += shift @ columns.T[first]
+                return new
+
+            self._lifted = {key: {k: lifted(lifted(p)) for k, p in self._products.items()}}
         return self._lifted[key]
 
     def held_out_cost(self, choice: Choice, folds: Sequence[int], about: np.ndarray) -> float:
