@@ -207,6 +207,14 @@ def test_efforts_of_half_the_size_are_named_on_an_arm_that_is_heavier_than_its_f
     assert [one.cause for one in fit_dynamics(TWO, columns(log, factor=0.5)).findings] == ["scale"]
 
 
+def test_gravity_does_not_wander_where_a_slide_hardly_shows_it():
+    rng = np.random.default_rng([12, 3])
+    degrees, true = rng.uniform(35, 85), TrueArm(SCARA, rng)
+    gravity = tilted(degrees, rng.uniform(0, 7))
+    fit = fit_dynamics(SCARA, true.log(true.run(13, gravity)))
+    assert fit.failure is None and degrees_between(fit.model.gravity, gravity) < 1.5
+
+
 def test_a_lag_of_one_joint_is_fitted_and_predicted(tmp_path):
     def late_elbow(run):
         log, late = arm().log(run), arm().log(run, lag=0.04)

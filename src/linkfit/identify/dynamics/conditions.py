@@ -164,6 +164,10 @@ class Conditions:
             slope[-moving.shape[1] :] += prior[-moving.shape[1] :] * (
                 estimate.drive[choice.mask] @ moving
             )
+            # And where other masses would, the file's count, as they do in training.
+            bodies = np.arange(ends[-1], ends[-1] + regression.space.size)
+            normal[bodies, bodies] += choice.strength**2
+            slope[bodies] += choice.strength**2 * estimate.change
         change = -engine.solve_positive(normal, slope)
         changes = {name: change[part] for name, part in own.items()}
         return changes, {name: covariance[part, part] for name, part in own.items()}, float(share)
