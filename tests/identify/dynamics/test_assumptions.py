@@ -7,6 +7,7 @@ import pinocchio as pin
 import pytest
 from fixtures import misread
 from fixtures.misread import DOWN, TrueArm, columns, tilted
+from scipy.ndimage import gaussian_filter1d
 
 import linkfit
 from linkfit import LinkfitError, LinkfitWarning, fit_dynamics
@@ -205,6 +206,37 @@ def test_efforts_of_half_the_size_are_named_on_an_arm_that_is_heavier_than_its_f
     log = true.log(true.run(13))
     assert fit_dynamics(TWO, log).failure is None
     assert [one.cause for one in fit_dynamics(TWO, columns(log, factor=0.5)).findings] == ["scale"]
+
+
+def sticking(true, seconds):
+    """Each joint stands at a reversal until a soft servo has wound up past its friction."""
+    wanted, play = true.run(seconds), 0.03
+    q = wanted.q.copy()
+    for k in range(1, len(q)):
+        q[k] = q[k - 1].clip(wanted.q[k] - play, wanted.q[k] + play)
+    grip, q = (wanted.q - q) / play, gaussian_filter1d(q, 10, axis=0)
+    v = np.gradient(q, wanted.time, axis=0)
+    a = np.gradient(v, wanted.time, axis=0)
+    effort = true._rigid(q, v, a, DOWN) + true.coulomb * grip + true.viscous * v
+    return misread.Run(wanted.time, q, v, a, effort)
+
+
+@pytest.mark.parametrize("lag", [0.0, 0.04])
+def test_joints_that_stick_are_no_lead_of_the_efforts(lag):
+    true = arm(seed=4)
+    fit = fit_dynamics(THREE, true.log(sticking(true, 25), lag=lag))
+    assert (fit.lag.value if fit.lag else 0.0) == pytest.approx(lag, abs=4e-3)
+
+
+def test_a_parked_wrist_whose_effort_is_only_noise_has_no_wrong_gain():
+    robot, rng = linkfit.load("ur5e"), np.random.default_rng(0)
+    run = TrueArm(robot, rng).run(20)
+    moves = np.arange(6) < 5
+    q, v, a = (x[::8] * moves for x in (run.q, run.v, run.a))
+    noise = rng.normal(size=q.shape) * [0.4, 0.4, 0.3, 0.1, 0.1, 0.05]
+    effort = robot.inverse_dynamics(q, v, a) + 2 * v + noise
+    fit = fit_dynamics(robot, linkfit.Log(run.time[::8], q, effort))
+    assert fit.failure is None and "wrist_3_joint" in fit.needs_more
 
 
 def test_gravity_does_not_wander_where_a_slide_hardly_shows_it():

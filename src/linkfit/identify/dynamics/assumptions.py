@@ -73,7 +73,15 @@ class Assumptions:
 
     @property
     def failure(self) -> str | None:
-        return question(self.explanations, self.rivals.best.is_poor) if self.explanations else None
+        if not self.explanations:
+            return None
+        return question(self.explanations, self.rivals.best.is_poor) + self._each_alone
+
+    @property
+    def _each_alone(self) -> str:
+        if len(self.task.logs) == 1:
+            return ""
+        return " All logs are read alike, so fit each alone first, in case only one is at fault."
 
     def conditions(self, design: Design) -> Conditions:
         """Where the fit of a `design`'s lag, gravity and gains starts."""
@@ -166,7 +174,7 @@ class Assumptions:
             f"above the logs' noise, and no other reading of them is clearly right.{hint} Check "
             "any options that you were offered, the robot's geometry, the gear ratios, and that "
             "nothing touched the arm. To take such a fit, give `trust='order'`. The old values "
-            "are kept."
+            f"are kept.{self._each_alone}"
         )
 
     @property

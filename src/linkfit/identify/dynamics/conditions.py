@@ -5,6 +5,7 @@ training, in which the weights are free to follow.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -17,6 +18,7 @@ from linkfit.parameter import Parameter
 
 #: A lag is kept if it is so many standard errors, and explains this share of the squares left.
 _SIGNIFICANT, _WORTH_A_LAG = 4.0, 0.1
+_DISAGREES = 3.0  # Standard errors.
 _DAMPING = 0.1  # On the inertias' coordinates: it only holds what the logs do not show.
 _LOAD_SIZE = 0.3  # m. A load's centre and extent are taken to be within a few times this.
 _OFFSET = 0.03  # Of a joint's effort: the standard deviation of its offset.
@@ -42,6 +44,12 @@ class Conditions:
     lag_error: float = np.inf
     gravity_covariance: np.ndarray | None = None
     gain_errors: np.ndarray | None = None
+    sticks: bool = False
+
+    @property
+    def trusted_rows(self) -> np.ndarray:
+        """(rows, joints): all, or only those far from a standstill if the arm `sticks` there."""
+        return self.design.sliding | (not self.sticks)
 
     def with_gains(self, gains: np.ndarray) -> "Conditions":
         matrix = self.coupling.T * gains @ np.linalg.inv(self.coupling.T)
@@ -66,12 +74,19 @@ class Conditions:
         blocks = list(regression.blocks(choice, estimate, rows))
         residuals = np.column_stack([r for r, _ in blocks])
         slopes = self._slopes(totals, rows, residuals)
-        change, errors, share = self._solved(regression, choice, estimate, blocks, slopes)
+        solved = partial(self._solved, regression, choice, estimate, blocks, slopes)
         design, found = self.design, self
+        change, errors, share = solved(self.trusted_rows[rows])
         if self.free_lag:
+            if not self.sticks and _is_lag(design.lag, change, errors, share):
+                # While a joint sticks, its effort reverses first, which would pass for a lead.
+                other = solved(design.sliding[rows])
+                apart = abs(other[0]["lag"][0] - change["lag"][0])
+                if apart > _DISAGREES * np.sqrt(other[1]["lag"][0, 0]):
+                    found, (change, errors, share) = replace(self, sticks=True), other
             lag, error = design.lag + change["lag"][0], np.sqrt(errors["lag"][0, 0])
-            if not (abs(lag) > _SIGNIFICANT * error and share * lag**2 > _WORTH_A_LAG):
-                without = replace(self, free_lag=False)
+            if not _is_lag(design.lag, change, errors, share):
+                without = replace(found, free_lag=False)
                 found = without.refined(regression, choice, estimate, totals, rows)
                 return replace(found, free_lag=True, design=found.design.under(lag=0.0))
             design, found = design.under(lag=lag), replace(found, lag_error=error)
@@ -115,9 +130,10 @@ class Conditions:
         estimate: DynamicsEstimate,
         blocks: list[engine.Block],
         slopes: dict[str, np.ndarray],
+        counted: np.ndarray,
     ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray], float]:
         """The change and the covariance of each condition, and the share of the squares that a
-        second of lag would cause.
+        second of lag would cause. Only what is `counted` (rows, joints) has a say.
         """
         ends = np.cumsum([slope.shape[2] for slope in slopes.values()])
         own = {
@@ -127,9 +143,10 @@ class Conditions:
         extra = np.concatenate([*slopes.values()], axis=2)
         moving = np.eye(choice.mask.sum())[:, estimate.drive[choice.mask] != 0]
         lift = linalg.block_diag(regression.space.at(estimate.change)[1], moving)
+        weights = (regression.weights * counted).T
         blocks = [
-            (weight * r, weight * np.c_[extra[:, j], J @ lift])
-            for j, ((r, J), weight) in enumerate(zip(blocks, regression.weights, strict=True))
+            (weight * r, weight[:, None] * np.c_[extra[:, j], J @ lift])
+            for j, ((r, J), weight) in enumerate(zip(blocks, weights, strict=True))
         ]
         products = engine.gram(blocks)
         normal, slope = products[:-1, :-1].copy(), products[:-1, -1].copy()
@@ -197,6 +214,13 @@ class Conditions:
         units = np.where(chain.prismatic, "N/unit", "N·m/unit").tolist()
         rows = zip(chain.joint_names, values.tolist(), errors.tolist(), units, strict=True)
         return [Parameter(f"{name}/gain", *row) for name, *row in rows]
+
+
+def _is_lag(
+    old: float, change: dict[str, np.ndarray], errors: dict[str, np.ndarray], share: float
+) -> bool:
+    lag, variance = old + change["lag"][0], errors["lag"][0, 0]
+    return bool(lag**2 > _SIGNIFICANT**2 * variance and share * lag**2 > _WORTH_A_LAG)
 
 
 def degrees_between(a: np.ndarray, b: np.ndarray) -> float:

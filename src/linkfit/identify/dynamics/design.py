@@ -23,6 +23,9 @@ _MOVING = 0.01  # Of the top speed. The encoders' noise gives a still arm less.
 ROWS_PER_CYCLE = 4  # Of the cutoff: twice what the filtered signal needs.
 _ROWS_AT_A_TIME = 20_000  # Their regressor takes 60 MB for six joints.
 
+#: A share of a joint's top speed, and of a step in friction that the filter may leave in a row.
+_SLOW, _UNSMEARED = 0.03, 0.03
+
 
 @cache
 def _terms_network() -> Network:
@@ -84,7 +87,7 @@ class Design:
     def under(self, **conditions: Any) -> "Design":
         """With other values of these fields, and all that they do not change already worked out."""
         design = replace(self, **conditions)
-        kept = ["picks", "_curve"]
+        kept = ["picks", "_curve", "sliding"]
         if np.array_equal(design.chain.gravity, self.chain.gravity):
             kept.append("rigid")
         vars(design).update({name: vars(self)[name] for name in kept if name in vars(self)})
@@ -120,6 +123,13 @@ class Design:
     def smooth(self, name: str) -> np.ndarray:
         """A motion's field, filtered, at the rows that count."""
         return self.filtered(lambda motion: getattr(motion, name))
+
+    @cached_property
+    def sliding(self) -> np.ndarray:
+        """(rows, joints): whether a joint is clear of any rest or reversal, where it may stick."""
+        slow = _SLOW * np.abs(self.picked("v")).max(axis=0)
+        ways = self.filtered(lambda m: np.sign(m.v) * (np.abs(m.v) > slow))
+        return np.abs(np.abs(ways) - 1) < _UNSMEARED
 
     @cached_property
     def measured(self) -> np.ndarray:

@@ -32,6 +32,7 @@ _FEWEST_CYCLES = 3  # Of the cutoff in a stretch, of which the filter's edges ta
 _LEAST_TESTED = 0.33  # Of the widest cutoff. Below it, the test of rivals would miss harmonics.
 _WORTH_A_LOAD = 0.9  # Of the joints' typical error. Choices of friction differ by less.
 _WORTH_A_LAG = 0.9  # The same, of the joints that have it.
+_WORTH_SINGLING_OUT = 0.98  # The same, of all joints.
 _NO_GAIN = (
     "The fit failed: the load shows no joint's gain. Check that only the `loaded=` logs have it, "
     "or record a heavier one, in postures that reach further out."
@@ -110,7 +111,7 @@ def _fit(
         plan = planner(conditions, seen)
     else:
         planner, plan = _arm_planner(task, assumptions, conditions, fold, seen)
-        plan = _without_needless_lag(planner, plan, seen)
+        plan = _with_simplest_lag(planner, plan, seen)
     fitted, estimate = training.realise(robot, plan, seen, task.seed)
     design = plan.conditions.design
     traces = [*_traces(robot, fitted, design, ~np.isin(fold, seen))]
@@ -175,14 +176,27 @@ def _arm_planner(
     return laden, other
 
 
-def _without_needless_lag(
+def _with_simplest_lag(
     planner: _Planner, plan: training.TrainingPlan, seen: Sequence[int]
 ) -> training.TrainingPlan:
-    """Friction's memory and a lag mimic each other, so each gets the shapes that suit it."""
+    """No lag, or else one of all joints, unless that of a few does clearly better.
+
+    Friction's memory and a lag mimic each other, so each rival gets the shapes that suit it.
+    """
+
+    def under(lag: float, free: bool) -> training.TrainingPlan:
+        design = plan.conditions.design.under(lag=lag, late=())
+        return planner(replace(plan.conditions, design=design, free_lag=free), seen)
+
+    design = plan.conditions.design
+    if design.late and (design.lag or plan.conditions.sticks):
+        shared = under(design.lag, free=True)
+        if not design.lag or _error_ratio(plan, shared, seen) > _WORTH_SINGLING_OUT:
+            plan = shared
     design = plan.conditions.design
     if not design.lag:
         return plan
-    prompt = planner(replace(plan.conditions, design=design.under(lag=0.0), free_lag=False), seen)
+    prompt = under(0.0, free=False)
     return plan if _error_ratio(plan, prompt, seen, design.is_late) < _WORTH_A_LAG else prompt
 
 
@@ -192,7 +206,10 @@ def _error_ratio(
     seen: Sequence[int],
     joints: np.ndarray | slice = slice(None),
 ) -> float:
-    return float(stats.gmean(((new.errors(seen) + 1e-12) / (old.errors(seen) + 1e-12))[joints]))
+    """The typical one over these `joints`, in the rows that both plans trust."""
+    counted = new.conditions.trusted_rows & old.conditions.trusted_rows
+    ours, theirs = (plan.errors(seen, counted)[joints] + 1e-12 for plan in (new, old))
+    return float(stats.gmean(ours / theirs))
 
 
 def _with_motions(design: Design, parts: Sequence[Stretch]) -> Design:

@@ -191,6 +191,8 @@ def judged(
     failure = None
     if not is_better(before, after):
         failure = f"The fit is no better: {change}. The old values are kept."
+        if task.payload:
+            failure += " A payload is only added, to a model of the bare arm: fit that one first."
     elif not unexplained < _MOST_UNEXPLAINED:
         failure = (
             f"The fit failed: {change}, but that is still {unexplained:.0%} of what varies in the "

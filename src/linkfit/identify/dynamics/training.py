@@ -50,11 +50,15 @@ class TrainingPlan:
     change: np.ndarray
     conditions: Conditions
 
-    def errors(self, folds: Sequence[int]) -> np.ndarray:
-        """(joints,): the RMS that it leaves of the `folds` that it is trained on."""
+    def errors(self, folds: Sequence[int], counted: np.ndarray | None = None) -> np.ndarray:
+        """(joints,): the RMS that it leaves of the `folds` that it is trained on.
+
+        What is not `counted` (rows, joints) is taken as zero.
+        """
         regression = self.regression
         estimate, rows = regression.estimate(self.choice, folds), np.isin(regression.fold, folds)
-        return np.array([engine.rms(r) for r, _ in regression.blocks(self.choice, estimate, rows)])
+        left = np.column_stack([r for r, _ in regression.blocks(self.choice, estimate, rows)])
+        return joint_rms(left if counted is None else left * counted[rows])
 
     def refined(self, folds: Sequence[int]) -> "TrainingPlan":
         """With the conditions one step nearer to those that `folds` show."""

@@ -101,11 +101,12 @@ class Moves:
                 yield [replace(reading, geared=geared).changed(j, log_ratios=x) for x in starts]
         if "scale" not in self.trusted and not self.free_gains:
             each = self.each_scale(here)
-            for j in self._driven:
+            # Any gain suits a silent motor, and a large one would only excuse it from the fit.
+            for j in np.flatnonzero(self.model.driven & ~here.silent).tolist():
                 others = np.delete(each.log_gains, j)
                 guess = each.log_gains[j] - (np.median(others) if len(others) else 0)
                 yield [reading.changed(j, log_gains=start) for start in (_SLIGHT, guess)]
-            yield [each]
+            yield [replace(each, log_gains=np.where(here.silent, 0.0, each.log_gains))]
         if "gravity" not in self.trusted:
             down = chain.gravity if chain.gravity.any() else np.array([0, 0, -STANDARD_GRAVITY])
             ways = np.r_[[down], across(down)]

@@ -38,6 +38,7 @@ _GUESSED = 3.0  # How many times wider the prior is, if the masses are only a gu
 _ZERO, _TILT, _LAG, _GAIN, _RATIO = 2.0, 1.0, 0.5, 1.5, 0.5
 _AMOUNTS = {"zeros": _ZERO, "log_ratios": _RATIO, "log_gains": _GAIN}
 _POOR = 0.25  # Of the efforts. A plain model misses a tenth of a real arm's.
+_HEARD = 2.0  # Times the noise.
 _NUDGE = 1e-5  # For derivatives by an amount.
 
 
@@ -71,6 +72,13 @@ class Explanation:
         beyond_noise = (1 - self.noise_share).clip(0)
         usual = np.median(self.unexplained * np.sqrt(beyond_noise))
         return bool(residuals @ beyond_noise > _POOR**2 * efforts.sum() or usual > _POOR / 2)
+
+    @property
+    def silent(self) -> np.ndarray:
+        """(motors,): whether noise hides both what friction leaves, and what the bodies need."""
+        usual, efforts, residuals = np.mean(self.table[..., [0, -2, -1]] ** 2, axis=1).T
+        noise = self.noise_share * residuals
+        return np.maximum(usual * self.scale**2, efforts) < _HEARD**2 * noise
 
     @property
     def worth(self) -> np.ndarray:
