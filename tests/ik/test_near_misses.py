@@ -123,3 +123,38 @@ def test_no_tolerance_is_advised_that_would_only_lead_to_a_contact():
     ball = {"name": "ball", "shape": "sphere", "radius": 0.1, "position": target.tolist()}
     assert advised(ik.solve(target))
     assert not advised(ik.solve(target, scene=linkfit.load_scene({"obstacles": [ball]})))
+
+
+def test_a_pendants_digits_at_a_straight_wrist_leap_only_with_a_warning():
+    robot, rng, leaps = linkfit.load("ur5e"), np.random.default_rng(0), 0
+    ik = solver(robot)
+    for q in rng.uniform(-2.5, 2.5, (12, 6)) * [1, 1, 1, 1, 0, 1]:
+        pose = robot.forward_kinematics(q)
+        turn = Rotation.from_matrix(pose[:3, :3]).as_rotvec().round(3)
+        pose[:3, :3], pose[:3, 3] = Rotation.from_rotvec(turn).as_matrix(), pose[:3, 3].round(5)
+        if (far := ik.solve(pose, q, max_step=0.5)).status == "too_far":
+            with pytest.warns(linkfit.LinkfitWarning, match="just misses"):
+                ik.solve(pose, q)
+            leaps, named = leaps + 1, advised(far)
+    assert leaps >= 2 and max(named.values()) < 3e-3
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(6))
+def test_a_rounded_path_may_end_on_the_limit_of_a_joint_with_two_turns(seed):
+    robot = linkfit.load("ur5e")
+    end = np.r_[np.random.default_rng(seed).uniform(0.8, 1.3, 5), robot.upper[5]]
+    q = np.linspace(end - 0.3, end, 21)
+    found = solver(robot).solve_path(robot.forward_kinematics(q).round(6), q[0])
+    np.testing.assert_allclose(found.q, q, atol=0.02)
+
+
+def test_a_tables_max_step_is_kept_without_a_path(tmp_path):
+    robot, q = linkfit.load("ur5e"), np.array([0.5, -0.9, 1, -1.9, 1.3, 1.7])
+    header = ",".join(robot.joint_names)
+    np.savetxt(tmp_path / "q.csv", [q, q + 0.3], delimiter=",", header=header, comments="")
+    linkfit.fk_table(robot, tmp_path / "q.csv", poses := tmp_path / "poses.csv")
+    found = linkfit.ik_table(robot, poses, near=q, max_step=0.2, collisions=False)
+    assert [*found.status] == ["solved", "too_far"]
+    with pytest.raises(linkfit.LinkfitError, match="measured from `near=`"):
+        linkfit.ik_table(robot, poses, max_step=0.2)

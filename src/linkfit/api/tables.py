@@ -24,6 +24,7 @@ from linkfit.files.table.headers import name_key
 from linkfit.files.table.writing import write_table
 from linkfit.ik.learning import TOLERANCE, encoding_of, suits
 from linkfit.ik.results import Branches, Solution
+from linkfit.ik.schedule import NEAR
 from linkfit.ik.solver import NO_SCENE_ON_GPU, InverseKinematics, check_scene
 from linkfit.network.backends.cuda import Gpu, is_cuda
 from linkfit.robot import frames, plausible
@@ -139,7 +140,7 @@ def ik_table(
     *,
     mode: Mode = "one",
     near: ArrayLike | None = None,
-    max_step: options.Value = 0.5,
+    max_step: options.Value | None = None,
     length_unit: str | None = None,
     angle_unit: str | None = None,
     columns: Sequence[str] | None = None,
@@ -177,7 +178,11 @@ def ik_table(
     if near is not None and mode == "all":
         raise LinkfitError("`near=` picks one branch, but all were asked for. Give only one.")
     start = None if near is None else options.posture(robot, near, "near")
-    step = options.positive(max_step, "rad", plausible.LARGEST_STEP, "max_step")
+    step = None
+    if max_step is not None:
+        step = options.positive(max_step, "rad", plausible.LARGEST_STEP, "max_step")
+        if mode != "path" and near is None:
+            raise LinkfitError("`max_step=` is measured from `near=`, or along a path. Give one.")
     metres = options.positive(
         position_tolerance, "m", plausible.LOOSEST_POSITION, "position_tolerance"
     )
@@ -222,10 +227,12 @@ def ik_table(
         result = _branch_columns(robot, ik, read, answer)
     else:
         if mode == "path":
-            answer = ik.solve_path(read.targets, start, read.direction, step, scene=scene)
+            answer = ik.solve_path(read.targets, start, read.direction, step or NEAR, scene=scene)
             speeds = path_speeds(robot, clock, answer.q) if clock else None
         else:
-            answer = ik.solve(read.targets, start, read.direction, device, scene=scene)
+            answer = ik.solve(
+                read.targets, start, read.direction, device, scene=scene, max_step=step
+            )
         figures = {name: getattr(answer, name) for name in _FIGURES}
         if speeds:
             figures["speed_usage"] = speeds.usage.max(axis=1)

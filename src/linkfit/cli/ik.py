@@ -31,7 +31,7 @@ def ik(
     every: Annotated[bool, Parameter(name="--all")] = False,
     path: bool = False,
     near: options.Numbers = None,
-    max_step: str = "0.5",
+    max_step: str | None = None,
     position_only: bool = False,
     no_learn: bool = False,
     position_tolerance: str = "1e-6",
@@ -58,7 +58,7 @@ def ik(
     near:
         Q1,Q2,... in rad and m: take the branch nearest to this, or start the path here.
     max_step:
-        With --path, the most that a joint may move between rows, in rad.
+        The most that a joint may move from --near, or between the rows of a --path, in rad.
     position_only:
         Ignore the table's orientations.
     no_learn:

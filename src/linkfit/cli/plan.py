@@ -124,7 +124,7 @@ def plan(
             error.option = typed[error.option]
         raise
     aim = "effort" if least_effort and arm.has_inertias else "time" if duration is None else None
-    words = f"for the least {aim}" if aim else "on the direct path"
+    words = f"for the least {aim}" if aim else "in the time given"
     text = [f"Planned {found.duration:.6g} s in {len(found.time):,} rows, {words}."]
     summary: dict[str, Any] = {"minimised": aim, "arrivals": found.arrivals}
     if found.departures is not None:

@@ -15,6 +15,7 @@ _RESEEDS = 4  # Rows, after the first, from which to seek a way through. Each co
 _STANDING = 1e-9  # A step below the answers' own precision is a pause, and not the usual pace.
 #: A leap is a step over this many times the usual one, unless it is small enough to be harmless.
 _LEAP_FACTOR, _HARMLESS_STEP = 10, 0.1
+_ROUNDED_PAST = 0.01  # The most that a target's rounding moves a joint.
 _AT_NEAR = 1e-2  # A path that starts this close to `near` cannot be bettered by another branch.
 
 
@@ -39,9 +40,22 @@ def leap(arm: Arm, q: np.ndarray) -> int | None:
     return None
 
 
-def _fit_turns(arm: Arm, q: np.ndarray, near: np.ndarray) -> np.ndarray:
+def _within_limits(
+    driver: BatchDriver, targets: np.ndarray, q: np.ndarray, near: np.ndarray
+) -> np.ndarray:
+    """`_fit_turns`. Rows that rounding has put past a limit are met on it, if tolerances allow."""
+    chain, turned = driver.arm.chain, _fit_turns(driver.arm, q, near, _ROUNDED_PAST)
+    clipped = turned.clip(chain.lower, chain.upper)
+    if len(past := np.flatnonzero((np.abs(turned - clipped) > LIMIT_SLACK).any(axis=1))):
+        clipped[past] = driver.unguarded.settled_near(targets[past], clipped[past], NEAR / 10)
+    if np.isnan(clipped).any():
+        return _fit_turns(driver.arm, q, near, LIMIT_SLACK).clip(chain.lower, chain.upper)
+    return clipped
+
+
+def _fit_turns(arm: Arm, q: np.ndarray, near: np.ndarray, slack: float) -> np.ndarray:
     """The longest start of a path that whole turns bring within the limits, nearest to `near`."""
-    lower, upper = arm.chain.lower - LIMIT_SLACK, arm.chain.upper + LIMIT_SLACK
+    lower, upper = arm.chain.lower - slack, arm.chain.upper + slack
     # The turns that keep each joint within its limits up to each row.
     fewest = np.ceil((lower - np.minimum.accumulate(q)) / TURN)
     most = np.floor((upper - np.maximum.accumulate(q)) / TURN)
@@ -49,7 +63,7 @@ def _fit_turns(arm: Arm, q: np.ndarray, near: np.ndarray) -> np.ndarray:
     if not rows:
         return q[:0]
     turns = np.clip(np.rint((near - q[0]) / TURN), fewest[rows - 1], most[rows - 1])
-    return np.clip(q[:rows] + np.where(arm.free, TURN * turns, 0), arm.chain.lower, arm.chain.upper)
+    return q[:rows] + np.where(arm.free, TURN * turns, 0)
 
 
 def _while_free(driver: BatchDriver, q: np.ndarray) -> Followed:
@@ -125,7 +139,7 @@ def _paths_through(
             q = np.concatenate(
                 [before[::-1], _followed(winding, targets[row:], seed, max_step, rest)]
             )
-            yield _while_free(driver, _fit_turns(driver.arm, q, near))
+            yield _while_free(driver, _within_limits(driver, targets, q, near))
 
 
 def follow(

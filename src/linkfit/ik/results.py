@@ -70,7 +70,7 @@ def near_miss(problem: IKProblem, misses: np.ndarray) -> str:
     if problem.task is not Task.POSITION:
         within += f" and {np.degrees(most):.2g}°"
         given += f" `rotation_tolerance={_rounded_up(most):g}`"
-    where = "just past the arm's reach or a limit"
+    where = "just past the arm's reach, a limit or a singularity"
     if problem.rank < problem.task.equations:
         where = f"just off what {problem.arm.joints} joints can meet"
     subject = "A target lies" if count == 1 else f"{count:,} targets lie"
@@ -159,7 +159,7 @@ class Solution:
 
     @cached_property
     def _is_rounded(self) -> np.ndarray:
-        return (self.status != Status.PATH_BREAK) & (self._misses < ROUNDING)
+        return self._misses < ROUNDING
 
     def why_rounded(self) -> str | None:
         """If targets were missed by as little as rounding does: that, and tolerances that do."""

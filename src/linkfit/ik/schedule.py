@@ -170,6 +170,9 @@ def risk_by_count(paired: bool) -> np.ndarray:
 SLIDERS, SLIDES = 4, 12
 #: The slow descent: its first damping, and its most steps.
 DESCENT_DAMPING, DESCENT_STEPS = 1e-2, 200
+#: One from `near` is first cut short at so many. By then it has closed all but the gap that only a
+#: long way round a singularity would.
+BRIEF_STEPS = 6
 #: How many descents retry a target that the search missed.
 RETRY_STARTS = 48
 #: How many seek the closest configuration, and the orientation's weight as it fades out of them.

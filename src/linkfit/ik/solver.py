@@ -40,7 +40,7 @@ NO_SCENE_ON_GPU = "`scene=` is checked only on the CPU. Leave out `device=`."
 #: A cell has a few scenes, as its tool picks and places. A camera makes one after another.
 _SCENES_KEPT = 4
 _FEW_ROWS, _LEAPS_TRIED = 8, 64
-_A_HAIR = 5e-4  # Radians. Four decimals miss by less, and few targets do so by chance.
+_A_HAIR = 2.5e-3  # Radians. A pendant's digits miss by less, and few targets do so by chance.
 _ONE_TARGET = {(4, 4): Task.POSE, (3,): Task.POSITION}
 
 
@@ -325,7 +325,10 @@ class InverseKinematics:
         explain = None
         if broken.any():
             ended = [contacts.get(row) for row in np.flatnonzero(broken).tolist()]
-            explain = partial(_explain_break, driver, asked.rows[broken], ended)
+            before = np.full(q.shape, np.nan)  # Only the row that breaks has an answer before it.
+            before[..., 1:, :] = found.q.reshape(q.shape)[..., :-1, :]
+            before = before.reshape(-1, n)[broken]
+            explain = partial(_explain_break, driver, asked.rows[broken], ended, before, max_step)
         result = JointPath(
             driver.engine.problem, asked.batch, found, explain, driver.engine.threads
         )
@@ -449,16 +452,26 @@ def _explain_steps(
 
 
 def _explain_break(
-    driver: BatchDriver, targets: np.ndarray, ended: list[path.Followed | None]
+    driver: BatchDriver,
+    targets: np.ndarray,
+    ended: list[path.Followed | None],
+    before: np.ndarray,
+    max_step: float,
 ) -> Answers:
     """Rows from a break on: why each has no answer by itself, or else that the path broke.
 
-    `ended` has, for a row that a contact keeps the path from, that path.
+    `ended` has, for a row that a contact keeps the path from, that path. From the answer `before`
+    it, the row that breaks may be a near miss.
     """
     found = driver.solve(targets)
     unsolved = np.flatnonzero(~found.solved)
     found.codes[found.solved] = Status.PATH_BREAK.code
     found.update(unsolved, driver.explained(targets[unsolved], found.codes[unsolved]))
+    breaks = np.flatnonzero(np.isfinite(before[:, 0]) & (found.codes == Status.PATH_BREAK.code))
+    if found.misses is None:
+        found.misses = np.full(len(targets), np.inf)
+    misses = driver.misses_near(targets[breaks], before[breaks], max_step)
+    found.misses[breaks] = np.where(misses < _A_HAIR, misses, np.inf)
     for row, followed in enumerate(ended):
         if followed and followed.blocked is not None:
             q = followed.blocked[None]

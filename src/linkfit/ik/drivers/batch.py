@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +27,17 @@ _CODE, _COUNT = np.dtype(np.uint8), np.dtype(np.int64)
 _NOT_FOUND, _NOT_AS_TURNED = Status.NOT_FOUND.code, Status.ORIENTATION_NOT_REACHED.code
 _NO_GUARD = np.zeros(2, np.int64)
 _AS_CLOSE = 1.0001  # Descents that stop at the same place differ by less than this factor.
+
+
+class _Descent(NamedTuple):
+    """It takes up to so many `steps`. If it `stays`, no joint takes another turn at a limit."""
+
+    steps: int
+    stays: bool
+
+
+_ANYWHERE = _Descent(schedule.DESCENT_STEPS, stays=False)
+_FROM_NEAR = _Descent(schedule.BRIEF_STEPS, stays=True), _ANYWHERE._replace(stays=True)
 
 
 def _parts(rows: np.ndarray) -> Iterator[np.ndarray]:
@@ -234,7 +245,11 @@ class BatchDriver:
         answer on this branch, though one is within the tolerances.
         """
         starts = near.clip(self.arm.chain.lower, self.arm.chain.upper)[:, None]
-        return self._settled(targets, starts, near, self.engine.rule(reach), stays=True)
+        q, rule = np.full(near.shape, np.nan), self.engine.rule(reach)
+        for how in _FROM_NEAR:
+            if len(left := np.flatnonzero(np.isnan(q[:, 0]))):
+                q[left] = self._settled(targets[left], starts[left], near[left], rule, how)
+        return q
 
     def _settled(
         self,
@@ -242,15 +257,15 @@ class BatchDriver:
         starts: np.ndarray,
         near: np.ndarray,
         rule: np.ndarray,
-        stays: bool = False,
+        how: _Descent = _ANYWHERE,
     ) -> np.ndarray:
         """The nearest free answer that a descent from `starts` (..., starts, joints) finds."""
-        q = self._descend(targets, starts, self.engine.retry_weight, stays)
+        q = self._descend(targets, starts, self.engine.retry_weight, how)
         checked = self._verify_each(q, targets, near[:, None], rule)
         weights = self.engine.balance(errors=checked["errors"], rule=rule)["weight"]
         if (close := weights > 0).any():
             goals = targets[close.nonzero()[0]]
-            q[close] = self._descend(goals, q[close, None], weights[close, None], stays)[:, 0]
+            q[close] = self._descend(goals, q[close, None], weights[close, None], how)[:, 0]
             checked = self._verify_each(q, targets, near[:, None], rule)
         answers, distances = checked["answer"], checked["distance"]
         if self.guard:
@@ -302,15 +317,20 @@ class BatchDriver:
     def misses_near(self, targets: np.ndarray, near: np.ndarray, reach: float) -> np.ndarray:
         """(rows,): by how many radians the branch of `near` misses, if it does within `reach`."""
         starts = near.clip(self.arm.chain.lower, self.arm.chain.upper)[:, None]
-        q, misses = (x[:, 0] for x in self._approached(targets, starts, stays=True))
-        return np.where((np.abs(q - near) <= reach * self.arm.units).all(axis=1), misses, np.inf)
+        found = np.full(len(near), np.inf)
+        for how in _FROM_NEAR:
+            q, misses = (x[:, 0] for x in self._approached(targets, starts, how))
+            within = (np.abs(q - near) <= reach * self.arm.units).all(axis=1)
+            found[within] = np.minimum(found, misses)[within]
+        metres, radians = self.engine.tolerance  # What is within these was not missed by rounding.
+        return np.where(found > min(metres / self.arm.length, radians), found, np.inf)
 
-    def _approached(self, targets: np.ndarray, q: np.ndarray, stays: bool = False) -> _Arrays:
+    def _approached(self, targets: np.ndarray, q: np.ndarray, how: _Descent = _ANYWHERE) -> _Arrays:
         """Where `q` (..., starts, joints) comes to rest, and both errors as one, in radians.
 
         A near miss that touches something is infinitely far, since no tolerance would help.
         """
-        q = self._descend(targets, q, schedule.CLOSEST_WEIGHTS[0], stays)
+        q = self._descend(targets, q, schedule.CLOSEST_WEIGHTS[0], how)
         errors = self._verify_each(q, targets, q, self._any_rule)["errors"]
         misses = np.hypot(errors[..., 0] / self.arm.length, errors[..., 1])
         if self.guard and (close := misses < ROUNDING).any():
@@ -332,7 +352,7 @@ class BatchDriver:
         return q[best], errors[best], least, misses.min(axis=1)
 
     def _descend(
-        self, targets: np.ndarray, q: np.ndarray, weight: ArrayLike, stays: bool = False
+        self, targets: np.ndarray, q: np.ndarray, weight: ArrayLike, how: _Descent = _ANYWHERE
     ) -> np.ndarray:
         """Where `q` (..., starts, joints) comes to rest for each target."""
         return self.engine.descent.iterate(
@@ -340,8 +360,8 @@ class BatchDriver:
             damping=schedule.DESCENT_DAMPING,
             target=targets[:, None],
             weight=weight,
-            stays=float(stays),
-            max_steps=schedule.DESCENT_STEPS,
+            stays=float(how.stays),
+            max_steps=how.steps,
             threads=self.engine.threads,
         )["next_q"]
 
