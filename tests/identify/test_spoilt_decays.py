@@ -82,3 +82,30 @@ def test_a_structure_that_is_not_linear_is_no_overload(kind, measured):
     free = record.part(free_stretches(record.output)[0].rows)
     pole = -plant.weights.get("viscous", 0.1) / 2 + 1j * np.sqrt(plant.weights["spring"])
     assert unbent(free, np.array([pole])) is None
+
+
+def test_a_sensor_that_gives_way_on_one_side_is_made_good():
+    values = ring(10, 0.005)
+    model = linkfit.fit_modes(
+        noisy(np.where(values > 0, 0.7 * np.tanh(values / 0.7), values))
+    ).model
+    assert [*model.damping] == [pytest.approx(0.005, rel=0.005)]
+
+
+@pytest.mark.parametrize("limit", [0.4, 0.6])
+def test_a_decay_that_is_clipped_for_long_is_still_a_decay(limit):
+    fit = linkfit.fit_modes(noisy(ring(10, 0.005).clip(-limit, limit)))
+    assert fit.excitation == "decay" and [*fit.model.damping] == [pytest.approx(0.005, rel=0.005)]
+
+
+@pytest.mark.parametrize("hertz", [7, 9, 12])
+def test_a_burst_beside_the_resonance_is_no_mode(hertz):
+    force = np.sin(2 * np.pi * hertz * (TIME - 0.2)) * ((TIME > 0.2) & (0.2 + 10 / hertz > TIME))
+    values = np.convolve(force, ring(10, 0.005))[: len(TIME)]
+    model = linkfit.fit_modes(noisy(values / values.max())).model
+    assert [*model.frequencies, *model.damping] == pytest.approx([10, 0.005], rel=0.005)
+
+
+def test_a_swing_that_hardly_fades_is_still_a_decay():
+    fit = linkfit.fit_modes(noisy(ring(10, 0.0004)))
+    assert fit.excitation == "decay" and [*fit.model.damping] == [pytest.approx(4e-4, rel=0.02)]

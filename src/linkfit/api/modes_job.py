@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,7 +28,7 @@ from linkfit.vibration.modes import KINDS, FrequencyResponse, Modes, PowerSpectr
 
 Advance = Callable[[float], None]
 _FEW_LOST = 4
-_NO_DECAY = 0.35  # A held-out error.
+_SURE_DECAY, _NO_DECAY = 0.1, 0.35  # Held-out errors.
 _WITH_NO_FORCE = ("decay", "ambient")
 
 
@@ -145,11 +146,12 @@ class ModesJob:
                     raise LinkfitError(f"{label}: {flaw}")
         if self.excitation == "ambient":
             return self._ambient(tests, like, advance)
+        if not self.from_files:  # Their reader has looked for clipping.
+            tests = [_unclipped(test, label) for test, label in zip(tests, labels, strict=True)]
         if self.excitation == "decay":
             return self._decays(tests, like, labels, advance)
         if np.mean([any(dies_away(one.output) for one in test) for test in tests]) < 0.5:
-            warn(_TAKEN_AS["ambient"])
-            return self._ambient(tests, like, advance)
+            return self._ambient_or_slow_decay(tests, like, labels, advance)
         warn(_TAKEN_AS["decay"])
         fit = self._decays(tests, like, labels, advance)
         # Bursts of a random force, as of traffic, die away too.
@@ -164,6 +166,21 @@ class ModesJob:
             return other
         return fit
 
+    def _ambient_or_slow_decay(
+        self, tests: Tests, like: Modes, labels: Sequence[str], advance: Advance
+    ) -> ModesFit:
+        """A light swing may lose too little in a record to be known by that."""
+        fit = self._ambient(tests, like, advance)
+        if fit.failure:
+            with suppress(LinkfitError):
+                other = self._decays(tests, like, labels, advance)
+                fades = all(one.determined for one in other.parameters.values())
+                if not other.failure and fades and other.held_out_error < _SURE_DECAY:
+                    warn(_TAKEN_AS["decay"])
+                    return other
+        warn(_TAKEN_AS["ambient"])
+        return fit
+
     def _ambient(self, tests: Tests, like: Modes, advance: Advance) -> ModesFit:
         powers = periodogram.of_records([*map(_filled, tests)], self.steering.band)
         return fit_powers(powers, like, self.steering, advance)
@@ -173,8 +190,6 @@ class ModesJob:
     ) -> ModesFit:
         decays = []
         for test, label in zip(tests, labels, strict=True):
-            if not self.from_files:  # Their reader has looked for clipping.
-                test = [replace(unclipped(replace(one, name=label)), name=one.name) for one in test]
             parts = [test] if self.start is not None else free_decays(test, label, MIN_ROWS)
             decays += [_after_clipping(part, label) for part in parts]
         fit = fit_decays(decays, like, self.steering, advance)
@@ -208,6 +223,10 @@ def _tests(records: Sequence[Signals]) -> list[list[Signals]] | None:
             if not (same_force and np.array_equal(first.time, one.time)):
                 return None
     return found
+
+
+def _unclipped(test: Sequence[Signals], label: str) -> list[Signals]:
+    return [replace(unclipped(replace(one, name=label)), name=one.name) for one in test]
 
 
 def _filled(test: Sequence[Signals]) -> list[Signals]:

@@ -30,6 +30,7 @@ _FIRST_CREST = 0.3  # Of the largest.
 _FEWEST_STEPS = 2.5  # Of a converter. It shows a smaller swing too small, and then as stuck.
 _DISTURBED, _FEWEST_FREE = "a further force, such as a hammer's bounce", 4  # And cycles.
 _DRIVEN = "a driven swing, as a shaker keeps up"
+_GROWN = 1.2
 _BOUNCING = 3  # Cycles after a blow.
 _HELD = 0.55  # Of a cycle. A free swing is beyond half of its peak for a third.
 
@@ -103,7 +104,7 @@ def free_stretches(values: np.ndarray) -> list[Stretch]:
             decay = Stretch(slice(first + start, stop), cause)
             if known[decay.rows].all():
                 decay = _after_any_turn(swing, period, noise, decay)
-            parts = _free_parts(swing, period, decay)
+            parts = _free_parts(swing, known, period, decay)
             found += [
                 part if part.is_cut else _unbraked(swing, known, noise, part) for part in parts
             ]
@@ -124,14 +125,24 @@ def _after_any_turn(swing: np.ndarray, period: float, noise: float, decay: Stret
     return replace(decay, rows=slice(decay.rows.start, row - spare), is_cut=True, is_caught=True)
 
 
-def _free_parts(swing: np.ndarray, period: float, decay: Stretch) -> list[Stretch]:
-    """Of a decay's rows, those on which nothing acts, and which still swing."""
+def _free_parts(
+    swing: np.ndarray, known: np.ndarray, period: float, decay: Stretch
+) -> list[Stretch]:
+    """Of a decay's rows, those on which nothing acts, and which still swing.
+
+    Clipped crests are surprises too, so a force is sought only after them.
+    """
     first, stop, cause = decay.rows.start, decay.rows.stop, decay.cause
-    if bounce := after_early_bounce(swing[first:stop], period) or after_first_blows(
-        swing[first:stop]
-    ):
-        first, cause = first + bounce, _DISTURBED
-    parts = [slice(first + p.start, first + p.stop) for p in undisturbed(swing[first:stop], period)]
+    clipped = int(np.flatnonzero(~known[first : stop - (stop - first) // 4]).max(initial=0))
+    if not clipped and (blow := after_early_bounce(swing[first:stop], period)):
+        first, cause = first + blow, _DISTURBED
+    elif not clipped and (blow := after_first_blows(swing[first:stop])):
+        first, cause = first + blow, "the blow, or its bounce"
+    clear = first + clipped
+    parts = [
+        slice(clear + part.start if part.start else first, clear + part.stop)
+        for part in undisturbed(swing[clear:stop], period)
+    ]
     least = _LOUD * np.ptp(swing[first:stop])
     found = [
         replace(
@@ -143,7 +154,18 @@ def _free_parts(swing: np.ndarray, period: float, decay: Stretch) -> list[Stretc
         for rows in parts
         if rows.stop - rows.start > _FEWEST_FREE * period and np.ptp(swing[rows]) > least
     ]
+    if len(found) > 1 and not clipped and _is_driven(swing[found[0].rows], period):
+        found = [replace(found[1], cause=_DRIVEN), *found[2:]]
     return found or [replace(decay, rows=slice(first, stop), cause=cause)]
+
+
+def _is_driven(swing: np.ndarray, period: float) -> bool:
+    """Whether a swing that some force ends had grown at any time, or had never faded.
+
+    A free beat grows too, but its modes still show in what follows.
+    """
+    sizes = np.array([np.ptp(one) for one in np.array_split(swing, int(len(swing) / period))])
+    return bool((sizes > _GROWN * np.minimum.accumulate(sizes)).any() or sizes[-1] > sizes[0])
 
 
 def _unbraked(swing: np.ndarray, known: np.ndarray, noise: float, stretch: Stretch) -> Stretch:
@@ -157,12 +179,18 @@ def _unbraked(swing: np.ndarray, known: np.ndarray, noise: float, stretch: Stret
 
 def dies_away(values: np.ndarray) -> bool:
     """Whether `values` are of free decays, and not of a motion that something keeps up."""
-    known = values[np.isfinite(values)]
-    stretches = free_stretches(known)
-    parts = [known[one.rows] for one in stretches]
+    stretches = free_stretches(values)
+    parts = [values[one.rows] for one in stretches]
     if stretches[-1].is_caught:  # What the hand leaves may be too short to show that it fades.
-        parts.append(known[stretches[-1].rows.start :])
-    return any(_fades(part) or _is_one_fading_line(part) for part in parts)
+        parts.append(values[stretches[-1].rows.start :])
+    return any(_fades(part) or _is_one_fading_line(part) for part in map(_unclipped, parts))
+
+
+def _unclipped(values: np.ndarray) -> np.ndarray:
+    """Without the rows that are NaN, and without a loud start in which they keep coming."""
+    first = np.flatnonzero(np.isnan(values[: len(values) * 3 // 4])).max(initial=0)
+    values = values if np.isnan(values[first + 1 :]).any() else values[first:]
+    return values[np.isfinite(values)]
 
 
 def _fades(values: np.ndarray) -> bool:

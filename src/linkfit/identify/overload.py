@@ -64,8 +64,8 @@ def unbent(decay: Signals, poles: np.ndarray) -> Signals | None:
     swing = swing.clip(*bend.domain)
     noise = noise_of((decay.output - bend(swing))[known]) ** 2
     straight = bend.deriv()(0.0) * swing
-    lost, top = bend(0.0) + straight - bend(swing), np.abs(swing).argmax()
-    share = lost[top] / straight[top]
+    lost, ends = bend(0.0) + straight - bend(swing), [swing.argmin(), swing.argmax()]
+    share = np.max(lost[ends] / straight[ends])  # A sensor may give way on one side only.
     if not (left - noise < _EXPLAINED * (linear - noise) and _LEAST_LOSS < share < 1):
         return None
     warn(

@@ -1,6 +1,6 @@
 """From free decays, or forced records that are not linear, to modes that are oscillators."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -18,11 +18,11 @@ from linkfit.identify.modes.result import ModesFit, NotModes
 from linkfit.identify.modes.search import overlaps
 from linkfit.identify.modes.spectra import drift_degree, spectra_of
 from linkfit.identify.modes.steering import Steering
-from linkfit.identify.normal_modes import model, starts
-from linkfit.identify.normal_modes.harmonics import DISTORTED, harmonics_among, sizes_of
+from linkfit.identify.normal_modes import exact, model, starts, verdict
+from linkfit.identify.normal_modes.harmonics import harmonics_among, sizes_of
 from linkfit.identify.normal_modes.model import Trained
 from linkfit.identify.normal_modes.network import Mode, NormalModes, Record
-from linkfit.identify.normal_modes.terms import most_searched, with_terms
+from linkfit.identify.normal_modes.terms import with_terms
 from linkfit.identify.onset import liveliness
 from linkfit.identify.overload import unbent
 from linkfit.identify.signals import Signals
@@ -35,6 +35,7 @@ _SEARCHED = 16  # The liveliest spectra, in which the poles are sought.
 _MISFIT = 0.08  # Of a peak. A linear mode that misses more is tried as an oscillator.
 _WORTH_IT = 0.6  # Of the linear modes' held-out error.
 _STEADY, _TONE_CYCLES = 0.01, 50  # A tone loses less than this share in so many cycles or more.
+_MATTERS, _MOST_HIDDEN = 0.02, 2  # A held-out error, and modes.
 _BENT = 0.03  # Of a peak: what one linear mode misses.
 #: Modes times rows. Beyond, a forced test tries oscillators only if linear modes miss this much.
 _QUICK, _POOR = 200_000, 0.15
@@ -47,7 +48,8 @@ def fit_decays(
     """A model `like` this one, which has the names and units and no modes."""
     network, poles, like, not_modes = _found(tests, like, steering, advance)
     if len(poles) and (mended := _with_linear_sensors(tests, network, poles)):
-        network, poles, like, not_modes = _found(mended, like, steering, lambda share: None)
+        tests = mended
+        network, poles, like, not_modes = _found(tests, like, steering, lambda share: None)
     if not len(poles):
         failed = result.judged(like, None, "", not_modes)
         return ModesFit(
@@ -55,11 +57,29 @@ def fit_decays(
         )
     if flaw := _too_much(network, len(poles)):
         raise LinkfitError(flaw)
-    network, not_modes = _with_terms(
+    network, others = _with_terms(
         _ringing(network, poles), steering, not_modes, lambda share: advance(0.7 * share)
     )
     trained = Trained.of(network)
-    return _fit(trained, model.modes_of(trained.network, like), not_modes)
+    if model.above_noise(trained.network) > model.LACKING and trained.held_out_error > _MATTERS:
+        for rivals in _rival_poles(tests, like, steering, poles):
+            if not _too_much(network, len(rivals) * len(like.outputs)) and (
+                free := exact.with_free_phases(network, rivals)
+            ):
+                real, modes = exact.with_real_shapes(network, free, like)
+                return _fit(real, modes, not_modes, free.held_out_error)
+    return _fit(trained, model.modes_of(trained.network, like), others)
+
+
+def _rival_poles(
+    tests: Tests, like: Modes, steering: Steering, poles: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Those that were found, and then with any few more that were taken for skews of them."""
+    yield poles
+    if steering.faint and not steering.wanted:
+        every = _found(tests, like, replace(steering, faint=0.0), lambda share: None)[1]
+        if len(poles) < len(every) <= len(poles) + _MOST_HIDDEN:
+            yield every
 
 
 def _found(
@@ -203,25 +223,17 @@ def _with_terms(
     )
 
 
-def _fit(trained: Trained, modes: Modes, not_modes: NotModes) -> ModesFit:
+def _fit(
+    trained: Trained, modes: Modes, not_modes: NotModes, with_phases: float = np.inf
+) -> ModesFit:
+    """Complex shapes have the held-out error `with_phases`, if they were tried."""
     failure = None
     if not max(trained.training_error, trained.held_out_error) < result.WORST_ERROR:
         failure = (
             "The modes explain less than half of the record. If something still drove the "
             "structure, trim that off with `start=`, or give `excitation='ambient'`."
         )
-    share = f"{100 * trained.held_out_error:.3g}% of the response's RMS"
-    success = f"On held-out rows of a free run, {result.modes_miss(modes.count)} {share}."
-    if model.may_interact(trained.network):
-        success += (
-            " The modes change with amplitude, and leave more than noise. They may act on each "
-            "other, which the model lacks. So the error bars are widened, and a motion with "
-            "another mix of the modes may be predicted poorly."
-        )
-    if len(not_modes.harmonics) > DISTORTED:
-        success += " So many harmonics may come from an overloaded sensor, which biases damping."
-    if (searched := most_searched(trained.network)) < modes.count:
-        success += f" Only the strongest {searched} modes were tried with nonlinear terms."
+    success = " ".join(verdict.sentences(trained, modes, not_modes, with_phases))
     records, simulated = model.runs(trained.network, modes.outputs)
     return ModesFit(
         **result.judged(modes, failure, success, not_modes),

@@ -11,14 +11,16 @@ from linkfit.identify.modes.result import pole_parameters
 from linkfit.identify.normal_modes.network import Mode, NormalModes
 from linkfit.identify.onset import noise_of
 from linkfit.identify.oscillator.fit import FINAL_PHASE
-from linkfit.identify.oscillator.parameters import described
+from linkfit.identify.oscillator.parameters import UNSEEN_SHARE, described, least_swing
 from linkfit.identify.signals import Signals
+from linkfit.parameter import Parameter
 from linkfit.vibration.modes import FrequencyResponse, Kind, Modes
 from linkfit.vibration.oscillator import ABSENT, MEASURED, Oscillator
 
-_ABOVE_NOISE = 1.5
+LACKING = 1.5  # Times the noise. A network that leaves more lacks something.
 #: Of the most that any mode's frequency drifts: what one may do to another's decay and frequency.
 _DOUBT = (0.05, 0.2)
+_MOST_DAMPING = 0.9
 _SHOWN = 3.0  # Times the noise. A smaller swing says little of the friction there.
 
 
@@ -32,11 +34,20 @@ class Trained:
 
     @classmethod
     def of(cls, network: NormalModes) -> "Trained":
-        modes = [replace(mode, rig=replace(mode.rig, phase=FINAL_PHASE)) for mode in network.modes]
-        network, rig = network.with_modes(sorted(modes, key=lambda m: m.hertz)), modes[0].rig
-        network = network.reweighed().trained(rig.training, 10)
-        errors = [error(network, rows) for rows in (rig.training, rig.held_out)]
-        return cls(network.trained(rig.usable, 6), *errors)
+        network, rig = _final(network), network.modes[0].rig
+        judged = cls.as_it_is(network.reweighed().trained(rig.training, 10))
+        return replace(judged, network=judged.network.trained(rig.usable, 6))
+
+    @classmethod
+    def as_it_is(cls, network: NormalModes) -> "Trained":
+        network, rig = _final(network), network.modes[0].rig
+        return cls(network, error(network, rig.training), error(network, rig.held_out))
+
+
+def _final(network: NormalModes) -> NormalModes:
+    """With its modes in order, and with the fine steps of a saved model."""
+    modes = [replace(mode, rig=replace(mode.rig, phase=FINAL_PHASE)) for mode in network.modes]
+    return network.with_modes(sorted(modes, key=lambda mode: mode.hertz))
 
 
 def error(network: NormalModes, rows: Sequence[np.ndarray]) -> float:
@@ -48,11 +59,18 @@ def error(network: NormalModes, rows: Sequence[np.ndarray]) -> float:
     return engine.rms(left / sizes) / engine.rms(whole)
 
 
-def modes_of(network: NormalModes, like: Modes) -> Modes:
-    """The model, which has the names, the band and the poles that are no modes of one `like` it."""
-    count, first = len(network.modes), 0
+def poles_of(network: NormalModes, like: Modes) -> tuple[np.ndarray, tuple[Parameter, ...]]:
+    """At small swings, and their frequencies and damping ratios with errors."""
+    _, poles, covariances = _described(network, like)
+    return poles, pole_parameters(poles, covariances)
+
+
+def _described(
+    network: NormalModes, like: Modes
+) -> tuple[list[Oscillator], np.ndarray, np.ndarray]:
+    """Each mode as an oscillator, its pole at small swings, and that one's covariance (2, 2)."""
     spread = engine.uncertainty(network.blocks(network.modes[0].rig.usable, network.splits))
-    oscillators, poles, covariances = [], [], []
+    oscillators, poles, covariances, first = [], [], [], 0
     for mode in network.modes:
         own = slice(first, first + len(mode.candidate.names))
         first = own.stop + 2 * len(network.records) + len(network.weights)
@@ -64,11 +82,30 @@ def modes_of(network: NormalModes, like: Modes) -> Modes:
         pole, slopes = _small_swing(oscillator, mode.candidate.names)
         oscillators.append(replace(oscillator, parameters=parameters))
         poles.append(pole)
-        covariances.append(slopes @ part.covariance @ slopes.T)
+        covariances.append(slopes @ part.covariance @ slopes.T + _unseen(mode, oscillator, pole))
     if may_interact(network):
         drift = max(_drift(one) for one in oscillators)
         doubts = np.outer(drift * np.abs(poles), _DOUBT) ** 2
         covariances = [own + np.diag(more) for own, more in zip(covariances, doubts, strict=True)]
+    return oscillators, np.array(poles), np.array(covariances)
+
+
+def _unseen(mode: Mode, oscillator: Oscillator, pole: complex) -> np.ndarray:
+    """The covariance that a decay's `pole` gains from the swings that are too small to be in it."""
+    if mode.is_linear or mode.rig.forced:
+        return np.zeros((2, 2))
+    if -pole.real > (_MOST_DAMPING - 1e-6) * abs(pole):  # It sticks, and does not swing there.
+        around = np.array([pole.imag, pole.real]) * abs(pole) / pole.imag  # At one frequency.
+        return np.outer(around, around)
+    least = max(least_swing(oscillator, mode.runs, mode.rig.interval), oscillator.smallest)
+    (hertz,), (damping,) = oscillator.at_amplitude(least)
+    changes = 2 * np.pi * hertz * np.array([damping, 1.0]) - [-pole.real, abs(pole)]
+    return np.diag((UNSEEN_SHARE * changes) ** 2)
+
+
+def modes_of(network: NormalModes, like: Modes) -> Modes:
+    """The model, which has the names, the band and the poles that are no modes of one `like` it."""
+    oscillators, poles, covariances = _described(network, like)
     gains = [one.weights.get("gain", 1.0) for one in oscillators]
     shapes = np.transpose([mode.shape for mode in network.modes])
     left = [one.outputs - network.simulated(k) for k, one in enumerate(network.records)]
@@ -76,8 +113,8 @@ def modes_of(network: NormalModes, like: Modes) -> Modes:
         like,
         poles=np.r_[poles, like.poles[like.count :]],
         residues=np.c_[shapes * gains / (2j * np.imag(poles)), like.residues[:, like.count :]],
-        count=count,
-        parameters=pole_parameters(np.array(poles), np.array(covariances)),
+        count=len(poles),
+        parameters=pole_parameters(poles, covariances),
         shifts=None,
         oscillators=tuple(oscillators),
         offsets=None if like.input else np.concatenate(left).mean(axis=0),
@@ -88,8 +125,13 @@ def may_interact(network: NormalModes) -> bool:
     """Whether some of several modes are not linear, and they leave more than noise."""
     if len(network.modes) < 2 or all(mode.is_linear for mode in network.modes):
         return False
+    return above_noise(network) > LACKING
+
+
+def above_noise(network: NormalModes) -> float:
+    """What it leaves of the output that it follows worst, over that one's noise."""
     outputs = (own for left in network.residuals for own in left.T)
-    return any(engine.rms(own) > _ABOVE_NOISE * noise_of(own) for own in outputs)
+    return max(engine.rms(own) / (noise_of(own) + 1e-300) for own in outputs)
 
 
 def _drift(oscillator: Oscillator) -> float:
@@ -133,7 +175,7 @@ def _small_swing(oscillator: Oscillator, names: Sequence[str]) -> tuple[complex,
             weights = weights | {"drag": 0.0}
         hertz, damping = replace(oscillator, weights=weights).at_amplitude(oscillator.smallest)
         natural = np.sqrt(abs(weights["spring"]))
-        decay = min(2 * np.pi * hertz[0] * damping[0], 0.9 * natural)
+        decay = min(2 * np.pi * hertz[0] * damping[0], _MOST_DAMPING * natural)
         return np.array([decay, np.sqrt(natural**2 - decay**2)])
 
     own = dict(oscillator.weights)

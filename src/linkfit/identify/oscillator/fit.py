@@ -16,7 +16,7 @@ from linkfit.identify.onset import noise_of
 from linkfit.identify.oscillator import guess, selection
 from linkfit.identify.oscillator.candidate import Candidate, Rig
 from linkfit.identify.oscillator.choices import FRICTION, POLYNOMIAL, Request, choices_for
-from linkfit.identify.oscillator.parameters import described
+from linkfit.identify.oscillator.parameters import UNSEEN_SHARE, described, least_swing
 from linkfit.identify.overload import unbent
 from linkfit.identify.result import Fit
 from linkfit.identify.signals import Signals
@@ -102,6 +102,8 @@ def fit_records(
     if all(np.isfinite(run).all() for run in simulated):
         blocks = rig.blocks(final, rig.free(final), rig.usable, rig.split(final))
         model = replace(model, parameters=described(rig, final, model, engine.uncertainty(blocks)))
+        if not rig.forced:
+            model = _with_unseen_swings(model, simulated, rig.interval)
     failure = _failure(rig, final, held_out_error)
     share = 100 * held_out_error / rig.spread
     success = f"On held-out rows, the model's free run misses {share:.3g}% of the output's RMS."
@@ -117,6 +119,22 @@ def fit_records(
         simulated=simulated,
         held_out=tuple(rig.held_out),
     )
+
+
+def _with_unseen_swings(
+    model: Oscillator, runs: Sequence[np.ndarray], interval: float
+) -> Oscillator:
+    """The natural frequency is at no swing, to which a polynomial only extrapolates."""
+    if model.order != 2 or set(POLYNOMIAL).isdisjoint(model.terms):
+        return model
+    (hertz,), _ = model.at_amplitude(max(least_swing(model, runs, interval), 1e-300))
+    parameters = [
+        replace(one, error=float(np.hypot(one.error, UNSEEN_SHARE * (one.value - hertz))))
+        if one.name == "natural_frequency"
+        else one
+        for one in model.parameters
+    ]
+    return replace(model, parameters=tuple(parameters))
 
 
 def _without_overload(rig: Rig, candidate: Candidate) -> list[Signals] | None:

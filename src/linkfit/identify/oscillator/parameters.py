@@ -1,6 +1,6 @@
 """A trained candidate's weights, and the engineer's quantities that follow, with their errors."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import casadi as ca
 import numpy as np
@@ -10,6 +10,8 @@ from linkfit.identify.oscillator.candidate import Candidate, Rig
 from linkfit.parameter import Parameter
 from linkfit.vibration.oscillator import DYNAMIC, Oscillator
 
+#: Of the change from a decay's least swing to none. Other terms that fit as well differ by this.
+UNSEEN_SHARE = 0.4
 _FORCES = {
     "spring": ("stiffness", "{u}/{x}"),
     "viscous": ("damping", "{u}·s/{x}"),
@@ -17,6 +19,13 @@ _FORCES = {
     "dry": ("dry_force", "{u}"),
     "bias": ("bias_force", "{u}"),
 }
+
+
+def least_swing(model: Oscillator, runs: Sequence[np.ndarray], interval: float) -> float:
+    """The amplitude of x at the end of the quietest of its free `runs`, whose rows are even."""
+    (hertz,), _ = model.at_amplitude(model.amplitude[0])
+    cycle = int(min(1 / (hertz * interval), max(map(len, runs)))) + 1
+    return model.amplitude[0] * min(np.ptp(run[-cycle:]) for run in runs) / max(map(np.ptp, runs))
 
 
 def _derived(

@@ -1,0 +1,44 @@
+"""What a fit of oscillators says of itself."""
+
+from collections.abc import Iterator
+
+from linkfit.identify.modes.result import NotModes, modes_miss
+from linkfit.identify.normal_modes import model
+from linkfit.identify.normal_modes.harmonics import DISTORTED
+from linkfit.identify.normal_modes.model import Trained
+from linkfit.identify.normal_modes.terms import most_searched
+from linkfit.vibration.modes import Modes
+
+_POOR, _FAR_ABOVE_NOISE = 0.08, 3.0  # A held-out error, and a multiple of the noise.
+
+
+def sentences(
+    trained: Trained, modes: Modes, not_modes: NotModes, with_phases: float
+) -> Iterator[str]:
+    """Complex shapes have the held-out error `with_phases`, or infinity if none were tried."""
+    network, error = trained.network, trained.held_out_error
+    share = f"{100 * error:.3g}% of the response's RMS"
+    yield f"On held-out rows of a free run, {modes_miss(modes.count)} {share}."
+    if max(error, trained.training_error) > model.LACKING * with_phases:
+        yield (
+            "The outputs do not swing in phase, as where a damper acts at one place. The "
+            f"frequencies and damping are those of complex shapes, which miss {with_phases:.1%}. "
+            f"The model has the nearest real ones, and misses {trained.training_error:.0%} of the "
+            "training rows."
+        )
+    elif model.may_interact(network):
+        yield (
+            "The modes change with amplitude, and leave more than noise. They may act on each "
+            "other, which the model lacks. So the error bars are widened, and a motion with "
+            "another mix of the modes may be predicted poorly."
+        )
+    elif error > _POOR and (times := model.above_noise(network)) > _FAR_ABOVE_NOISE:
+        yield (
+            f"That is {times:.0f} times the noise, so the model lacks something, and its values "
+            "may be off by more than their error bars. Look in the report for a hand, a force or "
+            "another mode."
+        )
+    if len(not_modes.harmonics) > DISTORTED:
+        yield "So many harmonics may come from an overloaded sensor, which biases damping."
+    if (searched := most_searched(network)) < modes.count:
+        yield f"Only the strongest {searched} modes were tried with nonlinear terms."
