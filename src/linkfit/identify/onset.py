@@ -30,7 +30,8 @@ _FIRST_CREST = 0.3  # Of the largest.
 _FEWEST_STEPS = 2.5  # Of a converter. It shows a smaller swing too small, and then as stuck.
 _DISTURBED, _FEWEST_FREE = "a further force, such as a hammer's bounce", 4  # And cycles.
 _DRIVEN = "a driven swing, as a shaker keeps up"
-_GROWN = 1.2
+_GROWN = 1.2  # From one cycle to a later one.
+_CLIPPED_START = 0.75  # Of a decay. Rows that are missing later were lost, and not clipped.
 _BOUNCING = 3  # Cycles after a blow.
 _HELD = 0.55  # Of a cycle. A free swing is beyond half of its peak for a third.
 
@@ -133,7 +134,8 @@ def _free_parts(
     Clipped crests are surprises too, so a force is sought only after them.
     """
     first, stop, cause = decay.rows.start, decay.rows.stop, decay.cause
-    clipped = int(np.flatnonzero(~known[first : stop - (stop - first) // 4]).max(initial=0))
+    loud = slice(first, first + int(_CLIPPED_START * (stop - first)))
+    clipped = int(np.flatnonzero(~known[loud]).max(initial=0))
     if not clipped and (blow := after_early_bounce(swing[first:stop], period)):
         first, cause = first + blow, _DISTURBED
     elif not clipped and (blow := after_first_blows(swing[first:stop])):
@@ -188,9 +190,8 @@ def dies_away(values: np.ndarray) -> bool:
 
 def _unclipped(values: np.ndarray) -> np.ndarray:
     """Without the rows that are NaN, and without a loud start in which they keep coming."""
-    first = np.flatnonzero(np.isnan(values[: len(values) * 3 // 4])).max(initial=0)
-    values = values if np.isnan(values[first + 1 :]).any() else values[first:]
-    return values[np.isfinite(values)]
+    last = np.flatnonzero(np.isnan(values)).max(initial=-1)
+    return values[last + 1 :] if last < _CLIPPED_START * len(values) else values[~np.isnan(values)]
 
 
 def _fades(values: np.ndarray) -> bool:

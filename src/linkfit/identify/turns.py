@@ -18,7 +18,7 @@ _ROWS_A_CYCLE = 12
 _EARLIEST, _LATEST, _AFTER, _TOP = 1.25, 14, 10, 0.95
 _SURE, _LEAST_BULGE = 6.0, 0.004  # Standard deviations, and a share of the size.
 _STEEPER = 3.0  # The loss in a cycle grows by at least this factor.
-_BETTER = 0.5  # A turn leaves at most this share of what a beat does, beyond the noise.
+_BETTER = 0.5  # A turn leaves at most this share of what a beat does.
 _DEAD = 2.0  # A swing that loses so much in a cycle was caught, and does not ring down.
 _LEAST_FADE = 0.003  # In a cycle. A swing that lost less before its turn was being driven.
 
@@ -88,7 +88,7 @@ def early_turn(swing: np.ndarray, period: float, noise: float) -> Turn | None:
         return None
     line = _Blurred.of(swing[: len(swing) // step * step].reshape(-1, step).mean(1), period / step)
     noise *= 2 * np.linalg.norm(line.window) / np.sqrt(step)
-    if line.bulge() < max(_SURE * noise, _LEAST_BULGE * np.abs(line.phasors).max()):
+    if line.bulge() <= max(_SURE * noise, _LEAST_BULGE * np.abs(line.phasors).max()):
         return None
     latest = min((top - first) / period + _LATEST, line.cycles[-1] - _WINDOW)
     starts = [np.r_[at, line.pole_after(at + 1)] for at in np.arange(_EARLIEST, latest, 0.5)]

@@ -47,7 +47,9 @@ def _within_limits(
     chain, turned = driver.arm.chain, _fit_turns(driver.arm, q, near, _ROUNDED_PAST)
     clipped = turned.clip(chain.lower, chain.upper)
     if len(past := np.flatnonzero((np.abs(turned - clipped) > LIMIT_SLACK).any(axis=1))):
-        clipped[past] = driver.unguarded.settled_near(targets[past], clipped[past], NEAR / 10)
+        clipped[past] = driver.unguarded.descents.settled_near(
+            targets[past], clipped[past], NEAR / 10
+        )
     if np.isnan(clipped).any():
         return _fit_turns(driver.arm, q, near, LIMIT_SLACK).clip(chain.lower, chain.upper)
     return clipped
@@ -112,7 +114,7 @@ def _followed(
         done += len(q)
         if done == len(targets):
             break
-        settled = driver.settled_near(targets[done : done + 1], parts[-1][-1:], step)
+        settled = driver.descents.settled_near(targets[done : done + 1], parts[-1][-1:], step)
         if np.isnan(settled).any():
             break
         parts.append(settled)

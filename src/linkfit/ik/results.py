@@ -24,6 +24,7 @@ class Answers:
 
     `errors` (rows, 2) is in metres and radians, and `codes` are those of `Status`. Only an
     explanation has `between`, and `misses` (rows,): the least of both errors together, in radians.
+    `unpolished` has any rows for which a polish from `near` gave no answer.
     """
 
     q: np.ndarray
@@ -32,6 +33,7 @@ class Answers:
     failures: int
     between: np.ndarray | None = None
     misses: np.ndarray | None = None
+    unpolished: np.ndarray | None = None
 
     @property
     def solved(self) -> np.ndarray:

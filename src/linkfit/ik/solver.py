@@ -13,6 +13,7 @@ from linkfit.ik import path
 from linkfit.ik.brief import BriefDriver, BriefGuard
 from linkfit.ik.drivers.batch import BatchDriver
 from linkfit.ik.engine import Engine
+from linkfit.ik.explanations import explain_break, explain_steps, warn_of_rounded_leaps
 from linkfit.ik.guard import Guard
 from linkfit.ik.problem import TURN, Arm, IKProblem, Task
 from linkfit.ik.proposer import Encoding, Proposer
@@ -25,7 +26,6 @@ from linkfit.ik.results import (
     Solution,
     Solved,
     SolvedBranches,
-    near_miss,
 )
 from linkfit.ik.schedule import MERGE, NEAR
 from linkfit.ik.status import Status
@@ -39,8 +39,7 @@ from linkfit.robot.robot import Robot
 NO_SCENE_ON_GPU = "`scene=` is checked only on the CPU. Leave out `device=`."
 #: A cell has a few scenes, as its tool picks and places. A camera makes one after another.
 _SCENES_KEPT = 4
-_FEW_ROWS, _LEAPS_TRIED = 8, 64
-_A_HAIR = 2.5e-3  # Radians. A pendant's digits miss by less, and few targets do so by chance.
+_FEW_ROWS = 8
 _ONE_TARGET = {(4, 4): Task.POSE, (3,): Task.POSITION}
 
 
@@ -169,8 +168,8 @@ class InverseKinematics:
             asked, anchors = self._with_near(asked, near)
         driver = self._driver(asked.task, scene)
         found = driver.solve(asked.rows, anchors)
-        if anchors is not None:
-            _warn_of_rounded_leaps(driver, asked.rows, anchors, found.q)
+        if anchors is not None and (rows := found.unpolished) is not None:
+            warn_of_rounded_leaps(driver, asked.rows[rows], anchors[rows], found.q[rows])
         return _result(driver, asked, found)
 
     def _with_near(self, asked: Targets, near: ArrayLike) -> tuple[Targets, np.ndarray]:
@@ -214,9 +213,7 @@ class InverseKinematics:
         found.failures = int(np.count_nonzero(failed))
         why = Answers(found.q[failed], found.errors[failed], found.codes[failed], found.failures)
         found.q[far] = np.nan
-        explain = partial(
-            _explain_steps, driver, asked.rows[failed], anchors[failed], max_step, why
-        )
+        explain = partial(explain_steps, driver, asked.rows[failed], anchors[failed], max_step, why)
         return Solution(driver.engine.problem, asked.batch, found, explain, driver.engine.threads)
 
     def solve_all(
@@ -328,7 +325,7 @@ class InverseKinematics:
             before = np.full(q.shape, np.nan)  # Only the row that breaks has an answer before it.
             before[..., 1:, :] = found.q.reshape(q.shape)[..., :-1, :]
             before = before.reshape(-1, n)[broken]
-            explain = partial(_explain_break, driver, asked.rows[broken], ended, before, max_step)
+            explain = partial(explain_break, driver, asked.rows[broken], ended, before, max_step)
         result = JointPath(
             driver.engine.problem, asked.batch, found, explain, driver.engine.threads
         )
@@ -415,68 +412,6 @@ def _result(
     return result
 
 
-def _warn_of_rounded_leaps(
-    driver: BatchDriver, targets: np.ndarray, near: np.ndarray, q: np.ndarray
-) -> None:
-    """Of answers `q` that are far from `near` only because its own branch misses by a hair."""
-    steps = np.abs(q - near)
-    if not steps.max(initial=0.0, where=steps > 0) > NEAR * driver.arm.units.min():
-        return
-    far = np.flatnonzero((steps > NEAR * driver.arm.units).any(axis=1))[:_LEAPS_TRIED]
-    misses = driver.misses_near(targets[far], near[far], NEAR)
-    if (rounded := misses < _A_HAIR).any():
-        warn(
-            f"An answer moves a joint by {steps[far[rounded]].max():.3g}, since the branch of "
-            f"`near=` just misses. {near_miss(driver.engine.problem, misses[rounded])} To have "
-            "such answers refused, give `max_step=`."
-        )
-
-
 def _check_step(max_step: float) -> None:
     if not max_step > 0:
         raise LinkfitError(f"`max_step=` must be positive, not {max_step}.")
-
-
-def _explain_steps(
-    driver: BatchDriver, targets: np.ndarray, near: np.ndarray, max_step: float, why: Answers
-) -> Answers:
-    """A row that is too far has its answer as the closest, and may be a near miss on the branch of
-    `near`. The others still need a cause.
-    """
-    far = why.codes == Status.TOO_FAR.code
-    why.misses = np.full(len(far), np.inf)
-    why.misses[far] = driver.misses_near(targets[far], near[far], max_step)
-    rows = np.flatnonzero(~far)
-    why.update(rows, driver.explained(targets[rows], why.codes[rows]))
-    return why
-
-
-def _explain_break(
-    driver: BatchDriver,
-    targets: np.ndarray,
-    ended: list[path.Followed | None],
-    before: np.ndarray,
-    max_step: float,
-) -> Answers:
-    """Rows from a break on: why each has no answer by itself, or else that the path broke.
-
-    `ended` has, for a row that a contact keeps the path from, that path. From the answer `before`
-    it, the row that breaks may be a near miss.
-    """
-    found = driver.solve(targets)
-    unsolved = np.flatnonzero(~found.solved)
-    found.codes[found.solved] = Status.PATH_BREAK.code
-    found.update(unsolved, driver.explained(targets[unsolved], found.codes[unsolved]))
-    breaks = np.flatnonzero(np.isfinite(before[:, 0]) & (found.codes == Status.PATH_BREAK.code))
-    if found.misses is None:
-        found.misses = np.full(len(targets), np.inf)
-    misses = driver.misses_near(targets[breaks], before[breaks], max_step)
-    found.misses[breaks] = np.where(misses < _A_HAIR, misses, np.inf)
-    for row, followed in enumerate(ended):
-        if followed and followed.blocked is not None:
-            q = followed.blocked[None]
-            contact = driver.verified(q, targets[row : row + 1], q)
-            contact.codes[:] = Status.IN_COLLISION.code
-            contact.between = np.array([followed.between], object)
-            found.update(np.array([row]), contact)
-    return found

@@ -49,7 +49,7 @@ class Conditions:
     @property
     def trusted_rows(self) -> np.ndarray:
         """(rows, joints): all, or only those far from a standstill if the arm `sticks` there."""
-        return self.design.sliding | (not self.sticks)
+        return self.design.sliding if self.sticks else np.ones(self.design.measured.shape, bool)
 
     def with_gains(self, gains: np.ndarray) -> "Conditions":
         matrix = self.coupling.T * gains @ np.linalg.inv(self.coupling.T)

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from linkfit.ik import decisions, schedule, steps
+from linkfit.ik.drivers.descents import Descents
 from linkfit.ik.drivers.tables import Tables
 from linkfit.ik.engine import Engine
 from linkfit.ik.guard import Guard
 from linkfit.ik.problem import Task
-from linkfit.ik.results import ROUNDING, Answers, no_pairs
+from linkfit.ik.results import Answers, no_pairs
 from linkfit.ik.status import Status
 from linkfit.network import Network
 from linkfit.network.backends.simd import batches
@@ -26,18 +26,6 @@ _LONG_BATCH = 2048  # Enough answers to repay sorting them, so that like ones ar
 _CODE, _COUNT = np.dtype(np.uint8), np.dtype(np.int64)
 _NOT_FOUND, _NOT_AS_TURNED = Status.NOT_FOUND.code, Status.ORIENTATION_NOT_REACHED.code
 _NO_GUARD = np.zeros(2, np.int64)
-_AS_CLOSE = 1.0001  # Descents that stop at the same place differ by less than this factor.
-
-
-class _Descent(NamedTuple):
-    """It takes up to so many `steps`. If it `stays`, no joint takes another turn at a limit."""
-
-    steps: int
-    stays: bool
-
-
-_ANYWHERE = _Descent(schedule.DESCENT_STEPS, stays=False)
-_FROM_NEAR = _Descent(schedule.BRIEF_STEPS, stays=True), _ANYWHERE._replace(stays=True)
 
 
 def _parts(rows: np.ndarray) -> Iterator[np.ndarray]:
@@ -53,6 +41,7 @@ class BatchDriver:
     def __init__(self, engine: Engine, guard: Guard | None = None) -> None:
         self.engine, self.guard, self.arm = engine, guard, engine.problem.arm
         self._near_rule, self._any_rule = engine.rule(schedule.NEAR), engine.rule()
+        self.descents = Descents(engine, guard)
         self._no_near = np.empty((0, self.arm.joints))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -169,7 +158,8 @@ class BatchDriver:
         """Polish from `near`. Where that ends too far from it, take the nearest of all branches."""
         found = self._refine(targets, near, near, self._near_rule)
         if found.failures:
-            for rows in _parts(np.flatnonzero(found.codes == _NOT_FOUND)):
+            found.unpolished = np.flatnonzero(found.codes == _NOT_FOUND)
+            for rows in _parts(found.unpolished):
                 found.update(rows, self._nearest_branch(targets[rows], near[rows]))
         return found
 
@@ -190,7 +180,7 @@ class BatchDriver:
         q = sliders[:, :n].copy()
         far = np.flatnonzero(~(np.abs(q - near) <= schedule.NEAR * self.arm.units).all(axis=1))
         if len(far):
-            settled = self.settled_near(targets[far], near[far], schedule.NEAR)
+            settled = self.descents.settled_near(targets[far], near[far], schedule.NEAR)
             q[far] = np.where(np.isnan(settled), q[far], settled)
         return self.verified(q, targets, near)
 
@@ -231,48 +221,14 @@ class BatchDriver:
         engine = self.engine
         anchors = np.broadcast_to(self.arm.home if near is None else near, found.q.shape)
         for rows in _parts(np.flatnonzero(found.codes == _NOT_FOUND)):
-            best = self._settled(targets[rows], engine.retry_starts, anchors[rows], self._any_rule)
+            best = self.descents.settled(
+                targets[rows], engine.retry_starts, anchors[rows], self._any_rule
+            )
             found.update(rows, self.verified(best, targets[rows], anchors[rows]))
         spare_joints = self.arm.joints - engine.problem.rank
         if found.failures and self.guard and self.guard.scene and spare_joints > 1:
             rows = np.flatnonzero(found.codes == _NOT_FOUND)
             found.update(rows, self._one(self._tables.in_clutter, targets[rows], anchors[rows]))
-
-    def settled_near(self, targets: np.ndarray, near: np.ndarray, reach: float) -> np.ndarray:
-        """The answer within `reach` that a descent from each `near` finds, or NaN.
-
-        Rounding may put a target just past a limit or a stretched elbow. A polish then finds no
-        answer on this branch, though one is within the tolerances.
-        """
-        starts = near.clip(self.arm.chain.lower, self.arm.chain.upper)[:, None]
-        q, rule = np.full(near.shape, np.nan), self.engine.rule(reach)
-        for how in _FROM_NEAR:
-            if len(left := np.flatnonzero(np.isnan(q[:, 0]))):
-                q[left] = self._settled(targets[left], starts[left], near[left], rule, how)
-        return q
-
-    def _settled(
-        self,
-        targets: np.ndarray,
-        starts: np.ndarray,
-        near: np.ndarray,
-        rule: np.ndarray,
-        how: _Descent = _ANYWHERE,
-    ) -> np.ndarray:
-        """The nearest free answer that a descent from `starts` (..., starts, joints) finds."""
-        q = self._descend(targets, starts, self.engine.retry_weight, how)
-        checked = self._verify_each(q, targets, near[:, None], rule)
-        weights = self.engine.balance(errors=checked["errors"], rule=rule)["weight"]
-        if (close := weights > 0).any():
-            goals = targets[close.nonzero()[0]]
-            q[close] = self._descend(goals, q[close, None], weights[close, None], how)[:, 0]
-            checked = self._verify_each(q, targets, near[:, None], rule)
-        answers, distances = checked["answer"], checked["distance"]
-        if self.guard:
-            touching = distances < np.inf
-            touching[touching] = self.guard.collides(answers[touching])
-            answers[touching], distances[touching] = np.nan, np.inf
-        return answers[np.arange(len(q)), distances.argmin(axis=1)]
 
     def explained(self, targets: np.ndarray, codes: np.ndarray) -> Answers:
         """For targets with no answer: the closest configurations, their errors, and the causes."""
@@ -284,7 +240,7 @@ class BatchDriver:
         q, errors = (np.full((len(targets), size), np.nan) for size in (self.arm.joints, 2))
         (least, misses), codes = np.full((2, len(targets)), np.inf), codes.copy()
         for rows in _parts(np.flatnonzero(codes != Status.BAD_INPUT.code)):
-            q[rows], errors[rows], least[rows], misses[rows] = self._closest(targets[rows])
+            q[rows], errors[rows], least[rows], misses[rows] = self.descents.closest(targets[rows])
         rows = np.flatnonzero((codes == _NOT_FOUND) | (codes == _NOT_AS_TURNED))
         if len(rows):
             unlimited = codes[rows]
@@ -313,64 +269,6 @@ class BatchDriver:
         rest = np.flatnonzero(why.codes != Status.IN_COLLISION.code)
         why.update(rest, self._explained_by_geometry(targets[rest], codes[rest]))
         return why
-
-    def misses_near(self, targets: np.ndarray, near: np.ndarray, reach: float) -> np.ndarray:
-        """(rows,): by how many radians the branch of `near` misses, if it does within `reach`."""
-        starts = near.clip(self.arm.chain.lower, self.arm.chain.upper)[:, None]
-        found = np.full(len(near), np.inf)
-        for how in _FROM_NEAR:
-            q, misses = (x[:, 0] for x in self._approached(targets, starts, how))
-            within = (np.abs(q - near) <= reach * self.arm.units).all(axis=1)
-            found[within] = np.minimum(found, misses)[within]
-        metres, radians = self.engine.tolerance  # What is within these was not missed by rounding.
-        return np.where(found > min(metres / self.arm.length, radians), found, np.inf)
-
-    def _approached(self, targets: np.ndarray, q: np.ndarray, how: _Descent = _ANYWHERE) -> _Arrays:
-        """Where `q` (..., starts, joints) comes to rest, and both errors as one, in radians.
-
-        A near miss that touches something is infinitely far, since no tolerance would help.
-        """
-        q = self._descend(targets, q, schedule.CLOSEST_WEIGHTS[0], how)
-        errors = self._verify_each(q, targets, q, self._any_rule)["errors"]
-        misses = np.hypot(errors[..., 0] / self.arm.length, errors[..., 1])
-        if self.guard and (close := misses < ROUNDING).any():
-            misses[close] = np.where(self.guard.collides(q[close]), np.inf, misses[close])
-        return q, misses
-
-    def _closest(self, targets: np.ndarray) -> _Arrays:
-        """What is nearest in position and then orientation, its errors, the least distance, and
-        the least miss of both together.
-        """
-        q, misses = self._approached(targets, self.engine.starts[: schedule.CLOSEST_STARTS])
-        for weight in schedule.CLOSEST_WEIGHTS[1:]:
-            q = self._descend(targets, q, weight)
-        errors = self._verify_each(q, targets, q, self._any_rule)["errors"]
-        distance, angle = errors[..., 0], errors[..., 1]
-        least = distance.min(axis=1)
-        as_close = distance <= np.maximum(_AS_CLOSE * least, self.engine.tolerance[0])[:, None]
-        best = np.arange(len(q)), np.where(as_close, angle, np.inf).argmin(axis=1)
-        return q[best], errors[best], least, misses.min(axis=1)
-
-    def _descend(
-        self, targets: np.ndarray, q: np.ndarray, weight: ArrayLike, how: _Descent = _ANYWHERE
-    ) -> np.ndarray:
-        """Where `q` (..., starts, joints) comes to rest for each target."""
-        return self.engine.descent.iterate(
-            q=q,
-            damping=schedule.DESCENT_DAMPING,
-            target=targets[:, None],
-            weight=weight,
-            stays=float(how.stays),
-            max_steps=how.steps,
-            threads=self.engine.threads,
-        )["next_q"]
-
-    def _verify_each(
-        self, q: np.ndarray, targets: np.ndarray, near: np.ndarray, rule: np.ndarray
-    ) -> dict[str, Any]:
-        """`q` is (rows, starts, joints)."""
-        verify, threads = self.engine.verify, self.engine.threads
-        return verify(q=q, target=targets[:, None], near=near, rule=rule, threads=threads)
 
     def _run(self, network: Network, *inputs: np.ndarray) -> list[np.ndarray]:
         """A network's outputs as rows. It skips the checks of a call, which one pose would feel."""
