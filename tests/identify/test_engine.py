@@ -47,3 +47,9 @@ def test_what_the_data_cannot_separate_is_not_determined():
     assert known == [False, False, True, False]
     assert doubt.parameter("sum", 3.0, "", [1, 2, 0, 0]).determined
     assert doubt.parameter("p", 1.0, "", 0).text == "not determined"
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_slopes_that_overflow_determine_nothing():
+    spread = engine.uncertainty([(np.ones(9), np.full((9, 2), 1e200))], correlated=False)
+    assert spread.error(np.array([1.0, 0.0])) == np.inf

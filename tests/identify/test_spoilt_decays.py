@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from fixtures.planted import DECAYS, decay
 from fixtures.spoilt_decays import FLAWS, is_right, spoilt
+from hypothesis import given, strategies as st
 
 import linkfit
 from linkfit.identify.onset import free_stretches
@@ -109,3 +110,15 @@ def test_a_burst_beside_the_resonance_is_no_mode(hertz):
 def test_a_swing_that_hardly_fades_is_still_a_decay():
     fit = linkfit.fit_modes(noisy(ring(10, 0.0004)))
     assert fit.excitation == "decay" and [*fit.model.damping] == [pytest.approx(4e-4, rel=0.02)]
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_any_record_has_stretches_within_it(seed):
+    rng = np.random.default_rng(seed)
+    values = spoilt(rng.choice(FLAWS), rng).record.output[: rng.integers(1, 1500)].copy()
+    if rng.random() < 0.3:
+        values[rng.integers(len(values)) :] = 0
+    if rng.random() < 0.3:
+        values[np.abs(values) > rng.uniform(0.2, 1)] = np.nan
+    for stretch in free_stretches(values.round(rng.integers(1, 5))):
+        assert 0 <= stretch.rows.start < stretch.rows.stop <= len(values)

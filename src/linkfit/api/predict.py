@@ -263,6 +263,9 @@ def _release(record: Signals) -> int:
     first, *later = free_stretches(record.output)
     if later:
         warn(f"{record.name} has {len(later)} further blows, which a free run knows nothing of.")
+    elif first.is_cut:
+        when = record.time[first.rows.stop - 1]
+        warn(f"{record.name}: from {when:.6g} s something acts on it, which a free run lacks.")
     if not first.is_sure:
         return 0
     if first.cause:

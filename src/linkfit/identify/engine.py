@@ -198,6 +198,8 @@ def uncertainty(blocks: Iterable[Block], correlated: bool = True) -> Uncertainty
             noise = noise + np.mean(residuals**2) * own
         normal = normal + own
         rows += len(residuals)
+    if not np.isfinite(normal).all():  # A run that is all but unstable has no slopes to go by.
+        return Uncertainty(np.zeros_like(normal), np.eye(len(normal)), np.ones(len(normal)))
     sizes = column_sizes(normal)
     values, vectors = np.linalg.eigh(normal / np.outer(sizes, sizes))
     seen = values > _UNSEEN * max(values.max(initial=0.0), 1.0)

@@ -206,6 +206,8 @@ def _fades(values: np.ndarray) -> bool:
 
 def _is_one_fading_line(values: np.ndarray) -> bool:
     """A light swing may lose little in a record. No random force keeps one so sharp and steady."""
+    if len(values) < 2 * _BLOCKS:
+        return False
     power = np.abs(np.fft.rfft(values - values.mean())) ** 2
     line = int(power.argmax())
     if line < _FEWEST_FREE or power[line - 2 : line + 3].sum() < 0.6 * power.sum():

@@ -70,7 +70,8 @@ def unbent(decay: Signals, poles: np.ndarray) -> Signals | None:
         return None
     warn(
         f"{decay.name}: the sensor seems overloaded, since it reads the largest swing {share:.0%} "
-        "too small. That is made good. A wider range would be surer."
+        "too small. That is made good, but the error bars do not allow for it. A wider range is "
+        "surer."
     )
     return replace(decay, output=decay.output + lost)
 

@@ -16,6 +16,7 @@ _STANDING = 1e-9  # A step below the answers' own precision is a pause, and not 
 #: A leap is a step over this many times the usual one, unless it is small enough to be harmless.
 _LEAP_FACTOR, _HARMLESS_STEP = 10, 0.1
 _ROUNDED_PAST = 0.01  # The most that a target's rounding moves a joint.
+_EXACT = 1e-9  # Metres and radians.
 _AT_NEAR = 1e-2  # A path that starts this close to `near` cannot be bettered by another branch.
 
 
@@ -115,7 +116,8 @@ def _followed(
         if done == len(targets):
             break
         settled = driver.descents.settled_near(targets[done : done + 1], parts[-1][-1:], step)
-        if np.isnan(settled).any():
+        # An exact answer that the polish missed lies across a singularity.
+        if not driver.engine.errors(settled, targets[done]).sum() > _EXACT:
             break
         parts.append(settled)
         done += 1

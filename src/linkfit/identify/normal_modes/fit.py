@@ -19,7 +19,7 @@ from linkfit.identify.modes.search import overlaps
 from linkfit.identify.modes.spectra import drift_degree, spectra_of
 from linkfit.identify.modes.steering import Steering
 from linkfit.identify.normal_modes import exact, model, starts, verdict
-from linkfit.identify.normal_modes.harmonics import harmonics_among, sizes_of
+from linkfit.identify.normal_modes.harmonics import harmonics_among, is_named, sizes_of
 from linkfit.identify.normal_modes.model import Trained
 from linkfit.identify.normal_modes.network import Mode, NormalModes, Record
 from linkfit.identify.normal_modes.terms import with_terms
@@ -39,6 +39,7 @@ _MATTERS, _MOST_HIDDEN = 0.02, 2  # A held-out error, and modes.
 _BENT = 0.03  # Of a peak: what one linear mode misses.
 #: Modes times rows. Beyond, a forced test tries oscillators only if linear modes miss this much.
 _QUICK, _POOR = 200_000, 0.15
+_HARMONIC_SIZE = 0.2  # Of the strongest mode.
 _SIDEBAND, _SIDEBAND_SIZE = 0.12, 0.08  # Of the frequency and size of a mode that is not linear.
 
 
@@ -213,8 +214,15 @@ def _with_terms(
         least = network.energy(mode) / _SIDEBAND_SIZE**2
         return any(mode.is_beside(one, _SIDEBAND) and network.energy(one) > least for one in bent)
 
+    def is_harmonic(mode: Mode) -> bool:
+        least = network.energy(mode) / _HARMONIC_SIZE**2
+        is_weak = any(network.energy(one) > least for one in network.modes)
+        return is_weak and is_named(mode.hertz, not_modes.harmonics)
+
     dropped += [mode.hertz for mode in network.modes if is_sideband(mode)]
-    network = network.with_modes([mode for mode in network.modes if not is_sideband(mode)])
+    network = network.with_modes(
+        [mode for mode in network.modes if not (is_sideband(mode) or is_harmonic(mode))]
+    )
     hertz = np.array([mode.hertz for mode in network.modes])
     beside = [one for one in dropped if np.abs(one / hertz - 1).min() < 0.4]
     others = [*not_modes.harmonics, *(one for one in dropped if one not in beside)]

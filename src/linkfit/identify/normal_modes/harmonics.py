@@ -1,5 +1,6 @@
 """The peaks of a decay that are only multiples, sums or differences of its strongest modes."""
 
+from collections.abc import Sequence
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -41,6 +42,11 @@ def harmonics_among(network: NormalModes, poles: np.ndarray, bent: bool) -> np.n
     sizes = sizes_of(network, poles)
     found = _mixes(poles, sizes, _DRIFTING if bent else _STEADY)
     return found | _mixes(poles, sizes, _STRONG) if found.sum() > DISTORTED else found
+
+
+def is_named(hertz: float, harmonics: Sequence[float]) -> bool:
+    """Whether a peak lies at one of these `harmonics`. One that drifts may have made two poles."""
+    return any(abs(hertz / other - 1) < _IN_TUNE for other in harmonics)
 
 
 def _mixes(poles: np.ndarray, sizes: np.ndarray, test: _Test) -> np.ndarray:

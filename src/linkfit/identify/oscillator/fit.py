@@ -143,9 +143,10 @@ def _without_overload(rig: Rig, candidate: Candidate) -> list[Signals] | None:
         return None
     records = []
     for record, rows in zip(rig.records, rig.usable, strict=True):
-        if not (period := lasting_period(record.output[rows]) * record.interval):
-            return None
+        period = lasting_period(record.output[rows]) * record.interval
         first, second, _ = map(np.std, np.array_split(record.output[rows], 3))
+        if not (period and first and second):
+            return None
         pole = 3 * np.log(second / first) / np.ptp(record.time) + 2j * np.pi / period
         records.append(unbent(record, np.array([pole])) or record)
     return None if records == list(rig.records) else records
