@@ -91,3 +91,13 @@ def test_a_reflector_a_few_millimetres_off_leaves_the_flange_where_it_is():
     fit = near.calibrate()
     assert fit.model.setup.T_tip_tool[:3, 3] == pytest.approx([0.008, 0, 0], abs=2e-3)
     assert any("is now the model's tool" in note for note in fit.notes)
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
+@pytest.mark.parametrize("aside", [0.0, 0.005])
+def test_a_point_on_the_last_axis_is_said_not_to_check_its_direction(aside):
+    true = linkfit.load("ur5e", tool=[aside, 0, 0.1])
+    q = true.random_configurations(40)
+    seen = true.forward_kinematics(q)[:, :3, 3] + np.random.default_rng(0).normal(0, 3e-5, (40, 3))
+    verdict = linkfit.calibrate(linkfit.load("ur5e"), (q, seen)).verdict
+    assert ("direction of wrist_3_joint is not checked" in verdict) == (aside == 0)

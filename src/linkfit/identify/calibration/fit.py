@@ -205,7 +205,12 @@ def _check_close_wirings(
             f"It seems that {wiring.cause(robot.joint_names)}: the measurements then scatter by "
             f"{min(noises) * 1e3:.2g} mm, and otherwise by {own * 1e3:.2g} mm. {wiring.remedy}"
         )
-    return start.tie.sentence if start.tie and noises[0] < _LESS_NOISE * own else ""
+    tied = [noise < _LESS_NOISE * own for noise in noises]
+    if start.tie and tied[0]:
+        return start.tie.sentence
+    if others[-1][1] is start and tied[-1]:
+        return f"The direction of {last.joint} is not checked: the point lies on its axis."
+    return ""
 
 
 def _without_lone_touches(data: Measurements, notes: list[str]) -> Measurements:
