@@ -122,3 +122,10 @@ def test_any_record_has_stretches_within_it(seed):
         values[np.abs(values) > rng.uniform(0.2, 1)] = np.nan
     for stretch in free_stretches(values.round(rng.integers(1, 5))):
         assert 0 <= stretch.rows.start < stretch.rows.stop <= len(values)
+
+
+def test_an_overload_is_made_good_beside_a_mode_above_the_band():
+    values = ring(166, 0.0008) + 0.06 * ring(27, 0.0003) + 0.15 * ring(452, 0.001)
+    model = linkfit.fit_modes(noisy(0.8 * np.tanh(values / 0.8)), "accelerance").model
+    np.testing.assert_allclose(model.frequencies, [27, 166], rtol=1e-3)
+    assert model.damping[1] == pytest.approx(0.0008, rel=0.02)

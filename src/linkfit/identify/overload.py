@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.polynomial import Chebyshev
-from scipy import optimize
+from scipy import fft, optimize, signal
 
 from linkfit.errors import warn
 from linkfit.identify.onset import noise_of
@@ -21,6 +21,7 @@ _MOST_ROWS, _MOST_POLES, _STEPS = 3000, 8, 25
 #: may leave above the noise.
 _PROMISING, _EXPLAINED = 0.8, 0.1
 _HINT = 0.05  # Of that mean square: what the swing's cube explains at first sight.
+_PEAKS, _APART, _PADDING = 5, 10, 8  # Peaks, the least lines between them, and points to a line.
 _LEAST_LOSS = 0.02  # Of the largest swing.
 
 
@@ -74,6 +75,14 @@ def unbent(decay: Signals, poles: np.ndarray) -> Signals | None:
         "surer."
     )
     return replace(decay, output=decay.output + lost)
+
+
+def highest_peaks(decay: Signals, rate: float) -> np.ndarray:
+    """Poles with this decay `rate` (1/s) at the spectrum's highest peaks, even above the band."""
+    sizes = np.abs(fft.rfft(decay.output - decay.output.mean(), _PADDING * len(decay.time)))
+    peaks = signal.find_peaks(sizes, distance=_APART * _PADDING)[0]
+    peaks = peaks[np.argsort(-sizes[peaks])[:_PEAKS]]
+    return -rate + 2j * np.pi * peaks / (_PADDING * len(decay.time) * decay.interval)
 
 
 def _shows_a_cube(read: np.ndarray, sines: np.ndarray, swing: np.ndarray, time: np.ndarray) -> bool:

@@ -24,7 +24,7 @@ from linkfit.identify.normal_modes.model import Trained
 from linkfit.identify.normal_modes.network import Mode, NormalModes, Record
 from linkfit.identify.normal_modes.terms import with_terms
 from linkfit.identify.onset import liveliness
-from linkfit.identify.overload import unbent
+from linkfit.identify.overload import highest_peaks, unbent
 from linkfit.identify.signals import Signals
 from linkfit.vibration.modes import KINDS, Modes
 from linkfit.vibration.oscillator import MEASURED
@@ -48,7 +48,7 @@ def fit_decays(
 ) -> ModesFit:
     """A model `like` this one, which has the names and units and no modes."""
     network, poles, like, not_modes = _found(tests, like, steering, advance)
-    if len(poles) and (mended := _with_linear_sensors(tests, network, poles)):
+    if len(poles) and (mended := _with_linear_sensors(tests, network, poles, not_modes)):
         tests = mended
         network, poles, like, not_modes = _found(tests, like, steering, lambda share: None)
     if not len(poles):
@@ -104,10 +104,19 @@ def _found(
     return network, poles, like, not_modes
 
 
-def _with_linear_sensors(tests: Tests, network: NormalModes, poles: np.ndarray) -> Tests | None:
+def _with_linear_sensors(
+    tests: Tests, network: NormalModes, poles: np.ndarray, not_modes: NotModes
+) -> Tests | None:
     """The `tests` with what any overloaded sensor lost, or None if none was."""
     poles = poles[np.argsort(-sizes_of(network, poles))]
-    mended = [[unbent(one, poles) or one for one in test] for test in tests]
+
+    def linear(one: Signals) -> Signals:
+        found = unbent(one, poles)
+        if not found and not_modes.harmonics:  # The overload may have misled the search for poles.
+            found = unbent(one, highest_peaks(one, -poles[0].real))
+        return found or one
+
+    mended = [[*map(linear, test)] for test in tests]
     return None if mended == [*map(list, tests)] else mended
 
 
