@@ -3,18 +3,13 @@
 import numpy as np
 import pytest
 from fixtures.planted import DECAYS, decay
+from fixtures.spoilt_decays import TIME, ring
 
 import linkfit
 from linkfit.identify.envelope import braked_from, released_at
 from linkfit.identify.onset import noise_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
-TIME = np.arange(6000) / 1000
-
-
-def ring(hertz, damping, begins=0.0):
-    since = np.maximum(TIME - begins, 0)
-    return np.exp(-2 * np.pi * hertz * damping * since) * np.sin(2 * np.pi * hertz * since)
 
 
 def noise(rng, size=0.003):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from fixtures.planted import DECAYS, decay
-from fixtures.spoilt_decays import FLAWS, is_right, spoilt
+from fixtures.spoilt_decays import FLAWS, TIME, is_right, ring, spoilt
 from hypothesis import given, strategies as st
 
 import linkfit
@@ -11,11 +11,6 @@ from linkfit.identify.onset import free_stretches
 from linkfit.identify.overload import unbent
 
 pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
-TIME = np.arange(6000) / 1000
-
-
-def ring(hertz, damping):
-    return np.exp(-2 * np.pi * hertz * damping * TIME) * np.sin(2 * np.pi * hertz * TIME)
 
 
 def noisy(values):
@@ -129,3 +124,12 @@ def test_an_overload_is_made_good_beside_a_mode_above_the_band():
     model = linkfit.fit_modes(noisy(0.8 * np.tanh(values / 0.8)), "accelerance").model
     np.testing.assert_allclose(model.frequencies, [27, 166], rtol=1e-3)
     assert model.damping[1] == pytest.approx(0.0008, rel=0.02)
+
+
+def test_an_overload_that_is_not_made_good_has_its_mixed_tones_named(monkeypatch):
+    monkeypatch.setattr("linkfit.identify.normal_modes.fit.unbent", lambda decay, poles: None)
+    values = ring(12.3, 0.008) + 0.5 * ring(47, 0.005) + 0.4 * ring(131, 0.004)
+    fit = linkfit.fit_modes(noisy(0.9 * np.tanh(values / 0.9)), "accelerance")
+    np.testing.assert_allclose(fit.model.frequencies[:3], [12.3, 47, 131], rtol=0.002)
+    assert len(fit.not_modes.harmonics) > 15 and fit.model.count <= 4
+    assert "overloaded sensor" in fit.verdict

@@ -4,6 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
+from linkfit.runs import block_means
+
 _ORDER, _MOST_FITTED = 24, 20_000
 _ROWS_A_CYCLE = 16  # Finer rows would predict each other whatever the force.
 #: A force raises the errors to so many times their least before, and to this share of the swing.
@@ -71,7 +73,7 @@ def after_first_blows(swing: np.ndarray) -> int:
 def undisturbed(swing: np.ndarray, period: float) -> list[slice]:
     """The parts of a decay between any further forces: a hammer's bounce, or a hand."""
     step = max(int(period / _ROWS_A_CYCLE), 1)
-    values = swing[: len(swing) // step * step].reshape(-1, step).mean(axis=1)
+    values = block_means(swing, step)
     cycle = max(int(period / step), _ROWS_A_CYCLE // 2)
     if len(values) < 6 * _ORDER:
         return [slice(0, len(swing))]

@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
+from linkfit.runs import block_means
+
 _WINDOW = 2  # Cycles over which a size is taken.
 _ROWS_A_CYCLE = 12
 #: Cycles. A turn is sought up to the latest after the swing was last at the top of its size.
@@ -86,7 +88,7 @@ def early_turn(swing: np.ndarray, period: float, noise: float) -> Turn | None:
     swing = swing[first : top + int((_LATEST + _AFTER) * period)]
     if len(swing) < 3 * _WINDOW * period:
         return None
-    line = _Blurred.of(swing[: len(swing) // step * step].reshape(-1, step).mean(1), period / step)
+    line = _Blurred.of(block_means(swing, step), period / step)
     noise *= 2 * np.linalg.norm(line.window) / np.sqrt(step)
     if line.bulge() <= max(_SURE * noise, _LEAST_BULGE * np.abs(line.phasors).max()):
         return None

@@ -111,7 +111,7 @@ def _followed(
     while True:
         q = driver.follow(targets[done:], parts[-1][-1], step, rest)
         if len(q):
-            parts.append(q)
+            parts.append(q.copy())  # A view would keep room for all the rows that were left.
         done += len(q)
         if done == len(targets):
             break

@@ -182,8 +182,8 @@ class Geometry:
         x = x[: len(self.changes)]
         if len(q) > _WORTH_COMPILING:
             result = self.network(q=q, x=x, extra=extra, threads=1)
-            return result["pose"], result["twist"]
-        result = self.network.interpreted(q=q, x=x, extra=extra)
+        else:
+            result = self.network.interpreted(q=q, x=x, extra=extra)
         return result["pose"], result["twist"]
 
     def outward(self, poses: np.ndarray) -> np.ndarray:
