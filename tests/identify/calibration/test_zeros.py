@@ -121,6 +121,13 @@ def test_a_reflector_a_millimetre_off_the_last_axis_shows_its_sign(ur):
         replace(measured, angles=measured.angles * (1 - 2 * ONE[5])).calibrate()
 
 
+def test_a_zero_that_is_out_either_way_is_no_part_of_the_rival_to_a_reversal(ur):
+    measured = survey(ur, "positions, unknown frame", seed=2, rows=30)
+    wrong = replace(measured, angles=measured.angles * (1 - 2 * ONE[0]) + np.radians(25) * ONE[2])
+    with pytest.raises(linkfit.LinkfitError, match="out, shoulder_lift_joint by -?180°, which"):
+        wrong.calibrate()
+
+
 def test_the_way_that_an_arm_sags_tells_a_reversal_from_a_half_turn(ur):
     soft = replace(ur, deflection=Deflection(ur.chain, ur.base, 6e-5 * (ONE[1] + ONE[2])))
     q = np.random.default_rng(0).uniform(-2, 2, (40, 6))

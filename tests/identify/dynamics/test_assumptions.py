@@ -221,9 +221,19 @@ def sticking(true, seconds):
     return misread.Run(wanted.time, q, v, a, effort)
 
 
-@pytest.mark.parametrize("lag", [0.0, 0.04])
-def test_joints_that_stick_are_no_lead_of_the_efforts(lag):
+def test_a_lag_that_only_the_test_log_has_is_named_and_undone():
+    true = arm()
+    other = true.run(9)
+    prompt = fit_dynamics(THREE, LOG, test=true.log(other))
+    with pytest.warns(LinkfitWarning, match=r"test data has its efforts (39|40)[.\d]* ms after"):
+        late = fit_dynamics(THREE, LOG, test=true.log(other, lag=0.04))
+    assert late.lag is None and late.held_out_error < 1.3 * prompt.held_out_error
+
+
+@pytest.mark.parametrize(("friction", "lag"), [(1, 0.0), (4, 0.0), (1, 0.012), (1, 0.04)])
+def test_joints_that_stick_are_no_lead_of_the_efforts_and_hide_no_lag(friction, lag):
     true = arm(seed=4)
+    true.coulomb = friction * true.coulomb
     fit = fit_dynamics(THREE, true.log(sticking(true, 25), lag=lag))
     assert (fit.lag.value if fit.lag else 0.0) == pytest.approx(lag, abs=4e-3)
 

@@ -176,10 +176,11 @@ def _check_wiring(problem: RoughProblem, own: Alignment) -> Tie | None:
             f"the joints' zeros. {wiring.remedy}"
         )
     extra = round(wiring.faults + faults(problem, other) - faults(problem, own))
-    if extra > 0 or not wild.any():
+    at_stake = wild & (np.cos(own.zeros - other.zeros) < np.cos(_ROUND))
+    if extra > 0 or not at_stake.any():
         return None
     zeros = " and ".join(
-        f"{names[k]} by {np.degrees(own.zeros[k]):.0f}°" for k in np.flatnonzero(wild)
+        f"{names[k]} by {np.degrees(own.zeros[k]):.0f}°" for k in np.flatnonzero(at_stake)
     )
     quarter_turns = np.abs(np.sin(2 * own.zeros[wild])) < np.sin(2 * _ROUND)
     if extra < 0 or not quarter_turns.all():

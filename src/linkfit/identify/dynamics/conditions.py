@@ -17,7 +17,8 @@ from linkfit.identify.dynamics.regression import TERMS, Choice, DynamicsEstimate
 from linkfit.parameter import Parameter
 
 #: A lag is kept if it is so many standard errors, and explains this share of the squares left.
-_SIGNIFICANT, _WORTH_A_LAG = 4.0, 0.1
+_SIGNIFICANT, _LEAST_SHARE = 4.0, 0.1
+WORTH_A_LAG = 0.9  # The typical error of the joints with it, over that of a fit without.
 _DISAGREES = 3.0  # Standard errors.
 _DAMPING = 0.1  # On the inertias' coordinates: it only holds what the logs do not show.
 _LOAD_SIZE = 0.3  # m. A load's centre and extent are taken to be within a few times this.
@@ -78,11 +79,12 @@ class Conditions:
         design, found = self.design, self
         change, errors, share = solved(self.trusted_rows[rows])
         if self.free_lag:
-            if not self.sticks and _is_lag(design.lag, change, errors, share):
-                # While a joint sticks, its effort reverses first, which would pass for a lead.
+            if not self.sticks:
+                # While a joint sticks, its effort reverses first: like a lead, or hiding a lag.
                 other = solved(design.sliding[rows])
                 apart = abs(other[0]["lag"][0] - change["lag"][0])
-                if apart > _DISAGREES * np.sqrt(other[1]["lag"][0, 0]):
+                matters = _is_lag(design.lag, change, errors, share) or _is_lag(design.lag, *other)
+                if matters and apart > _DISAGREES * np.sqrt(other[1]["lag"][0, 0]):
                     found, (change, errors, share) = replace(self, sticks=True), other
             lag, error = design.lag + change["lag"][0], np.sqrt(errors["lag"][0, 0])
             if not _is_lag(design.lag, change, errors, share):
@@ -220,7 +222,7 @@ def _is_lag(
     old: float, change: dict[str, np.ndarray], errors: dict[str, np.ndarray], share: float
 ) -> bool:
     lag, variance = old + change["lag"][0], errors["lag"][0, 0]
-    return bool(lag**2 > _SIGNIFICANT**2 * variance and share * lag**2 > _WORTH_A_LAG)
+    return bool(lag**2 > _SIGNIFICANT**2 * variance and share * lag**2 > _LEAST_SHARE)
 
 
 def degrees_between(a: np.ndarray, b: np.ndarray) -> float:

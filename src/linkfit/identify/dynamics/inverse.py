@@ -1,6 +1,6 @@
 """Training an arm on the error of its efforts: the method for logs that give accelerations."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +12,7 @@ from linkfit.identify import engine, regions
 from linkfit.identify.dynamics import training
 from linkfit.identify.dynamics.assumptions import Assumptions
 from linkfit.identify.dynamics.bandwidth import usable_cutoff
-from linkfit.identify.dynamics.conditions import Conditions
+from linkfit.identify.dynamics.conditions import WORTH_A_LAG, Conditions
 from linkfit.identify.dynamics.design import ROWS_PER_CYCLE, Design
 from linkfit.identify.dynamics.evidence import BaseParameters, DriveWeight, Evidence, joint_rms
 from linkfit.identify.dynamics.motion import Stretch, low_pass, motion_cutoff, smoothed
@@ -22,8 +22,8 @@ from linkfit.identify.dynamics.predict import HEADROOM, Predictor, delayed
 from linkfit.identify.dynamics.regression import TERMS, DynamicsEstimate
 from linkfit.identify.dynamics.result import DynamicsFit, Trace, judged, refused
 from linkfit.identify.dynamics.task import DynamicsTask, log_error
+from linkfit.identify.dynamics.traces import traces_of, traces_of_tests
 from linkfit.identify.log import Log
-from linkfit.robot.drive import SPRING
 from linkfit.robot.dynamics import bodies_network, regressor_network
 from linkfit.robot.robot import Robot
 
@@ -31,7 +31,6 @@ _FEWEST_ROWS = 60  # After thinning: a dozen for each fold.
 _FEWEST_CYCLES = 3  # Of the cutoff in a stretch, of which the filter's edges take two.
 _LEAST_TESTED = 0.33  # Of the widest cutoff. Below it, the test of rivals would miss harmonics.
 _WORTH_A_LOAD = 0.9  # Of the joints' typical error. Choices of friction differ by less.
-_WORTH_A_LAG = 0.9  # The same, of the joints that have it.
 _WORTH_SINGLING_OUT = 0.98  # The same, of all joints.
 _NO_GAIN = (
     "The fit failed: the load shows no joint's gain. Check that only the `loaded=` logs have it, "
@@ -114,11 +113,11 @@ def _fit(
         plan = _with_simplest_lag(planner, plan, seen)
     fitted, estimate = training.realise(robot, plan, seen, task.seed)
     design = plan.conditions.design
-    traces = [*_traces(robot, fitted, design, ~np.isin(fold, seen))]
+    traces = [*traces_of(robot, fitted, design, ~np.isin(fold, seen))]
     leftover = _leftover(fitted, design, parts, traces)
     if task.tests:
         unseen = _filled(design, task.stretches(task.tests, with_effort=True), task.tests[0])
-        traces += _test_traces(robot, fitted, unseen)
+        traces += traces_of_tests(robot, fitted, unseen)
     else:  # Now that it has been judged, the model may learn from all rows, its shapes too.
         plan = planner(replace(plan.conditions, free_lag=bool(design.lag)), every)
         fitted, estimate = training.realise(robot, plan, every, task.seed)
@@ -197,7 +196,7 @@ def _with_simplest_lag(
     if not design.lag:
         return plan
     prompt = under(0.0, free=False)
-    return plan if _error_ratio(plan, prompt, seen, design.is_late) < _WORTH_A_LAG else prompt
+    return plan if _error_ratio(plan, prompt, seen, design.is_late) < WORTH_A_LAG else prompt
 
 
 def _error_ratio(
@@ -254,39 +253,6 @@ def _leftover(
         variance += joint_rms(predictor(few, rest, rest + push) - predictor(few, rest, rest)) ** 2
     residuals = np.concatenate([trace.after - trace.measured for trace in traces])
     return Leftover.of(fitted.joint_names, np.sqrt(variance), residuals, q=q, v=design.picked("v"))
-
-
-def _test_traces(old: Robot, new: Robot, design: Design) -> list[Trace]:
-    """Test logs need not have the lag of those that were fitted."""
-    held_out = np.ones(len(design.measured), bool)
-    trials = [[*_traces(old, new, design.under(lag=lag), held_out)] for lag in {design.lag, 0.0}]
-    return min(trials, key=lambda traces: sum(np.sum((t.after - t.measured) ** 2) for t in traces))
-
-
-def _traces(old: Robot, new: Robot, design: Design, held_out: np.ndarray) -> Iterator[Trace]:
-    rigid = design.bodies_of(new.chain)
-    rigid += design.load_columns @ design.load
-    if drive := new.drive:
-        rotors = drive.gearing.T @ np.diag(drive.weights["rotor"]) @ drive.gearing
-        rigid = rigid + design.filtered(lambda motion: motion.a @ rotors)
-        if drive.weights["spring"].any():
-            terms = design.drive_terms(drive, [0 * motion.q for motion in design.motions])
-            springs = sum(terms[..., TERMS.index(name)] * drive.weights[name] for name in SPRING)
-            rigid += springs @ drive.gearing
-    before, after = (training.modelled(robot, design) for robot in (old, new))
-    ends = np.cumsum([len(picks) for picks in design.picks])
-    for motion, picks, end in zip(design.motions, design.picks, ends, strict=True):
-        rows = slice(end - len(picks), end)
-        if len(picks):
-            yield Trace(
-                time=motion.time[picks],
-                measured=design.measured[rows],
-                before=before[rows],
-                after=after[rows],
-                held_out=held_out[rows],
-                velocity=motion.v[picks],
-                friction=design.measured[rows] - rigid[rows],
-            )
 
 
 def _evidence(design: Design, plan: training.TrainingPlan, estimate: DynamicsEstimate) -> Evidence:

@@ -32,6 +32,7 @@ _FINER = [ratio ** np.arange(-2, 3) for ratio in (1.3, 1.06)] + [np.ones(1)]
 _GAIN_STEPS = 3  # Each changes a gain by up to four times.
 #: A load's centre may be so many of its usual radii from the tool, and a log is worth so many rows.
 _LOAD_REACH, _LOAD_ROWS = 5.0, 60
+_UNSEEN = 1e-6  # Of the largest singular value.
 _RIGID_SHARE = 0.7  # Of the efforts, as a guess for an arm with no inertias. The rest is friction.
 
 
@@ -53,12 +54,17 @@ class TrainingPlan:
     def errors(self, folds: Sequence[int], counted: np.ndarray | None = None) -> np.ndarray:
         """(joints,): the RMS that it leaves of the `folds` that it is trained on.
 
-        What is not `counted` (rows, joints) is taken as zero.
+        What is not `counted` (rows, joints) is taken as zero, and has no say in the weights.
         """
         regression = self.regression
         estimate, rows = regression.estimate(self.choice, folds), np.isin(regression.fold, folds)
-        left = np.column_stack([r for r, _ in regression.blocks(self.choice, estimate, rows)])
-        return joint_rms(left if counted is None else left * counted[rows])
+        blocks = list(regression.blocks(self.choice, estimate, rows))
+        if counted is None or counted.all():
+            return joint_rms(np.column_stack([r for r, _ in blocks]))
+        weighted = zip(blocks, (regression.weights * counted[rows]).T, strict=True)
+        r, J = engine.condensed(engine.gram((w * r, w[:, None] * J) for (r, J), w in weighted))
+        step = np.linalg.lstsq(J, r, rcond=_UNSEEN)[0]
+        return joint_rms(np.column_stack([r - J @ step for r, J in blocks]) * counted[rows])
 
     def refined(self, folds: Sequence[int]) -> "TrainingPlan":
         """With the conditions one step nearer to those that `folds` show."""
