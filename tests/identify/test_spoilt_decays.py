@@ -5,8 +5,10 @@ import pytest
 from fixtures.planted import DECAYS, decay
 from fixtures.spoilt_decays import FLAWS, TIME, is_right, ring, spoilt
 from hypothesis import given, strategies as st
+from scipy.integrate import solve_ivp
 
 import linkfit
+from linkfit.identify.misfit import quiet_misfit
 from linkfit.identify.onset import free_stretches
 from linkfit.identify.overload import unbent
 
@@ -42,6 +44,26 @@ def test_a_decay_ends_before_an_early_hand(cycle):
     assert [*model.damping] == [pytest.approx(0.004, rel=0.02)]
 
 
+@pytest.mark.parametrize(
+    ("held", "note"),
+    [
+        (0.8 * (TIME - 2).clip(0), "end at [12]"),
+        (4 * TIME.clip(max=0.6), r"start at 0\.[67].*hand"),
+    ],
+)
+def test_a_light_hand_or_one_that_lets_go_is_no_friction(held, note):
+    with pytest.warns(linkfit.LinkfitWarning, match=note):
+        model = linkfit.fit_modes(noisy(ring(10, 0.005) * np.exp(-0.1 * np.pi * held))).model
+    assert [*model.damping] == [pytest.approx(0.005, rel=0.005)]
+
+
+def test_damping_that_the_small_swings_contradict_is_in_doubt():
+    run = ring(10, 0.005)
+    assert quiet_misfit(TIME, run, noisy(run).output - run) == 0
+    faster = run * np.exp(-0.03 * (TIME - 4.5))
+    assert quiet_misfit(TIME, run, faster - run) == pytest.approx(0.03, rel=0.1)
+
+
 def test_a_hand_that_leaves_too_little_is_named():
     with pytest.raises(linkfit.LinkfitError, match=r"freely only from 0 to 0\.2.*a hand"):
         linkfit.fit_modes(caught(3))
@@ -59,7 +81,8 @@ def test_friction_and_beats_make_no_turn():
         first, second = (ring(hertz + more, rng.uniform(0.02, 0.16) / hertz) for more in (0, apart))
         rubbing = decay(rng, DECAYS[trial % len(DECAYS)], "displacement")[1]
         for record in (noisy(first + rng.uniform(-1, 1) * second), rubbing):
-            alarms += free_stretches(record.output)[0].adjoins_a_force
+            first = free_stretches(record.output)[0]
+            alarms += first.adjoins_a_force or "hand" in first.cause
     assert alarms <= 2
 
 
@@ -82,10 +105,46 @@ def test_a_structure_that_is_not_linear_is_no_overload(kind, measured):
 
 def test_a_sensor_that_gives_way_on_one_side_is_made_good():
     values = ring(10, 0.005)
-    model = linkfit.fit_modes(
-        noisy(np.where(values > 0, 0.7 * np.tanh(values / 0.7), values))
-    ).model
-    assert [*model.damping] == [pytest.approx(0.005, rel=0.005)]
+    record = noisy(np.where(values > 0, 0.7 * np.tanh(values / 0.7), values))
+    assert [*linkfit.fit_modes(record).model.damping] == [pytest.approx(0.005, rel=0.005)]
+    found = linkfit.fit_oscillator(record).parameters["damping_ratio"]
+    assert found.value == pytest.approx(0.005, rel=0.005)
+
+
+def test_error_bars_allow_for_an_overload_that_was_made_good():
+    misses = []
+    for seed in range(8):
+        noise = np.random.default_rng(seed).normal(0, 0.003, len(TIME))
+        record = linkfit.Signals(TIME, 0.7 * np.tanh(ring(10, 0.005) / 0.7) + noise)
+        found = linkfit.fit_modes(record).parameters["damping 1"]
+        misses.append((found.value - 0.005) / found.error)
+    assert 0.5 < np.sqrt(np.mean(np.square(misses))) < 1.6
+
+
+@pytest.mark.parametrize("fit", [linkfit.fit_modes, linkfit.fit_oscillator])
+def test_an_overload_on_a_structure_that_is_not_linear_is_named(fit, recwarn):
+    size = np.exp(-0.3 * TIME)
+    values = size * np.sin(2 * np.pi * 10 * TIME + 1.5 * size**2)
+    fit(noisy(values))
+    assert not any("overloaded" in str(note.message) for note in recwarn)
+    fit(noisy(0.9 * np.tanh(values / 0.9)))
+    assert any("as from an overloaded sensor" in str(note.message) for note in recwarn)
+
+
+def test_a_cut_at_the_start_names_no_blow_that_was_not_there():
+    from_a_node = noisy(ring(10, 0.005) - ring(10.4, 0.006))
+    assert "blow" not in free_stretches(from_a_node.output)[0].cause
+
+
+def test_a_mode_that_is_a_pendulum_has_its_sine(tmp_path):
+    def swing(time, x):
+        return [x[1], -64 * np.sin(x[0]) - 0.055 * x[1]]
+
+    angle = solve_ivp(swing, (0, 6), [1.6, 0], t_eval=TIME, rtol=1e-9, atol=1e-9).y[0]
+    linkfit.save(linkfit.fit_modes(noisy(angle)).model, tmp_path / "pendulum.linkfit")
+    model = linkfit.load(tmp_path / "pendulum.linkfit")
+    assert [*model.frequencies] == [pytest.approx(4 / np.pi, rel=1e-3)]
+    assert "sine" in model.oscillators[0].terms
 
 
 @pytest.mark.parametrize("limit", [0.4, 0.6])

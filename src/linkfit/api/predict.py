@@ -36,7 +36,7 @@ from linkfit.identify.signals import Signals
 from linkfit.robot.robot import Robot
 from linkfit.storage import PathLike, check_output
 from linkfit.vibration.modes import KINDS, Modes
-from linkfit.vibration.oscillator import MEASURED, Oscillator
+from linkfit.vibration.oscillator import MEASURED, Oscillator, natural_rate
 
 # With so many samples to a model's cycle, a time is in seconds: in ms, no rig takes 8,000.
 _SAMPLES_A_CYCLE = 8
@@ -289,8 +289,7 @@ def _check_rate(model: Oscillator | Modes, record: Channels, clock: Clock) -> No
     if isinstance(model, Modes):
         hertz = min(model.frequencies, default=0.0)
     else:
-        stiffness = model.all_weights["spring"] if model.order == 2 else 0.0
-        hertz = np.sqrt(max(stiffness, 0.0)) / (2 * np.pi)
+        hertz = natural_rate(model.weights) / (2 * np.pi) if model.order == 2 else 0.0
     if clock.question:
         cycles_a_step = np.median(np.diff(clock.seconds)) * hertz
         if not clock.seconds_or_ms or not 0 < cycles_a_step * _SAMPLES_A_CYCLE < 1:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, signal
 
-_CYCLES, _STEPS = 3, 4  # Over which a size is taken, and sizes in a cycle.
+CYCLES, _STEPS = 3, 4  # Over which a size is taken, and sizes in a cycle.
 _FEWEST_BEFORE = 6  # Cycles.
 _SPANS = (2, 4, 8, 16, 32)  # Cycles over which the loss after a place is taken.
 #: The loss grows by this factor. What it adds is this share of the size, and so many scatters.
@@ -23,7 +23,7 @@ _PENCIL, _NO_BEAT = 16, 0.3  # Columns. Two modes miss a hand by this share of w
 _EVEN = 1.15  # Before it, the loss is at most this many times its mean. A slow beat's grows more.
 
 
-class _Envelope(NamedTuple):
+class Envelope(NamedTuple):
     """The `phasors` of a swing's lasting line, `step` rows apart, each over the rows that follow.
 
     So many make a `cycle`, and white noise passes into each with this `gain`.
@@ -35,31 +35,31 @@ class _Envelope(NamedTuple):
     gain: float
 
 
-def _envelope(swing: np.ndarray) -> _Envelope | None:
+def envelope_of(swing: np.ndarray) -> Envelope | None:
     period = lasting_period(swing)
-    if period < 3 or len(swing) < (_FEWEST_BEFORE + 2 * _CYCLES) * period:
+    if period < 3 or len(swing) < (_FEWEST_BEFORE + 2 * CYCLES) * period:
         return None
-    window = np.hanning(int(_CYCLES * period) + 2)[1:-1]
+    window = np.hanning(int(CYCLES * period) + 2)[1:-1]
     wave = window * np.exp(2j * np.pi * np.arange(len(window)) / period)
     wave -= window * wave.sum() / window.sum()  # So that no offset passes.
     step = max(int(period / _STEPS), 1)
     phasors = signal.oaconvolve(swing, wave, "valid")[::step]
-    return _Envelope(phasors, step, period / step, float(np.linalg.norm(wave)) / 2)
+    return Envelope(phasors, step, period / step, float(np.linalg.norm(wave)) / 2)
 
 
 def released_at(swing: np.ndarray) -> int:
     """The first row after a steady swing that then dies away, as when a shaker stops; or 0."""
-    if not (found := _envelope(swing)):
+    if not (found := envelope_of(swing)):
         return 0
     sizes = np.abs(found.phasors) / (np.abs(found.phasors).max() + 1e-300)
     last, fallen = (int(np.flatnonzero(sizes > level).max(initial=0)) for level in (_TOP, _FALLEN))
     steady = int(np.argmin(np.r_[sizes[last::-1] > _TOP, False]))
     # A free swing would have lost as much in this many.
     usual = (fallen - last) * np.log(_TOP) / np.log(_FALLEN / _TOP)
-    is_held = steady > max(_HELD * usual, _CYCLES * found.cycle) and fallen < len(sizes) - 1
+    is_held = steady > max(_HELD * usual, CYCLES * found.cycle) and fallen < len(sizes) - 1
     if not is_held or _regained(sizes[last:])[-1] > _REGAINS:
         return 0
-    return int((last + _CYCLES * found.cycle) * found.step)
+    return int((last + CYCLES * found.cycle) * found.step)
 
 
 def _regained(sizes: np.ndarray) -> np.ndarray:
@@ -69,7 +69,7 @@ def _regained(sizes: np.ndarray) -> np.ndarray:
 
 def braked_from(swing: np.ndarray, noise: float) -> int | None:
     """The last row of a decay on which nothing acts yet, or None if nothing does."""
-    if not (found := _envelope(swing)):
+    if not (found := envelope_of(swing)):
         return None
     before, spans = round(_FEWEST_BEFORE * found.cycle), (round(n * found.cycle) for n in _SPANS)
     kinks = (_kink(found.phasors, span, before, noise * found.gain) for span in spans)
@@ -81,7 +81,7 @@ def lasting_period(swing: np.ndarray) -> float:
 
     It is sought in the steps from row to row, which have little drift.
     """
-    lowest = 4 * (_FEWEST_BEFORE + _CYCLES)
+    lowest = 4 * (_FEWEST_BEFORE + CYCLES)
     if len(swing) < lowest:
         return 0.0
     steps = np.diff(swing[len(swing) // 10 :])
@@ -115,11 +115,11 @@ def _kink(phasors: np.ndarray, span: int, least_before: int, noise: float) -> in
     along = np.arange(len(past))
     if most <= _SURE * np.std(past - np.polyval(np.polyfit(along, past, 2), along)):
         return None
-    missed = np.abs(phasors - _as_a_beat(phasors))[place - span : place + 2 * span]
+    missed = np.abs(phasors - as_a_beat(phasors))[place - span : place + 2 * span]
     return place if missed.max() > _NO_BEAT * most else None
 
 
-def _as_a_beat(phasors: np.ndarray) -> np.ndarray:
+def as_a_beat(phasors: np.ndarray) -> np.ndarray:
     """What two close modes make of them, by the matrix pencil."""
     lag = len(phasors) // (4 * _PENCIL) + 1
     hankel = sliding_window_view(phasors, lag * _PENCIL)[:, ::lag]

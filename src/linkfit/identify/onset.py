@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from linkfit.identify.disturbances import after_early_bounce, after_first_blows, undisturbed
 from linkfit.identify.envelope import braked_from, released_at
+from linkfit.identify.touch import untouched
 from linkfit.identify.turns import early_turn
 
 _FEWEST_CYCLES = 2.5  # A record with fewer is a step's answer, all of which counts.
@@ -25,11 +26,14 @@ _TOO_LONG = 1.5  # Times as long as a free swing stays at a level.
 #: A decay ends this many times smaller than it began, or that many if each block is less than the
 #: last.
 _FADE, _SLOW_FADE, _BLOCKS = 2.0, 1.05, 8
-_FLAT_CREST, _SURELY_HELD = "a flat crest, which may be a hold", 0.2  # Of a cycle.
+_FLAT_CREST, _SURELY_HELD = "its first crest, to be clear of any hold", 0.2  # Of a cycle.
+_RISE = "its first rise, to be clear of any force"
+_PRETRIGGER = 0.1  # Of a cycle. A sensor far from a released mass stays still nearly so long.
 _FIRST_CREST = 0.3  # Of the largest.
 _FEWEST_STEPS = 2.5  # Of a converter. It shows a smaller swing too small, and then as stuck.
 _DISTURBED, _FEWEST_FREE = "a further force, such as a hammer's bounce", 4  # And cycles.
 _DRIVEN = "a driven swing, as a shaker keeps up"
+_LET_GO = "a further loss that ends there, as a hand's does"
 _GROWN = 1.2  # From one cycle to a later one.
 _CLIPPED_START = 0.75  # Of a decay. Rows that are missing later were lost, and not clipped.
 _BOUNCING = 3  # Cycles after a blow.
@@ -174,9 +178,13 @@ def _unbraked(swing: np.ndarray, known: np.ndarray, noise: float, stretch: Stret
     """Clipped crests hide what a swing loses, so only the rows after them tell."""
     start, stop = stretch.rows.start, stretch.rows.stop
     first = start + int(np.flatnonzero(~known[start : (start + stop) // 2]).max(initial=0))
-    if (free := braked_from(swing[first:stop], noise)) is None:
+    if (last := braked_from(swing[first:stop], noise)) is not None:
+        return replace(stretch, rows=slice(start, first + last), is_cut=True)
+    if not (free := untouched(swing[first:stop], noise)):
         return stretch
-    return replace(stretch, rows=slice(start, first + free), is_cut=True)
+    if free.start:
+        return replace(stretch, rows=slice(first + free.start, stop), cause=_LET_GO)
+    return replace(stretch, rows=slice(start, first + free.stop), is_cut=True)
 
 
 def dies_away(values: np.ndarray) -> bool:
@@ -276,4 +284,6 @@ def _start(
     fallen = np.maximum.accumulate(own[first:]) - own[first:] > max(0.1 * peak, 2 * band)
     crest = first + int(own[first : first + fallen.argmax() + 1].argmax())
     rise = crest - int(np.flatnonzero(np.r_[True, own[: crest + 1] < 0.2 * own[crest]])[-1])
-    return crest + min(rise + 2, int(period / 4) + 1), "a pretrigger and the blow"
+    is_sudden = first - still < period and still > _PRETRIGGER * period
+    cause = "a pretrigger and the blow" if is_struck or is_sudden else _RISE
+    return crest + min(rise + 2, int(period / 4) + 1), cause

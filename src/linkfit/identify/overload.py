@@ -5,6 +5,7 @@ would pass for more modes. A structure that is itself not linear changes its fre
 with the swing, and no such function mimics that.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from scipy import fft, optimize, signal
 from linkfit.errors import warn
 from linkfit.identify.onset import noise_of
 from linkfit.identify.signals import Signals
+from linkfit.parameter import Parameter
 
 _DEGREE = 11  # It follows a tanh that is driven to three times its limit.
 _MOST_ROWS, _MOST_POLES, _STEPS = 3000, 8, 25
@@ -22,6 +24,7 @@ _MOST_ROWS, _MOST_POLES, _STEPS = 3000, 8, 25
 _PROMISING, _EXPLAINED = 0.8, 0.1
 _HINT = 0.05  # Of that mean square: what the swing's cube explains at first sight.
 _PEAKS, _APART, _PADDING = 5, 10, 8  # Peaks, the least lines between them, and points to a line.
+_WIDER = 2.5  # Error bars with a bend that is unknown, over those with none.
 _LEAST_LOSS = 0.02  # Of the largest swing.
 
 
@@ -71,10 +74,14 @@ def unbent(decay: Signals, poles: np.ndarray) -> Signals | None:
         return None
     warn(
         f"{decay.name}: the sensor seems overloaded, since it reads the largest swing {share:.0%} "
-        "too small. That is made good, but the error bars do not allow for it. A wider range is "
-        "surer."
+        "too small. That is made good, but a wider range is surer."
     )
     return replace(decay, output=decay.output + lost)
+
+
+def widened(parameters: Iterable[Parameter]) -> tuple[Parameter, ...]:
+    """Those of a fit to records that were `unbent`."""
+    return tuple(replace(one, error=_WIDER * one.error) for one in parameters)
 
 
 def highest_peaks(decay: Signals, rate: float) -> np.ndarray:

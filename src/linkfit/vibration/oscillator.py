@@ -62,6 +62,11 @@ def smooth_friction(v: Any, w: Mapping[str, Any]) -> Any:
     return by_speed + w["sigmoid"] * sigmoid(w["sharpness"] * v)
 
 
+def natural_rate(weights: Mapping[str, float]) -> float:
+    """In rad/s: that of a second-order oscillator's smallest swings, with no friction."""
+    return float(np.sqrt(abs(weights.get("spring", 0.0) + weights.get("sine", 0.0))))
+
+
 def sliding_friction(v: ArrayLike, w: Mapping[str, float]) -> np.ndarray:
     """All friction, as numbers."""
     speeds = np.ravel(v)

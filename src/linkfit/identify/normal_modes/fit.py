@@ -8,6 +8,7 @@ import numpy as np
 
 from linkfit.errors import LinkfitError, warn
 from linkfit.identify.drift import DRIFT_CYCLES, DRIFT_NOTE, SETTLES
+from linkfit.identify.misfit import tell_flat_crests
 from linkfit.identify.modes import result
 from linkfit.identify.modes.fit import linear_model, with_normalised_shapes
 from linkfit.identify.modes.linear import LinearModes, linear_modes
@@ -24,7 +25,7 @@ from linkfit.identify.normal_modes.model import Trained
 from linkfit.identify.normal_modes.network import Mode, NormalModes, Record
 from linkfit.identify.normal_modes.terms import with_terms
 from linkfit.identify.onset import liveliness
-from linkfit.identify.overload import highest_peaks, unbent
+from linkfit.identify.overload import highest_peaks, unbent, widened
 from linkfit.identify.signals import Signals
 from linkfit.vibration.modes import KINDS, Modes
 from linkfit.vibration.oscillator import MEASURED
@@ -48,9 +49,23 @@ def fit_decays(
 ) -> ModesFit:
     """A model `like` this one, which has the names and units and no modes."""
     network, poles, like, not_modes = _found(tests, like, steering, advance)
-    if len(poles) and (mended := _with_linear_sensors(tests, network, poles, not_modes)):
-        tests = mended
-        network, poles, like, not_modes = _found(tests, like, steering, lambda share: None)
+    if not len(poles) or not (mended := _with_linear_sensors(tests, network, poles, not_modes)):
+        return _fit_found(tests, steering, advance, network, poles, like, not_modes)
+    found = _found(mended, like, steering, lambda share: None)
+    fit = _fit_found(mended, steering, advance, *found)
+    modes = replace(fit.model, parameters=widened(fit.model.parameters))
+    return replace(fit, model=modes, parameters={one.name: one for one in modes.parameters})
+
+
+def _fit_found(
+    tests: Tests,
+    steering: Steering,
+    advance: Callable[[float], None],
+    network: NormalModes,
+    poles: np.ndarray,
+    like: Modes,
+    not_modes: NotModes,
+) -> ModesFit:
     if not len(poles):
         failed = result.judged(like, None, "", not_modes)
         return ModesFit(
@@ -69,7 +84,12 @@ def fit_decays(
             ):
                 real, modes = exact.with_real_shapes(network, free, like)
                 return _fit(real, modes, not_modes, free.held_out_error)
-    return _fit(trained, model.modes_of(trained.network, like), others)
+    fit = _fit(trained, model.modes_of(trained.network, like), others)
+    if not all(mode.is_linear for mode in network.modes):
+        pairs = zip(fit.records, fit.simulated, strict=True)
+        loudest, run = max(pairs, key=lambda pair: np.ptp(pair[1]))
+        tell_flat_crests(loudest.name, run, loudest.output - run)
+    return fit
 
 
 def _rival_poles(

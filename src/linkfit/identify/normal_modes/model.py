@@ -7,15 +7,17 @@ import numpy as np
 from scipy import fft
 
 from linkfit.identify import engine
+from linkfit.identify.misfit import quiet_misfit
 from linkfit.identify.modes.result import pole_parameters
 from linkfit.identify.normal_modes.network import Mode, NormalModes
 from linkfit.identify.onset import noise_of
+from linkfit.identify.oscillator.choices import POLYNOMIAL
 from linkfit.identify.oscillator.fit import FINAL_PHASE
 from linkfit.identify.oscillator.parameters import UNSEEN_SHARE, described, least_swing
 from linkfit.identify.signals import Signals
 from linkfit.parameter import Parameter
 from linkfit.vibration.modes import FrequencyResponse, Kind, Modes
-from linkfit.vibration.oscillator import ABSENT, MEASURED, Oscillator
+from linkfit.vibration.oscillator import ABSENT, MEASURED, Oscillator, natural_rate
 
 LACKING = 1.5  # Times the noise. A network that leaves more lacks something.
 #: Of the most that any mode's frequency drifts: what one may do to another's decay and frequency.
@@ -83,6 +85,7 @@ def _described(
         oscillators.append(replace(oscillator, parameters=parameters))
         poles.append(pole)
         covariances.append(slopes @ part.covariance @ slopes.T + _unseen(mode, oscillator, pole))
+        covariances[-1] += _of_decay(pole, _quiet_misfit(network, mode))
     if may_interact(network):
         drift = max(_drift(one) for one in oscillators)
         doubts = np.outer(drift * np.abs(poles), _DOUBT) ** 2
@@ -90,17 +93,31 @@ def _described(
     return oscillators, np.array(poles), np.array(covariances)
 
 
+def _of_decay(pole: complex, error: float) -> np.ndarray:
+    """The covariance of a `pole` whose decay rate has this `error`, at one natural frequency."""
+    around = error * np.array([1.0, pole.real / pole.imag])
+    return np.outer(around, around)
+
+
 def _unseen(mode: Mode, oscillator: Oscillator, pole: complex) -> np.ndarray:
     """The covariance that a decay's `pole` gains from the swings that are too small to be in it."""
     if mode.is_linear or mode.rig.forced:
         return np.zeros((2, 2))
     if -pole.real > (_MOST_DAMPING - 1e-6) * abs(pole):  # It sticks, and does not swing there.
-        around = np.array([pole.imag, pole.real]) * abs(pole) / pole.imag  # At one frequency.
-        return np.outer(around, around)
+        return _of_decay(pole, abs(pole))
     least = max(least_swing(oscillator, mode.runs, mode.rig.interval), oscillator.smallest)
     (hertz,), (damping,) = oscillator.at_amplitude(least)
     changes = 2 * np.pi * hertz * np.array([damping, 1.0]) - [-pole.real, abs(pole)]
+    changes[1] *= not set(POLYNOMIAL).isdisjoint(oscillator.terms)  # A sine holds at any swing.
     return np.diag((UNSEEN_SHARE * changes) ** 2)
+
+
+def _quiet_misfit(network: NormalModes, mode: Mode) -> float:
+    if mode.is_linear or mode.rig.forced:
+        return 0.0
+    each = zip(network.records, mode.runs, network.residuals, strict=True)
+    lens = network.lens(mode)
+    return float(np.median([quiet_misfit(one.time, run, left @ lens) for one, run, left in each]))
 
 
 def modes_of(network: NormalModes, like: Modes) -> Modes:
@@ -145,11 +162,8 @@ def _oscillator(network: NormalModes, mode: Mode, like: Modes) -> Oscillator:
     turning = 2 * np.pi * mode.hertz
     to_x = turning ** -MEASURED.index(network.measured)
     largest = max(np.abs(run).max() for run in mode.runs) * to_x
-    cycle = int(1 / (mode.hertz * mode.rig.interval)) + 1
-    at_end = min(np.abs(run[-cycle:]).max() for run in mode.runs)
     noise = np.median([noise_of(left[:, k]) for left in network.residuals])
-    smallest = min(max(at_end, _SHOWN * noise) * to_x, largest / 3)
-    return Oscillator(
+    found = Oscillator(
         order=2,
         weights={name: float(one.weights[name]) for name in ABSENT if name in one.weights},
         step=mode.rig.interval / mode.rig.split(one),
@@ -160,8 +174,9 @@ def _oscillator(network: NormalModes, mode: Mode, like: Modes) -> Oscillator:
         input_unit=like.input_unit,
         output_unit=like.output_units[k] if like.output_units else "",
         amplitude=(float(largest), float(largest * turning)),
-        smallest=float(max(smallest, largest / 1000)),
     )
+    smallest = max(least_swing(found, mode.runs, mode.rig.interval), _SHOWN * noise * to_x)
+    return replace(found, smallest=float(np.clip(smallest, largest / 1000, largest / 3)))
 
 
 def _small_swing(oscillator: Oscillator, names: Sequence[str]) -> tuple[complex, np.ndarray]:
@@ -174,7 +189,7 @@ def _small_swing(oscillator: Oscillator, names: Sequence[str]) -> tuple[complex,
         if weights.get("viscous", 0.0) > 0:
             weights = weights | {"drag": 0.0}
         hertz, damping = replace(oscillator, weights=weights).at_amplitude(oscillator.smallest)
-        natural = np.sqrt(abs(weights["spring"]))
+        natural = natural_rate(weights)
         decay = min(2 * np.pi * hertz[0] * damping[0], _MOST_DAMPING * natural)
         return np.array([decay, np.sqrt(natural**2 - decay**2)])
 

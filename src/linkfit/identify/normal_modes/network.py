@@ -12,7 +12,7 @@ from linkfit.identify.hum import steady_tones
 from linkfit.identify.oscillator.candidate import Candidate, Rig
 from linkfit.identify.signals import Signals
 from linkfit.vibration.free_run import COLUMNS, linear_decay
-from linkfit.vibration.oscillator import Measured
+from linkfit.vibration.oscillator import Measured, natural_rate
 
 _MERGED = 8.0  # Sums of half-widths. Further apart, no drifting frequency has made two peaks.
 _ROWS_A_CYCLE = 16  # A decay's terms are chosen on no fewer, which show its third harmonic well.
@@ -96,7 +96,7 @@ class Mode:
 
     @property
     def hertz(self) -> float:
-        return float(np.sqrt(abs(self.candidate.weights["spring"])) / (2 * np.pi))
+        return natural_rate(self.candidate.weights) / (2 * np.pi)
 
     @property
     def is_linear(self) -> bool:
@@ -141,13 +141,17 @@ class NormalModes:
         )
         return replace(self, weights=1 / (left.std(axis=0) + 1e-4 * whole.std(axis=0)))
 
+    def lens(self, mode: Mode) -> np.ndarray:
+        """(outputs,): the mix of the outputs that reads this mode best."""
+        weighed = mode.shape * self.weights**2
+        return weighed / (weighed @ mode.shape)
+
     def rig_for(self, mode: Mode, which: Sequence[int]) -> Rig:
         """The records `which` as one of the modes sees them: its run, and its part of what is left.
 
         A decay is thinned, with what is left averaged so that no faster mode folds on to it.
         """
-        lens = mode.shape * self.weights**2
-        lens, found = lens / (lens @ mode.shape), []
+        lens, found = self.lens(mode), []
         for k in which:
             record, left = self.records[k], self.residuals[k] @ lens
             step = 1

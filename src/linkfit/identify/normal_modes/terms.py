@@ -7,12 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from linkfit.identify.normal_modes import starts
 from linkfit.identify.normal_modes.network import Mode, NormalModes
 from linkfit.identify.oscillator import guess, selection
 from linkfit.identify.oscillator.candidate import Candidate, Rig
-from linkfit.identify.oscillator.choices import FRICTION, POLYNOMIAL, Choices
+from linkfit.identify.oscillator.choices import FRICTION, POLYNOMIAL, Choices, as_an_angle
 from linkfit.vibration.oscillator import HOLDS
 
 _TRIED_RECORDS = 3  # The search runs on the records that swing most, least and in between.
@@ -83,11 +84,29 @@ def _pole(mode: Mode) -> complex:
     return complex(-decay, np.sqrt(max(mode.candidate.weights["spring"] - decay**2, 1e-300)))
 
 
-def _choices(forced: bool) -> Choices:
-    allowed = {"spring", *POLYNOMIAL, *FRICTION}
-    if forced:
-        return Choices(frozenset({*allowed, "delay"}), frozenset({"spring"}), (2,), HOLDS[:1], 1.0)
-    return Choices(frozenset(allowed), frozenset({"spring"}), (2,), HOLDS[:1], 1.0)
+def _choices(rig: Rig, candidate: Candidate) -> Choices:
+    """A mode keeps its spring, or its sine and that one's offset."""
+    required = frozenset({"spring", "sine", "offset"} & {*candidate.names})
+    allowed = required | {*POLYNOMIAL, *FRICTION, *(["delay"] if rig.forced else [])}
+    return Choices(allowed, required, (2,), HOLDS[:1], candidate.all_weights["radian"])
+
+
+def _or_pendulum(rig: Rig, best: selection.Scored, mode: Mode) -> Candidate:
+    """A sine in place of a spring that softens, if it does as well. It holds at any swing."""
+    own, swing = best.candidate, mode.rig.motion[0]
+    w, (radian, may_be_pendulum) = own.all_weights, as_an_angle(swing)
+    if not may_be_pendulum or min(w["signed_square"], w["cubic"]) >= 0:
+        return own
+    # Each as stiff as the other over a cycle of that swing.
+    stiffness = (
+        w["spring"] + 8 / (3 * np.pi) * w["signed_square"] * swing + 0.75 * w["cubic"] * swing**2
+    )
+    stiffness *= radian * swing / (2 * special.j1(min(radian * swing, np.pi)))
+    sine = own.changed("spring", *POLYNOMIAL, sine=abs(stiffness), radian=radian)
+    # The sensor's offset was taken out to suit the spring.
+    sine = _grown(rig, sine.changed(offset=0.0), mode)
+    other = selection.improve(rig, _choices(rig, sine), sine)
+    return other.candidate.changed("offset") if other.beats(best) else own
 
 
 def _chosen(network: NormalModes, mode: Mode, thorough: bool = True, fresh: bool = True) -> Mode:
@@ -95,7 +114,7 @@ def _chosen(network: NormalModes, mode: Mode, thorough: bool = True, fresh: bool
 
     A `fresh` one may be far from its best fit. Unless it is `thorough`, no terms are swapped.
     """
-    every, choices = range(len(network.records)), _choices(mode.rig.forced)
+    every = range(len(network.records))
     by_swing = np.argsort([np.abs(run).max() for run in mode.runs])
     some = np.unique(by_swing[np.linspace(0, len(every) - 1, _TRIED_RECORDS).round().astype(int)])
     rig = network.rig_for(mode, some.tolist())
@@ -105,9 +124,9 @@ def _chosen(network: NormalModes, mode: Mode, thorough: bool = True, fresh: bool
             selection.score(rig, _grown(rig, one, mode)) for one in (best, best.changed(**_BENDS))
         ]
         best = trials[1].candidate if trials[1].beats(trials[0]) else trials[0].candidate
-    best = selection.improve(rig, choices, best, swaps=False).candidate
+    best = selection.improve(rig, _choices(rig, best), best, swaps=False).candidate
     if thorough and not replace(mode, candidate=best).is_linear:
-        best = selection.improve(rig, choices, best).candidate
+        best = _or_pendulum(rig, selection.improve(rig, _choices(rig, best), best), mode)
     if not set(best.names) & set(FRICTION):  # Too slight to prove, it still needs its error bar.
         best = rig.train(best.changed(viscous=1e-4 * mode.hertz), rig.training)[0]
     if len(some) < len(every):
@@ -118,7 +137,7 @@ def _chosen(network: NormalModes, mode: Mode, thorough: bool = True, fresh: bool
             best = _grown(rig, best, mode, names=[])
             best = rig.train(best, rig.training, evaluations=8, tolerance=1e-3)[0]
         else:
-            best = selection.improve(rig, choices, best, swaps=False).candidate
+            best = selection.improve(rig, _choices(rig, best), best, swaps=False).candidate
     found = replace(mode, candidate=best)
     return found if all(np.isfinite(run).all() for run in found.runs) else mode
 

@@ -53,6 +53,15 @@ class Choices:
         return not ({"sigmoid", "dry"} <= terms and optional & {"sigmoid", "dry"})
 
 
+def as_an_angle(swing: float) -> tuple[float, bool]:
+    """The angle of one unit of a `swing`, and whether a pendulum's sine could show in it.
+
+    A swing of more than a turn must be in degrees, and of more than a turn in those is no angle.
+    """
+    radian = 1.0 if swing < 2 * np.pi else np.pi / 180
+    return radian, _LEAST_SWING < swing * radian < 2 * np.pi
+
+
 def choices_for(rig: Rig, request: Request) -> Choices:
     possible = [name for name in TERMS if rig.forced or name != "delay"]
     _check_names(rig, request, possible)
@@ -64,9 +73,8 @@ def choices_for(rig: Rig, request: Request) -> Choices:
             f"{', '.join(sorted(clash))} cannot be both kept and left out. Change `without=`."
         )
 
-    # A swing of more than a turn must be in degrees, and of more than a turn in those is no angle.
-    radian = 1.0 if rig.motion[0] < 2 * np.pi else np.pi / 180
-    if not _LEAST_SWING < rig.motion[0] * radian < 2 * np.pi:
+    radian, may_be_pendulum = as_an_angle(rig.motion[0])
+    if not may_be_pendulum:
         possible.remove("sine")
     if not rig.forced:  # Over a cycle it does no work, so a free swing hardly shows it.
         possible.remove("asymmetry")

@@ -12,12 +12,13 @@ from linkfit.identify import engine
 from linkfit.identify.drift import DRIFT_CYCLES, DRIFT_NOTE, SETTLES, drifts
 from linkfit.identify.envelope import lasting_period
 from linkfit.identify.hum import hum_in, in_words
+from linkfit.identify.misfit import quiet_misfit, tell_flat_crests
 from linkfit.identify.onset import noise_of
 from linkfit.identify.oscillator import guess, selection
 from linkfit.identify.oscillator.candidate import Candidate, Rig
 from linkfit.identify.oscillator.choices import FRICTION, POLYNOMIAL, Request, choices_for
 from linkfit.identify.oscillator.parameters import UNSEEN_SHARE, described, least_swing
-from linkfit.identify.overload import unbent
+from linkfit.identify.overload import unbent, widened
 from linkfit.identify.result import Fit
 from linkfit.identify.signals import Signals
 from linkfit.vibration.oscillator import ABSENT, MEASURED, Measured, Oscillator
@@ -75,9 +76,10 @@ def fit_records(
     rig = Rig(records, measured, dict(request.fixed or {}), guess.scales(records, measured))
     choices = choices_for(rig, request)
     with np.errstate(over="ignore", invalid="ignore"):
-        chosen = selection.select(rig, choices)
-        for cleaned in (_without_drift, _without_hum, _without_overload):
+        chosen, was_overloaded = selection.select(rig, choices), False
+        for cleaned in (_without_hum, _without_overload, _without_drift):
             if quiet := cleaned(rig, chosen):
+                was_overloaded |= cleaned is _without_overload
                 records, rig = quiet, Rig(quiet, measured, rig.fixed, guess.scales(quiet, measured))
                 chosen = selection.select(rig, choices)
         training_error = engine.rms(np.concatenate(rig.residuals(chosen, rig.training)))
@@ -103,7 +105,9 @@ def fit_records(
         blocks = rig.blocks(final, rig.free(final), rig.usable, rig.split(final))
         model = replace(model, parameters=described(rig, final, model, engine.uncertainty(blocks)))
         if not rig.forced:
-            model = _with_unseen_swings(model, simulated, rig.interval)
+            model = _with_doubts_of_decays(model, rig, simulated)
+        if was_overloaded:
+            model = replace(model, parameters=widened(model.parameters))
     failure = _failure(rig, final, held_out_error)
     share = 100 * held_out_error / rig.spread
     success = f"On held-out rows, the model's free run misses {share:.3g}% of the output's RMS."
@@ -121,25 +125,30 @@ def fit_records(
     )
 
 
-def _with_unseen_swings(
-    model: Oscillator, runs: Sequence[np.ndarray], interval: float
-) -> Oscillator:
-    """The natural frequency is at no swing, to which a polynomial only extrapolates."""
-    if model.order != 2 or set(POLYNOMIAL).isdisjoint(model.terms):
+def _with_doubts_of_decays(model: Oscillator, rig: Rig, runs: Sequence[np.ndarray]) -> Oscillator:
+    """The natural frequency and the damping ratio are at no swing, which a decay never shows."""
+    own = {one.name: one for one in model.parameters}
+    if "natural_frequency" not in own or _NOT_LINEAR.isdisjoint(model.terms):
         return model
-    (hertz,), _ = model.at_amplitude(max(least_swing(model, runs, interval), 1e-300))
+    natural, misfits = own["natural_frequency"].value, []
+    for record, rows, run in zip(rig.records, rig.usable, runs, strict=True):
+        left = np.where(rows, record.output - run, 0.0)
+        tell_flat_crests(record.name, run, left)
+        misfits.append(quiet_misfit(record.time, run, left))
+    doubts = {"damping_ratio": float(np.median(misfits)) / (2 * np.pi * natural)}
+    if not set(POLYNOMIAL).isdisjoint(model.terms):
+        (hertz,), _ = model.at_amplitude(max(least_swing(model, runs, rig.interval), 1e-300))
+        doubts["natural_frequency"] = UNSEEN_SHARE * (natural - hertz)
     parameters = [
-        replace(one, error=float(np.hypot(one.error, UNSEEN_SHARE * (one.value - hertz))))
-        if one.name == "natural_frequency"
-        else one
-        for one in model.parameters
+        replace(one, error=float(np.hypot(one.error, doubts.get(name, 0.0))))
+        for name, one in own.items()
     ]
     return replace(model, parameters=tuple(parameters))
 
 
 def _without_overload(rig: Rig, candidate: Candidate) -> list[Signals] | None:
-    """Free decays with what their sensor lost, if that is why a `candidate` is not linear."""
-    if rig.forced or candidate.order != 2 or _NOT_LINEAR.isdisjoint(candidate.names):
+    """Free decays with what their sensor lost; or None if it lost nothing."""
+    if rig.forced or candidate.order != 2:
         return None
     records = []
     for record, rows in zip(rig.records, rig.usable, strict=True):

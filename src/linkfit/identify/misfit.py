@@ -1,0 +1,50 @@
+"""What a model leaves of a free decay, where that bears on the damping that it gives."""
+
+import numpy as np
+from scipy import fft, signal
+
+from linkfit.errors import warn
+
+_QUIET = 1 / 3  # Of the largest swing.
+_CHANCE = 2.0  # Standard errors.
+_FEWEST_ROWS = 30
+#: Of the largest swing, and of the mean square that is left: crests flatter by this are named.
+_FLATTER, _SHOWN = 0.05, 0.1
+
+
+def _analytic(run: np.ndarray) -> np.ndarray:
+    return signal.hilbert(run - run.mean(), fft.next_fast_len(2 * len(run)))[: len(run)]
+
+
+def quiet_misfit(time: np.ndarray, run: np.ndarray, left: np.ndarray) -> float:
+    """In 1/s: how far, beyond chance, the small swings' decay rate is from that of a model's `run`.
+
+    The large swings decide a fit, so friction that suits them may be wrong for the rest.
+    """
+    size = np.abs(run - np.median(run))
+    rows = slice(min(np.flatnonzero(size >= _QUIET * size.max())[-1], len(run) // 2), None)
+    wave, since = _analytic(run)[rows], time[rows] - time[rows].mean()
+    if len(wave) < _FEWEST_ROWS:
+        return 0.0
+    columns = np.c_[wave, since * wave].view(float)
+    inverse = np.linalg.pinv(columns.T @ columns, hermitian=True)
+    mix = inverse @ (left[rows] @ columns)
+    chance = _CHANCE**2 * inverse[2, 2] * np.var(left[rows] - columns @ mix)
+    return float(np.sqrt(max(mix[2] ** 2 - chance, 0.0)))
+
+
+def tell_flat_crests(name: str, run: np.ndarray, left: np.ndarray) -> None:
+    """Friction can mimic what an overload takes from a swing, but not the overtones that it adds.
+
+    `left` is the measurement less the model's `run`.
+    """
+    wave = _analytic(run)
+    overtone = (wave**3).real / 4  # Of the swing's cube.
+    cubic = (overtone @ left) / (overtone @ overtone + 1e-300)
+    share = -cubic * np.abs(wave.real).max() ** 2
+    if share > _FLATTER and cubic * (overtone @ left) > _SHOWN * (left @ left):
+        warn(
+            f"{name}: its highest crests are flatter than the model's, as from an overloaded "
+            "sensor. The damping may then be wrong, most of all at large swings. Check the "
+            "sensor's range, or leave those swings out with `start=`."
+        )
