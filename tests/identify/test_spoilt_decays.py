@@ -57,6 +57,12 @@ def test_a_light_hand_or_one_that_lets_go_is_no_friction(held, note):
     assert [*model.damping] == [pytest.approx(0.005, rel=0.005)]
 
 
+@pytest.mark.parametrize("trial", [0, 71])
+def test_a_swing_that_fades_unevenly_is_not_three_modes(trial):
+    truth = spoilt("let go", np.random.default_rng([7, trial]))
+    assert linkfit.fit_modes(truth.record, "accelerance").model.count == 1
+
+
 def test_damping_that_the_small_swings_contradict_is_in_doubt():
     run = ring(10, 0.005)
     assert quiet_misfit(TIME, run, noisy(run).output - run) == 0

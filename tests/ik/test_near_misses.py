@@ -13,8 +13,22 @@ def solver(robot, **tolerances):
     return linkfit.learn_ik(robot, learn=False, collisions=False, **tolerances)
 
 
+def named_in(text):
+    return {k: float(v) for k, v in re.findall(r"(\w+_tolerance)=([\d.e-]+)", str(text))}
+
+
 def advised(missed):
-    return {k: float(v) for k, v in re.findall(r"(\w+_tolerance)=([\d.e-]+)", missed.why())}
+    return named_in(missed.why())
+
+
+def in_digits(pose, decimals):
+    """As a pendant shows it, with a rotation vector."""
+    shown, turn = np.eye(4), Rotation.from_matrix(pose[:3, :3]).as_rotvec().round(decimals)
+    shown[:3, :3], shown[:3, 3] = (
+        Rotation.from_rotvec(turn).as_matrix(),
+        pose[:3, 3].round(decimals),
+    )
+    return shown
 
 
 def test_a_target_within_both_tolerances_of_an_arm_with_too_few_joints_is_solved():
@@ -108,6 +122,45 @@ def test_a_leap_that_only_rounding_causes_is_named():
         solver(robot).solve(targets, near)
     loose = solver(robot, position_tolerance=2e-4, rotation_tolerance=3e-4).solve(targets, near)
     assert np.abs(loose.q - near).max() < 0.5
+
+
+@pytest.mark.parametrize("straight", [2, 4])
+def test_the_tolerances_that_a_leap_names_keep_the_branch(straight, recwarn):
+    robot, rng, leaps = linkfit.load("ur5e"), np.random.default_rng(1), 0
+    ik = solver(robot)
+    for q in rng.uniform(-2.5, 2.5, (60, 6)) * (np.arange(6) != straight):
+        target, near = in_digits(robot.forward_kinematics(q), 4), q + rng.uniform(-0.02, 0.02, 6)
+        ik.solve(target, near)
+        if recwarn:
+            loose, leaps = solver(robot, **named_in(recwarn.pop().message)), leaps + 1
+            assert np.abs(loose.solve(target, near).q - near).max() < 0.5
+    assert leaps >= 10
+
+
+@pytest.mark.parametrize("straight", [2, 4])
+def test_a_rounded_path_that_leaves_its_branch_names_tolerances_that_keep_it(straight, recwarn):
+    robot, rng, spoilt = linkfit.load("ur5e"), np.random.default_rng(1), 0
+    ik = solver(robot)
+    for first in rng.uniform(0.4, 1.2, (12, 6)) * [1, -1, 1, -1, 1, 1]:
+        q = np.linspace(first, (first + 0.3) * (np.arange(6) != straight), 21)
+        targets = np.array([in_digits(pose, 3) for pose in robot.forward_kinematics(q)])
+        recwarn.clear()
+        found = ik.solve_path(targets, first)
+        if found.solved.all() and np.abs(found.q[0] - first).max() < 0.5:
+            continue
+        named = named_in(recwarn[0].message if found.solved.all() else found.why(found.first_break))
+        kept, spoilt = solver(robot, **named).solve_path(targets, first), spoilt + 1
+        assert kept.solved.all() and np.abs(kept.q[0] - first).max() < 0.1
+    assert spoilt >= 3
+
+
+@pytest.mark.filterwarnings("error")
+def test_exact_poses_from_a_rough_near_are_not_blamed_on_rounding():
+    robot, rng = linkfit.load("panda"), np.random.default_rng(0)
+    q = rng.uniform(robot.lower, robot.upper, (1500, 7))
+    ik, near = solver(robot), (q + rng.normal(0, 0.3, q.shape)).clip(robot.lower, robot.upper)
+    for rows in np.split(np.arange(1500), 30):
+        assert ik.solve(robot.forward_kinematics(q[rows]), near[rows]).solved.all()
 
 
 def test_a_whole_turn_is_no_near_miss():

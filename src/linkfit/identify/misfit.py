@@ -6,7 +6,7 @@ from scipy import fft, signal
 from linkfit.errors import warn
 
 _QUIET = 1 / 3  # Of the largest swing.
-_CHANCE = 2.0  # Standard errors.
+_CHANCE = 3.0  # Standard errors.
 _FEWEST_ROWS = 30
 #: Of the largest swing, and of the mean square that is left: crests flatter by this are named.
 _FLATTER, _SHOWN = 0.05, 0.1

@@ -5,11 +5,13 @@ import numpy as np
 from linkfit.errors import warn
 from linkfit.ik import path
 from linkfit.ik.drivers.batch import BatchDriver
+from linkfit.ik.problem import Arm
 from linkfit.ik.results import Answers, near_miss
 from linkfit.ik.schedule import NEAR
 from linkfit.ik.status import Status
 
-_A_HAIR = 2.5e-3  # Radians. A pendant's digits miss by less, and few targets do so by chance.
+_A_HAIR = 4e-3  # Radians. A pendant's digits miss by less, and few targets do so by chance.
+_NEARER = 0.4  # Of the answer's step. A miss further on is only a descent that has not ended.
 _LEAPS_TRIED = 64  # One is enough for a warning.
 
 
@@ -21,12 +23,57 @@ def warn_of_rounded_leaps(
     far = np.flatnonzero((steps > NEAR * driver.arm.units).any(axis=1))[:_LEAPS_TRIED]
     if not len(far):
         return
-    misses = driver.descents.misses_near(targets[far], near[far], NEAR)
-    if (rounded := misses < _A_HAIR).any():
+    misses, places = driver.descents.misses_near(targets[far], near[far], NEAR)
+    own, whole = ((x / driver.arm.units).max(axis=1) for x in (abs(places - near[far]), steps[far]))
+    if (rounded := (misses < _A_HAIR) & (own < _NEARER * whole)).any():
         warn(
             f"An answer moves a joint by {steps[far[rounded]].max():.3g}, since the branch of "
             f"`near=` just misses. {near_miss(driver.engine.problem, misses[rounded])} To have "
             "such answers refused, give `max_step=`."
+        )
+
+
+def warn_of_a_far_start(
+    driver: BatchDriver, targets: np.ndarray, near: np.ndarray, q: np.ndarray, max_step: float
+) -> None:
+    """If a path `q` through these `targets` does not start at `near`."""
+    steps = np.abs(q[0] - near) / driver.arm.units
+    if not steps[joint := steps.argmax()] > NEAR:
+        return
+    remedy = "Plan a move to the first row before following the path."
+    if len(misses := _misses_along(driver, targets[: len(q)], near, max_step)):
+        remedy = f"Its own branch just misses. {near_miss(driver.engine.problem, misses)}"
+    warn(
+        "The branch that follows the path best starts far from `near=`: "
+        f"{driver.arm.chain.joint_names[joint]} goes from {near[joint]:.3g} to {q[0, joint]:.3g}. "
+        + remedy
+    )
+
+
+def _misses_along(
+    driver: BatchDriver, targets: np.ndarray, q: np.ndarray, max_step: float
+) -> np.ndarray:
+    """In radians, of the rows that a path from `q` misses by a hair. None if one is further off."""
+    misses, done = list[float](), 0
+    while len(misses) < _LEAPS_TRIED:
+        if len(followed := path.followed_from(driver, targets[done:], q, max_step, None)):
+            q, done = followed[-1], done + len(followed)
+        if done == len(targets):
+            break
+        (miss,), (q,) = driver.descents.misses_near(targets[done : done + 1], q[None], max_step)
+        if not miss < _A_HAIR:
+            return np.empty(0)
+        misses.append(miss)
+        done += 1
+    return np.array(misses)
+
+
+def warn_of_a_gap(arm: Arm, q: np.ndarray) -> None:
+    if (row := path.leap(arm, q)) is not None:
+        warn(
+            f"A joint moves {np.abs(q[row] - q[row - 1]).max():.3g} into row {row + 1} "
+            "(counting from 1), over ten times the path's usual step. The path has a gap "
+            "there, or passes close to a singularity."
         )
 
 
@@ -38,7 +85,7 @@ def explain_steps(
     """
     far = why.codes == Status.TOO_FAR.code
     why.misses = np.full(len(far), np.inf)
-    why.misses[far] = driver.descents.misses_near(targets[far], near[far], max_step)
+    why.misses[far] = driver.descents.misses_near(targets[far], near[far], max_step)[0]
     rows = np.flatnonzero(~far)
     why.update(rows, driver.explained(targets[rows], why.codes[rows]))
     return why
@@ -63,7 +110,7 @@ def explain_break(
     breaks = np.flatnonzero(np.isfinite(before[:, 0]) & (found.codes == Status.PATH_BREAK.code))
     if found.misses is None:
         found.misses = np.full(len(targets), np.inf)
-    misses = driver.descents.misses_near(targets[breaks], before[breaks], max_step)
+    misses = driver.descents.misses_near(targets[breaks], before[breaks], max_step)[0]
     found.misses[breaks] = np.where(misses < _A_HAIR, misses, np.inf)
     for row, followed in enumerate(ended):
         if followed and followed.blocked is not None:

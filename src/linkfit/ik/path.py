@@ -99,7 +99,7 @@ def usual_anchor(problem: IKProblem) -> np.ndarray:
     return np.r_[arm.home[:-1], arm.middle[-1]] if problem.has_roll else arm.home
 
 
-def _followed(
+def followed_from(
     driver: BatchDriver,
     targets: np.ndarray,
     start: np.ndarray,
@@ -138,10 +138,10 @@ def _paths_through(
     backwards = np.ascontiguousarray(targets[:row][::-1])
     for seed in answers_near(driver, targets[row : row + 1], near):
         rest = rest_at(driver.arm, seed, limits) if anchored else None
-        before = _followed(winding, backwards, seed, max_step, rest)
+        before = followed_from(winding, backwards, seed, max_step, rest)
         if len(before) == row:
             q = np.concatenate(
-                [before[::-1], _followed(winding, targets[row:], seed, max_step, rest)]
+                [before[::-1], followed_from(winding, targets[row:], seed, max_step, rest)]
             )
             yield _while_free(driver, _within_limits(driver, targets, q, near))
 

@@ -171,8 +171,9 @@ SLIDERS, SLIDES = 4, 12
 #: The slow descent: its first damping, and its most steps.
 DESCENT_DAMPING, DESCENT_STEPS = 1e-2, 200
 #: One from `near` is first cut short at so many. By then it has closed all but the gap that only a
-#: long way round a singularity would.
-BRIEF_STEPS = 6
+#: long way round a singularity would. On that way it may meet the tolerances and then slide out of
+#: reach, so it is cut short once more.
+BRIEF_STEPS, HALFWAY_STEPS = 6, 50
 #: How many descents retry a target that the search missed.
 RETRY_STARTS = 48
 #: How many seek the closest configuration, and the orientation's weight as it fades out of them.

@@ -13,7 +13,13 @@ from linkfit.ik import path
 from linkfit.ik.brief import BriefDriver, BriefGuard
 from linkfit.ik.drivers.batch import BatchDriver
 from linkfit.ik.engine import Engine
-from linkfit.ik.explanations import explain_break, explain_steps, warn_of_rounded_leaps
+from linkfit.ik.explanations import (
+    explain_break,
+    explain_steps,
+    warn_of_a_far_start,
+    warn_of_a_gap,
+    warn_of_rounded_leaps,
+)
 from linkfit.ik.guard import Guard
 from linkfit.ik.problem import TURN, Arm, IKProblem, Task
 from linkfit.ik.proposer import Encoding, Proposer
@@ -312,7 +318,9 @@ class InverseKinematics:
             start = None if starts is None else starts[k]
             followed = path.follow(driver, rows[k], start, max_step)
             q[k][: len(followed.q)] = followed.q
-            self._warn_of_leaps(followed.q, start)
+            if start is not None and len(followed.q):
+                warn_of_a_far_start(driver, rows[k], start, followed.q, max_step)
+            warn_of_a_gap(self._arm, followed.q)
             if followed.between:
                 contacts[number * length + len(followed.q)] = followed
         found = driver.verified(q.reshape(-1, n), asked.rows, near=q.reshape(-1, n))
@@ -342,22 +350,6 @@ class InverseKinematics:
             raise LinkfitError("`near=` must be one finite configuration for each path.")
         self._doubt_unit(starts.reshape(-1, n))
         return np.broadcast_to(starts, (*paths, n)).copy()
-
-    def _warn_of_leaps(self, q: np.ndarray, near: np.ndarray | None) -> None:
-        if near is not None and len(q) and (np.abs(q[0] - near) > NEAR * self._arm.units).any():
-            joint = (np.abs(q[0] - near) / self._arm.units).argmax()
-            warn(
-                f"The branch that follows the path best starts far from `near=`: "
-                f"{self.robot.joint_names[joint]} goes from {near[joint]:.3g} to "
-                f"{q[0, joint]:.3g}. Plan a move to the first row before following the path. Or, "
-                "if rounded poses stretch the arm or reach a limit, loosen the tolerances."
-            )
-        if (row := path.leap(self._arm, q)) is not None:
-            warn(
-                f"A joint moves {np.abs(q[row] - q[row - 1]).max():.3g} into row {row + 1} "
-                "(counting from 1), over ten times the path's usual step. The path has a gap "
-                "there, or passes close to a singularity."
-            )
 
     def rates(self, q: ArrayLike, twist: ArrayLike, damping: float = 0.05) -> np.ndarray:
         """Joint velocities (..., joints) for a tool velocity in base axes: (..., 6) or (..., 3).

@@ -113,7 +113,7 @@ def _unseen(mode: Mode, oscillator: Oscillator, pole: complex) -> np.ndarray:
 
 
 def _quiet_misfit(network: NormalModes, mode: Mode) -> float:
-    if mode.is_linear or mode.rig.forced:
+    if mode.rig.forced:
         return 0.0
     each = zip(network.records, mode.runs, network.residuals, strict=True)
     lens = network.lens(mode)

@@ -81,7 +81,7 @@ def _constants(n: int) -> dict[str, int]:
     }
     for module, offset, names in (
         (schedule, 0, "BRANCHES ROOM MAX_STARTS RETRY_STARTS CLOSEST_STARTS"),
-        (schedule, 0, "DESCENT_STEPS BRIEF_STEPS"),
+        (schedule, 0, "DESCENT_STEPS BRIEF_STEPS HALFWAY_STEPS"),
         (decisions, 0, "STATUS SWIVEL ACCEPTED RISK SEEK_TWIN NO_HEAD"),
         (decisions, n, "DISTANCE START"),
         (steps, n, "AGE POSITION_ERROR ROTATION_ERROR"),

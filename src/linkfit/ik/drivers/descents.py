@@ -24,7 +24,10 @@ class _Descent(NamedTuple):
 
 
 _ANYWHERE = _Descent(schedule.DESCENT_STEPS, stays=False)
-_FROM_NEAR = _Descent(schedule.BRIEF_STEPS, stays=True), _ANYWHERE._replace(stays=True)
+_FROM_NEAR = [
+    _Descent(steps, stays=True)
+    for steps in (schedule.BRIEF_STEPS, schedule.HALFWAY_STEPS, schedule.DESCENT_STEPS)
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,16 +77,20 @@ class Descents:
             answers[touching], distances[touching] = np.nan, np.inf
         return answers[np.arange(len(q)), distances.argmin(axis=1)]
 
-    def misses_near(self, targets: np.ndarray, near: np.ndarray, reach: float) -> np.ndarray:
-        """(rows,): by how many radians the branch of `near` misses, if it does within `reach`."""
+    def misses_near(self, targets: np.ndarray, near: np.ndarray, reach: float) -> _Arrays:
+        """(rows,): by how many radians the branch of `near` misses, if it does within `reach`.
+        With it, (rows, joints): where.
+        """
         starts = near.clip(self.arm.chain.lower, self.arm.chain.upper)[:, None]
-        found = np.full(len(near), np.inf)
+        found, places = np.full(len(near), np.inf), near.copy()
         for how in _FROM_NEAR:
             q, misses = (x[:, 0] for x in self._approached(targets, starts, how))
-            within = (np.abs(q - near) <= reach * self.arm.units).all(axis=1)
-            found[within] = np.minimum(found, misses)[within]
+            # Along a singularity a miss keeps shrinking, and other tolerances may slide further.
+            allowed = np.where(found < ROUNDING, reach / 2, reach)[:, None] * self.arm.units
+            better = (np.abs(q - near) <= allowed).all(axis=1) & (misses < found)
+            found[better], places[better] = misses[better], q[better]
         metres, radians = self.engine.tolerance  # What is within these was not missed by rounding.
-        return np.where(found > min(metres / self.arm.length, radians), found, np.inf)
+        return np.where(found > min(metres / self.arm.length, radians), found, np.inf), places
 
     def _approached(self, targets: np.ndarray, q: np.ndarray, how: _Descent = _ANYWHERE) -> _Arrays:
         """Where `q` (..., starts, joints) comes to rest, and both errors as one, in radians.
