@@ -6,8 +6,8 @@ from fixtures.planted import DECAYS, decay
 from fixtures.spoilt_decays import TIME, ring
 
 import linkfit
+from linkfit.identify.engine import noise_of
 from linkfit.identify.envelope import braked_from, released_at
-from linkfit.identify.onset import noise_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
 

@@ -63,6 +63,23 @@ def test_a_swing_that_fades_unevenly_is_not_three_modes(trial):
     assert linkfit.fit_modes(truth.record, "accelerance").model.count == 1
 
 
+@pytest.mark.parametrize("hand", [(2.0, 9.0), (0.0, 2.0), (2.0, 2.8)])
+def test_a_light_hand_is_found_beside_drag(hand):
+    def slope(time, size):
+        return -size * (0.13 + 0.3 * size + 0.3 * (hand[0] <= time < hand[1]))
+
+    size = solve_ivp(slope, (0, 6), [1.0], t_eval=TIME, max_step=0.01).y[0]
+    (free,) = free_stretches(noisy(size * np.cos(20 * np.pi * TIME)).output)
+    first, last = TIME[free.rows][[0, -1]]
+    assert last - first > 1.7 and (last < hand[0] + 0.05 or first > hand[1] - 0.05)
+
+
+def test_three_close_modes_are_no_hand():
+    planted = [(10, 0.005), (10.23, 0.0039), (10.373, 0.0051)]
+    for sizes in np.random.default_rng(0).uniform(0.4, 1, (12, 3)):
+        assert not free_stretches(noisy(sizes @ [ring(*one) for one in planted]).output)[0].is_cut
+
+
 def test_damping_that_the_small_swings_contradict_is_in_doubt():
     run = ring(10, 0.005)
     assert quiet_misfit(TIME, run, noisy(run).output - run) == 0
@@ -140,17 +157,6 @@ def test_an_overload_on_a_structure_that_is_not_linear_is_named(fit, recwarn):
 def test_a_cut_at_the_start_names_no_blow_that_was_not_there():
     from_a_node = noisy(ring(10, 0.005) - ring(10.4, 0.006))
     assert "blow" not in free_stretches(from_a_node.output)[0].cause
-
-
-def test_a_mode_that_is_a_pendulum_has_its_sine(tmp_path):
-    def swing(time, x):
-        return [x[1], -64 * np.sin(x[0]) - 0.055 * x[1]]
-
-    angle = solve_ivp(swing, (0, 6), [1.6, 0], t_eval=TIME, rtol=1e-9, atol=1e-9).y[0]
-    linkfit.save(linkfit.fit_modes(noisy(angle)).model, tmp_path / "pendulum.linkfit")
-    model = linkfit.load(tmp_path / "pendulum.linkfit")
-    assert [*model.frequencies] == [pytest.approx(4 / np.pi, rel=1e-3)]
-    assert "sine" in model.oscillators[0].terms
 
 
 @pytest.mark.parametrize("limit", [0.4, 0.6])

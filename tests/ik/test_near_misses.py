@@ -154,6 +154,20 @@ def test_a_rounded_path_that_leaves_its_branch_names_tolerances_that_keep_it(str
     assert spoilt >= 3
 
 
+def test_a_leap_in_a_rounded_path_names_tolerances_for_even_steps(recwarn):
+    robot, rng, named = linkfit.load("ur5e"), np.random.default_rng(2), 0
+    for first in rng.uniform(0.4, 1.2, (12, 6)) * [1, -1, 1, -1, 1, 1]:
+        q = np.linspace(first, first + 0.3, 51)
+        q[:, 4] = np.linspace(0.02, 0, 51)
+        targets = np.array([in_digits(pose, 4) for pose in robot.forward_kinematics(q)])
+        recwarn.clear()
+        solver(robot).solve_path(targets, q[0])
+        for note in [one.message for one in recwarn if "Even steps" in str(one.message)]:
+            assert solver(robot, **named_in(note)).solve_path(targets, q[0]).largest_step < 0.1
+            named += 1
+    assert named >= 4
+
+
 @pytest.mark.filterwarnings("error")
 def test_exact_poses_from_a_rough_near_are_not_blamed_on_rounding():
     robot, rng = linkfit.load("panda"), np.random.default_rng(0)

@@ -14,6 +14,7 @@ from linkfit.api.records import Records, level_by_name, read_records
 from linkfit.errors import LinkfitError, warn
 from linkfit.files import options
 from linkfit.files.channels.responses import NoSpectra, read_responses
+from linkfit.files.units import is_along_a_line
 from linkfit.identify.modes.result import Excitation, ModesFit
 from linkfit.identify.modes.spectra import Band, record_flaw, response_flaw
 from linkfit.identify.modes.steering import FAINT, Shapes, Steering
@@ -185,6 +186,8 @@ def _fit_records(records: Records, job: ModesJob, kind: Kind | None, roving: boo
     units = records.output_units * count if roving else records.output_units
     like = _blank(signals, kind, records.input or "")
     like = replace(like, input_unit=records.input_unit, output_units=units)
+    if any(map(is_along_a_line, units)):
+        job = replace(job, steering=replace(job.steering, may_be_angles=False))
     return job.fit(signals, like, labels)
 
 

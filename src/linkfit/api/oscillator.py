@@ -10,6 +10,7 @@ from linkfit.api.records import WIDER_RANGE, level_by_name, read_records
 from linkfit.api.trimming import between, free_decays, unclipped
 from linkfit.errors import LinkfitError, some, warn
 from linkfit.files.columns.markers import at_rail
+from linkfit.files.units import is_along_a_line
 from linkfit.identify.oscillator.choices import Request
 from linkfit.identify.oscillator.fit import (
     MIN_ROWS,
@@ -163,6 +164,11 @@ def _fit(
     tell: bool = False,
 ) -> OscillatorFit:
     """With nothing `measured`, a displacement, unless the answer to the input proves otherwise."""
+    if is_along_a_line(labels.output_unit) and "sine" not in [
+        *(request.terms or ()),
+        *(request.fixed or ()),
+    ]:
+        request = replace(request, without=[*request.without, "sine"])
     with progress_if_slow("Fitting an oscillator"):
         fit = fit_records(records, measured or "displacement", request, labels)
     if measured:

@@ -199,6 +199,11 @@ def motion_level(unit: str) -> int | None:
     return measure.per_second if measure.base in ("length", "angle") else None
 
 
+def is_along_a_line(unit: str) -> bool:
+    """Whether it is one of length, or of a length's rate or acceleration."""
+    return _measure(unit).base == "length"
+
+
 def _measure(unit: str) -> _Measure:
     text, per_second = normalize("NFKC", unit).strip(), 0
     if text in _EXACT_NEWTONS:

@@ -234,3 +234,9 @@ def independent_rows(series: Sequence[np.ndarray]) -> float:
 
 def rms(values: ArrayLike) -> float:
     return float(np.sqrt(np.mean(np.square(values))))
+
+
+def noise_of(values: np.ndarray) -> float:
+    """The standard deviation of white noise on a smooth signal, or more if it is not smooth."""
+    # Fourth differences of white noise have 70 times its variance.
+    return float(np.median(np.abs(np.diff(values, 4))) / 0.6745 / np.sqrt(70))

@@ -4,6 +4,7 @@ Friction that grows with speed, or stays the same, takes less from each swing th
 before. A swing that suddenly loses more, and never regains it, was acted on.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,9 @@ _FADED, _RIPPLE = 1.1, 0.03  # Before a hand: the least that a swing fades, and 
 #: explains, and then regains less than this.
 _TOP, _FALLEN, _HELD, _REGAINS = 0.97, 0.7, 12.0, 0.05
 _PENCIL, _NO_BEAT = 16, 0.3  # Columns. Two modes miss a hand by this share of what it adds.
+#: Three poles can mimic a hand, unless two are so many sums of half-widths apart, and the phase
+#: wobbles by so many radians.
+_RESOLVED, _WOBBLE = 1.3, 0.05
 _EVEN = 1.15  # Before it, the loss is at most this many times its mean. A slow beat's grows more.
 
 
@@ -115,18 +119,29 @@ def _kink(phasors: np.ndarray, span: int, least_before: int, noise: float) -> in
     along = np.arange(len(past))
     if most <= _SURE * np.std(past - np.polyval(np.polyfit(along, past, 2), along)):
         return None
-    missed = np.abs(phasors - as_a_beat(phasors))[place - span : place + 2 * span]
-    return place if missed.max() > _NO_BEAT * most else None
+    around = slice(place - span, place + 2 * span)
+    missed = min(np.abs(phasors - one)[around].max() for one in as_beats(phasors))
+    return place if missed > _NO_BEAT * most else None
 
 
-def as_a_beat(phasors: np.ndarray) -> np.ndarray:
-    """What two close modes make of them, by the matrix pencil."""
+def as_beats(phasors: np.ndarray) -> Iterator[np.ndarray]:
+    """What two close modes make of them, by the matrix pencil, and then any three distinct ones."""
     lag = len(phasors) // (4 * _PENCIL) + 1
     hankel = sliding_window_view(phasors, lag * _PENCIL)[:, ::lag]
-    basis = np.linalg.svd(hankel, full_matrices=False)[2][:2].T
+    bases = np.linalg.svd(hankel, full_matrices=False)[2].T
     turn = np.exp(1j * np.angle(np.vdot(phasors[:-1], phasors[1:])))
-    # The mean turn is taken out, so that the roots over a lag have no whole turns to lose.
-    roots = np.linalg.eigvals(np.linalg.lstsq(basis[:-1], basis[1:])[0]) / turn**lag
-    logs = np.log(roots + 1e-300) / lag + np.log(turn)
-    waves = np.exp(np.arange(len(phasors))[:, None] * (logs.real.clip(max=0) + 1j * logs.imag))
-    return waves @ np.linalg.lstsq(waves, phasors)[0]
+    along, phase = (
+        np.arange(len(phasors)),
+        np.unwrap(np.angle(phasors / turn ** np.arange(len(phasors)))),
+    )
+    shares = np.abs(phasors) / np.linalg.norm(phasors)
+    wobble = shares * (phase - np.polyval(np.polyfit(along, phase, 1, w=shares), along))
+    for basis in (bases[:, :2], bases[:, :3])[: 1 + (np.linalg.norm(wobble) > _WOBBLE)]:
+        # The mean turn is taken out, so that the roots over a lag have no whole turns to lose.
+        roots = np.linalg.eigvals(np.linalg.lstsq(basis[:-1], basis[1:])[0]) / turn**lag
+        logs = np.log(roots[np.argsort(np.angle(roots))] + 1e-300) / lag + np.log(turn)
+        widths = np.abs(logs.real[1:]) + np.abs(logs.real[:-1])
+        if len(logs) < 3 or (np.diff(logs.imag) > _RESOLVED * widths).any():
+            poles = logs.real.clip(max=0) + 1j * logs.imag
+            waves = np.exp(along[:, None] * poles)
+            yield waves @ np.linalg.lstsq(waves, phasors)[0]

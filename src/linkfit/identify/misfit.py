@@ -12,7 +12,7 @@ _FEWEST_ROWS = 30
 _FLATTER, _SHOWN = 0.05, 0.1
 
 
-def _analytic(run: np.ndarray) -> np.ndarray:
+def analytic(run: np.ndarray) -> np.ndarray:
     return signal.hilbert(run - run.mean(), fft.next_fast_len(2 * len(run)))[: len(run)]
 
 
@@ -23,7 +23,7 @@ def quiet_misfit(time: np.ndarray, run: np.ndarray, left: np.ndarray) -> float:
     """
     size = np.abs(run - np.median(run))
     rows = slice(min(np.flatnonzero(size >= _QUIET * size.max())[-1], len(run) // 2), None)
-    wave, since = _analytic(run)[rows], time[rows] - time[rows].mean()
+    wave, since = analytic(run)[rows], time[rows] - time[rows].mean()
     if len(wave) < _FEWEST_ROWS:
         return 0.0
     columns = np.c_[wave, since * wave].view(float)
@@ -38,7 +38,7 @@ def tell_flat_crests(name: str, run: np.ndarray, left: np.ndarray) -> None:
 
     `left` is the measurement less the model's `run`.
     """
-    wave = _analytic(run)
+    wave = analytic(run)
     overtone = (wave**3).real / 4  # Of the swing's cube.
     cubic = (overtone @ left) / (overtone @ overtone + 1e-300)
     share = -cubic * np.abs(wave.real).max() ** 2

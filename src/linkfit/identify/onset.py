@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from linkfit.identify.disturbances import after_early_bounce, after_first_blows, undisturbed
+from linkfit.identify.engine import noise_of
 from linkfit.identify.envelope import braked_from, released_at
 from linkfit.identify.touch import untouched
 from linkfit.identify.turns import early_turn
@@ -59,12 +60,6 @@ class Stretch:
     @property
     def adjoins_a_force(self) -> bool:
         return self.is_caught or self.cause == _DRIVEN
-
-
-def noise_of(values: np.ndarray) -> float:
-    """The standard deviation of white noise on a smooth signal, or more if it is not smooth."""
-    # Fourth differences of white noise have 70 times its variance.
-    return float(np.median(np.abs(np.diff(values, 4))) / 0.6745 / np.sqrt(70))
 
 
 def liveliness(values: np.ndarray) -> float:

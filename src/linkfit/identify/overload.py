@@ -13,7 +13,7 @@ from numpy.polynomial import Chebyshev
 from scipy import fft, optimize, signal
 
 from linkfit.errors import warn
-from linkfit.identify.onset import noise_of
+from linkfit.identify.engine import noise_of
 from linkfit.identify.signals import Signals
 from linkfit.parameter import Parameter
 

@@ -1,70 +1,125 @@
-"""A light touch on a decay: at one time, it changes from one steady rate of loss to another.
+"""A light touch on a decay: from one time to another, it loses more than its friction takes.
 
 The loss to friction is a smooth function of the swing, which never grows as the swing shrinks.
 """
 
-import numpy as np
-from scipy import optimize
+from itertools import combinations, product
 
-from linkfit.identify.envelope import CYCLES, as_a_beat, envelope_of
+import numpy as np
+from scipy import optimize, signal
+
+from linkfit.identify.engine import noise_of
+from linkfit.identify.envelope import CYCLES, as_beats, envelope_of
 
 _CLEAR = 5.0  # Times its noise: the least size that is judged.
-_CHANGING, _SIDE = 1.5, 1.5  # Cycles: for the touch to come or go, and the least on each side.
-_FEWEST_FREE = 8  # Cycles.
-_OTHER_RATE = 1.25  # A factor.
-#: Other accounts do worse by so many standard errors, and by this multiple of the squares that two
-#: rates leave beyond noise.
-_SURE, _BETTER = 4.5, 10.0
+_MOST_OFF = 0.4  # Lines. A swing that drifts further slips out of its window.
+#: A joint that slips also lowers the frequency, by over this share of the loss that it adds.
+#: Friction must then leave so many times the squares that a touch does.
+_SLIP, _NO_SLIP = 0.3, 5.0
+_FEWEST_FREE, _ENOUGH = 8, 60  # Cycles, and windows that show their own noise.
+_PLACES, _MOST_SIZES = 16, 400  # That are first tried for each end of a touch, and that count.
+_FELT = 0.25  # Of the swing's mean loss without it.
+#: Other accounts do worse by so many standard errors, and by this multiple of the squares that a
+#: touch leaves beyond so many times the noise's.
+_SURE, _BETTER, _NOISY = 4.0, 10.0, 1.3
+_MOST_LEFT = (
+    3.0  # Times the noise's squares. A real swing that wanders more can look like anything.
+)
+_FADED = 0.8  # Of the largest size. An overload keeps the loss low until then, too.
 _KNEES = np.geomspace(0.02, 0.8, 8)  # Of the largest size.
 
 
+class _Losses:
+    """Mixes of friction's losses, with any touch, that may explain the `sizes` of a swing.
+
+    Each size is the mean over so many as make a `window`.
+    """
+
+    def __init__(self, sizes: np.ndarray, window: float) -> None:
+        self.sizes, self._window = sizes / sizes.max(), window
+        self.rows = slice(None, None, 1 + len(sizes) // _MOST_SIZES)
+        share = self.sizes[:, None]
+        # Those that level off, and those that set in as a slip does.
+        slips = (share - _KNEES).clip(0)
+        losses = np.c_[share ** np.arange(4), np.tanh(share / _KNEES), slips]
+        losses = np.c_[losses, share - share**3]  # As an overloaded sensor shows it.
+        self._friction = np.c_[np.ones(len(sizes)), losses / 2 - losses.cumsum(axis=0)][self.rows]
+
+    def fitted(self, first: int, last: int) -> tuple[float, float]:
+        """The mean square that is left with a touch between two sizes, and that one's rate."""
+        along = np.arange(len(self.sizes))
+        begun, ended = (((along - k) / self._window + 0.5).clip(0, 1) for k in (first, last))
+        begun, ended = (x - np.sin(2 * np.pi * x) / (2 * np.pi) for x in (begun, ended))
+        loss = self.sizes * (begun - ended)
+        columns = np.c_[self._friction, (loss / 2 - loss.cumsum())[self.rows]]
+        scales = np.linalg.norm(columns, axis=0) + 1e-300
+        mix, left = optimize.nnls(columns / scales, self.sizes[self.rows], maxiter=10_000)
+        return left**2 / len(columns), mix[-1] / scales[-1]
+
+    def best_touch(self, chance: float) -> tuple[int, int]:
+        """One of its ends lies beyond the sizes, unless two within them gain more than `chance`."""
+        count, step = len(self.sizes), len(self.sizes) // _PLACES + 1
+        before, after = -int(self._window), count + int(self._window)
+        places = range(step // 2, count, step)
+        one = self._refined([*product([before], places), *product(places, [after])], step)
+        two = self._refined([*combinations(places, 2)], step)
+        return two if self.fitted(*two)[0] < self.fitted(*one)[0] - chance else one
+
+    def _refined(self, trials: list[tuple[int, int]], step: int) -> tuple[int, int]:
+        while step:
+            best, step = min(trials, key=lambda ends: self.fitted(*ends)[0]), step // 2
+            firsts, lasts = (
+                [k - step, k, k + step] if 0 <= k < len(self.sizes) else [k] for k in best
+            )
+            trials = list(product(firsts, lasts))
+        return best
+
+
 def untouched(swing: np.ndarray, noise: float) -> slice | None:
-    """The rows before a touch comes or after it goes, or None if there is none."""
+    """The longer run of rows before a touch comes or after it goes, or None if there is none."""
     if not (found := envelope_of(swing)):
         return None
-    noise *= found.gain
+    noise *= np.sqrt(2) * found.gain
     phasors = found.phasors[: np.argmin(np.r_[np.abs(found.phasors) > _CLEAR * noise, False])]
-    sizes = np.abs(phasors)
-    gap, side = round((CYCLES + _CHANGING) * found.cycle), round(_SIDE * found.cycle)
-    ends = np.arange(side, len(sizes) - gap - side)
-    if not len(ends):
+    if len(phasors) < _FEWEST_FREE * found.cycle:
         return None
-    (before, early), (after, late) = _lines(sizes), _lines(sizes[::-1])
-    rest = len(sizes) - ends - gap
-    best = int(np.argmin(before[ends] + after[rest]))
-    end, left = ends[best], before[ends[best]] + after[rest[best]]
-    slower, faster = sorted([-early[end], late[rest[best]]])
-    if not 0 < _OTHER_RATE * slower < faster:
+    window = CYCLES * found.cycle
+    if not (ends := _touch_in(phasors, window, noise)):
         return None
-    rows = np.r_[:end, end + gap : len(sizes)]
-    # The windows overlap, so half of one counts as a row.
-    least = left + CYCLES * found.cycle / 2 * (_SURE * noise) ** 2
-    least += _BETTER * max(left - 2 * len(rows) * noise**2, 0.0)
-    if np.sum(_missed_by_friction(sizes, rows) ** 2) < least:
-        return None
-    if np.sum((np.abs(as_a_beat(phasors)) - sizes)[rows] ** 2) < least:
-        return None
-    if slower == -early[end]:
-        free = slice(0, int((end + CYCLES / 2 * found.cycle) * found.step))
-    else:
-        free = slice((end + gap) * found.step, len(swing))
+    # A size stands for the middle of its window, and half a window is spared.
+    before, after = ends[0] * found.step, int((ends[1] + window) * found.step)
+    free = (
+        slice(0, before) if before + after > len(phasors) * found.step else slice(after, len(swing))
+    )
     return free if free.stop - free.start > _FEWEST_FREE * found.cycle * found.step else None
 
 
-def _lines(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each count of the first `sizes`: the squares that an exponential leaves, and its rate."""
-    x, y = np.arange(len(sizes), dtype=float), np.log(sizes / sizes[0])
-    terms = sizes**2 * np.array([x**0, x, y, x * x, x * y, y * y])
-    n, sx, sy, xx, xy, yy = np.pad(terms.cumsum(axis=1), ((0, 0), (1, 0)))[:, 2:]
-    xx, xy, yy = xx - sx * sx / n, xy - sx * sy / n, yy - sy * sy / n
-    return np.pad(yy - xy**2 / xx, (2, 0)), np.pad(xy / xx, (2, 0))
-
-
-def _missed_by_friction(sizes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """At these `rows`, by the best mix of losses that level off, or that set in as a slip does."""
-    share = sizes[:, None] / sizes.max()
-    losses = np.c_[share ** np.arange(4), np.tanh(share / _KNEES), (share - _KNEES).clip(0)]
-    columns = np.c_[np.ones(len(sizes)), losses / 2 - losses.cumsum(axis=0)][rows]
-    columns /= np.linalg.norm(columns, axis=0) + 1e-300
-    mix = optimize.lsq_linear(columns, sizes[rows] / sizes.max(), (0, np.inf), "bvls").x
-    return sizes.max() * columns @ mix - sizes[rows]
+def _touch_in(phasors: np.ndarray, window: float, noise: float) -> tuple[int, int] | None:
+    """Its first and last phasor, if no friction and no beat does nearly as well."""
+    steps = phasors[1:] * phasors[:-1].conj()
+    turns = np.angle(signal.convolve(np.r_[steps, 0], np.hanning(round(4 * window)), "same"))
+    off = turns * window / (2 * np.pi) - CYCLES  # From the middle of the window's spectrum.
+    if np.abs(off).max() > _MOST_OFF:
+        return None
+    sizes = np.abs(phasors) * (1 - off**2) / np.sinc(off)
+    if len(apart := sizes[:: round(window)]) > _ENOUGH:  # A fast swing makes its rows seem noisy.
+        noise = min(noise, _NOISY * noise_of(apart))
+    losses, variance, count = _Losses(sizes, window), (noise / sizes.max()) ** 2, len(sizes)
+    # The windows overlap, so half of one counts as a row.
+    chance, plain = window / 2 * _SURE**2 * variance / count, losses.fitted(0, 0)[0]
+    if plain < chance + variance / 2:
+        return None
+    first, last = losses.best_touch(chance)
+    if last >= count and losses.sizes[max(first, 0)] > _FADED:
+        return None
+    left, rate = losses.fitted(first, last)
+    least = left + chance + _BETTER * max(left - _NOISY * variance, 0.0)
+    if 0 < last < count:
+        touched = np.median(turns[max(first, 0) : max(last, first + 1)])
+        if np.median(turns[last : 2 * last]) - touched > _SLIP * rate:
+            least = max(least, _NO_SLIP * left)
+    usual = (-np.log(losses.sizes[-1]) - rate * (min(last, count) - max(first, 0))) / count
+    if plain < least or rate < _FELT * usual or left > _MOST_LEFT * variance:
+        return None
+    missed = ((np.abs(one) - np.abs(phasors)) / sizes.max() for one in as_beats(phasors))
+    return (first, last) if min(np.mean(one**2) for one in missed) > least else None

@@ -1,17 +1,20 @@
 """Why an answer lies far from `near`, or a path breaks."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from linkfit.errors import warn
 from linkfit.ik import path
 from linkfit.ik.drivers.batch import BatchDriver
-from linkfit.ik.problem import Arm
 from linkfit.ik.results import Answers, near_miss
 from linkfit.ik.schedule import NEAR
 from linkfit.ik.status import Status
 
 _A_HAIR = 4e-3  # Radians. A pendant's digits miss by less, and few targets do so by chance.
 _NEARER = 0.4  # Of the answer's step. A miss further on is only a descent that has not ended.
+_IF_ROUNDED = "If the poses are rounded, first set the tolerances to their last digit."
+_ROOM = 4.0  # A descent slides along a singularity, so even steps miss by up to this factor more.
 _LEAPS_TRIED = 64  # One is enough for a warning.
 
 
@@ -33,27 +36,44 @@ def warn_of_rounded_leaps(
         )
 
 
-def warn_of_a_far_start(
-    driver: BatchDriver, targets: np.ndarray, near: np.ndarray, q: np.ndarray, max_step: float
+def warn_of_leaps_along(
+    driver: BatchDriver,
+    targets: np.ndarray,
+    near: np.ndarray | None,
+    q: np.ndarray,
+    max_step: float,
 ) -> None:
-    """If a path `q` through these `targets` does not start at `near`."""
-    steps = np.abs(q[0] - near) / driver.arm.units
-    if not steps[joint := steps.argmax()] > NEAR:
-        return
-    remedy = "Plan a move to the first row before following the path."
-    if len(misses := _misses_along(driver, targets[: len(q)], near, max_step)):
-        remedy = f"Its own branch just misses. {near_miss(driver.engine.problem, misses)}"
-    warn(
-        "The branch that follows the path best starts far from `near=`: "
-        f"{driver.arm.chain.joint_names[joint]} goes from {near[joint]:.3g} to {q[0, joint]:.3g}. "
-        + remedy
-    )
+    """If a path `q` through the first `targets` does not start at `near`, or has a leap."""
+    arm = driver.arm
+
+    def rounding(start: np.ndarray) -> str:
+        for step in sorted({min(path.least_leap(arm, q) / 2, max_step), max_step}):
+            if len(misses := _misses_along(driver, targets, start, step)):
+                return near_miss(driver.engine.problem, misses)
+        return ""
+
+    if near is not None and (steps := np.abs(q[0] - near) / arm.units).max() > NEAR:
+        joint, missed = steps.argmax(), rounding(near)
+        remedy = f"Plan a move to the first row before following the path. {_IF_ROUNDED}"
+        warn(
+            "The branch that follows the path best starts far from `near=`: "
+            f"{arm.chain.joint_names[joint]} goes from {near[joint]:.3g} to {q[0, joint]:.3g}. "
+            + (f"Its own branch just misses. {missed}" if missed else remedy)
+        )
+    if (row := path.leap(arm, q)) is not None:
+        missed = rounding(q[0] if near is None else near)
+        cause = f"The path has a gap there, or passes close to a singularity. {_IF_ROUNDED}"
+        warn(
+            f"A joint moves {np.abs(q[row] - q[row - 1]).max():.3g} into row {row + 1} "
+            "(counting from 1), over ten times the path's usual step. "
+            + (f"Even steps just miss. {missed}" if missed else cause)
+        )
 
 
 def _misses_along(
     driver: BatchDriver, targets: np.ndarray, q: np.ndarray, max_step: float
 ) -> np.ndarray:
-    """In radians, of the rows that a path from `q` misses by a hair. None if one is further off."""
+    """Bounds, in radians, on what a path from `q` misses by a hair. None if a row is further off."""
     misses, done = list[float](), 0
     while len(misses) < _LEAPS_TRIED:
         if len(followed := path.followed_from(driver, targets[done:], q, max_step, None)):
@@ -65,16 +85,7 @@ def _misses_along(
             return np.empty(0)
         misses.append(miss)
         done += 1
-    return np.array(misses)
-
-
-def warn_of_a_gap(arm: Arm, q: np.ndarray) -> None:
-    if (row := path.leap(arm, q)) is not None:
-        warn(
-            f"A joint moves {np.abs(q[row] - q[row - 1]).max():.3g} into row {row + 1} "
-            "(counting from 1), over ten times the path's usual step. The path has a gap "
-            "there, or passes close to a singularity."
-        )
+    return np.minimum(_ROOM * np.array(misses), 2 * _A_HAIR)
 
 
 def explain_steps(
@@ -112,6 +123,10 @@ def explain_break(
         found.misses = np.full(len(targets), np.inf)
     misses = driver.descents.misses_near(targets[breaks], before[breaks], max_step)[0]
     found.misses[breaks] = np.where(misses < _A_HAIR, misses, np.inf)
+    starts = np.flatnonzero(np.isfinite(before[:, 0]))
+    for first, last in pairwise([*starts, len(targets)]):  # Later rows may miss by more.
+        if len(later := _misses_along(driver, targets[first:last], before[first], max_step)):
+            found.misses[first] = later.max()
     for row, followed in enumerate(ended):
         if followed and followed.blocked is not None:
             q = followed.blocked[None]

@@ -32,13 +32,20 @@ class Followed:
     blocked: np.ndarray | None = None
 
 
+def _steps(arm: Arm, q: np.ndarray) -> np.ndarray:
+    return np.abs(np.diff(q, axis=0) / arm.units).max(axis=1)
+
+
+def least_leap(arm: Arm, q: np.ndarray) -> float:
+    """The step that is out of all proportion to the path's usual one."""
+    moving = (sizes := _steps(arm, q))[sizes > _STANDING]
+    return max(_HARMLESS_STEP, _LEAP_FACTOR * float(np.median(moving)) if len(moving) else 0.0)
+
+
 def leap(arm: Arm, q: np.ndarray) -> int | None:
-    """The row of the largest step, if it is out of all proportion to the path's usual one."""
-    sizes = np.abs(np.diff(q, axis=0) / arm.units).max(axis=1)
-    moving = sizes[sizes > _STANDING]
-    if len(moving) and moving.max() > max(_HARMLESS_STEP, _LEAP_FACTOR * np.median(moving)):
-        return int(sizes.argmax()) + 1
-    return None
+    """The row of the largest step, if that is a leap."""
+    sizes = _steps(arm, q)
+    return int(sizes.argmax()) + 1 if (sizes > least_leap(arm, q)).any() else None
 
 
 def _within_limits(

@@ -16,8 +16,7 @@ from linkfit.ik.engine import Engine
 from linkfit.ik.explanations import (
     explain_break,
     explain_steps,
-    warn_of_a_far_start,
-    warn_of_a_gap,
+    warn_of_leaps_along,
     warn_of_rounded_leaps,
 )
 from linkfit.ik.guard import Guard
@@ -318,9 +317,8 @@ class InverseKinematics:
             start = None if starts is None else starts[k]
             followed = path.follow(driver, rows[k], start, max_step)
             q[k][: len(followed.q)] = followed.q
-            if start is not None and len(followed.q):
-                warn_of_a_far_start(driver, rows[k], start, followed.q, max_step)
-            warn_of_a_gap(self._arm, followed.q)
+            if len(followed.q):
+                warn_of_leaps_along(driver, rows[k], start, followed.q, max_step)
             if followed.between:
                 contacts[number * length + len(followed.q)] = followed
         found = driver.verified(q.reshape(-1, n), asked.rows, near=q.reshape(-1, n))

@@ -114,6 +114,12 @@ def test_a_half_turn_that_looks_like_a_reversal_says_so():
     assert "as well if the sign of waist is reversed" in fit.verdict
 
 
+def test_a_zero_that_a_reversal_and_another_zero_would_explain_says_so():
+    measured = survey(linkfit.load("jack"), "positions, unknown frame", seed=0, rows=20)
+    fit = measured.calibrate(np.radians([0, 160, 0]))
+    assert "as well if the sign of waist is reversed and some zeros differ" in fit.verdict
+
+
 def test_a_reflector_a_millimetre_off_the_last_axis_shows_its_sign(ur):
     measured = survey(ur, "positions", seed=2, rows=30, reflector=(0.001, 0, 0.1))
     assert measured.calibrate().failure is None

@@ -221,6 +221,20 @@ def sticking(true, seconds):
     return misread.Run(wanted.time, q, v, a, effort)
 
 
+def test_what_only_the_test_log_has_is_judged_there():
+    true = arm()
+    other, late = true.log(run := true.run(9)), true.log(run, lag=0.04)
+    one_late = replace(other, effort=np.where([0, 1, 0], late.effort, other.effort))
+    with pytest.warns(
+        LinkfitWarning, match=r"the efforts of shoulder (3[89]|4[01])[.\d]* ms after"
+    ):
+        assert not fit_dynamics(THREE, LOG, test=one_late).structure
+    rubbing = replace(
+        other, effort=other.effort + [0, 0, 0.5] * np.gradient(other.position, 0.01, axis=0)
+    )
+    assert fit_dynamics(THREE, LOG, test=rubbing).structure == {"elbow": "its speed"}
+
+
 def test_a_lag_that_only_the_test_log_has_is_named_and_undone():
     true = arm()
     other = true.run(9)

@@ -89,6 +89,10 @@ def read_responses(
     axes = [one for one in series if _FREQUENCY.fullmatch(name_key(one.name.rpartition(".")[2]))]
     axes = [axis for axis in axes if not axis.values.imag.any()]
     signals = _with_stated_ratio(table, [one for one in series if one not in axes])
+    if not axes and step is None:  # A lone angle is then a motion over time, and no phase.
+        parts = [part_of(one) for one in signals]
+        if {part[0] for part in parts if part} == {"phase"}:
+            signals = [one for one, part in zip(signals, parts, strict=True) if not part]
     found = complex_ones(table, signals, angle_unit)
     if not found and (spectra := _spectra(table, axes, signals, names, step)):
         return spectra

@@ -177,21 +177,23 @@ def _check_wiring(problem: RoughProblem, own: Alignment) -> Tie | None:
         )
     extra = round(wiring.faults + faults(problem, other) - faults(problem, own))
     at_stake = wild & (np.cos(own.zeros - other.zeros) < np.cos(_ROUND))
-    if extra > 0 or not at_stake.any():
+    if not at_stake.any():
         return None
     zeros = " and ".join(
         f"{names[k]} by {np.degrees(own.zeros[k]):.0f}°" for k in np.flatnonzero(at_stake)
     )
     quarter_turns = np.abs(np.sin(2 * own.zeros[wild])) < np.sin(2 * _ROUND)
-    if extra < 0 or not quarter_turns.all():
+    if extra < 0 or (extra == 0 and not quarter_turns.all()):
         raise LinkfitError(
             f"It seems that {wiring.cause(names)}. Otherwise zeros would have to be out, {zeros}, "
             f"which fits no better. {wiring.remedy} Only if the joints do turn as the model's, "
             "add those zeros to the readings instead, or to the origins in the robot's file."
         )
+    with_zeros = " and some zeros differ" if (far_out(problem, other) & at_stake).any() else ""
     return Tie(
         wiring,
-        f"The measurements fit as well if {wiring.cause(names)}, in place of the turn of "
+        f"The measurements fit as well if {wiring.cause(names)}{with_zeros}, in place of the "
+        "turn of "
         f"{zeros}. Before you use the model, jog the joints and see that they turn as its do.",
     )
 

@@ -67,8 +67,12 @@ def _wirings(names: list[str], prismatic: np.ndarray) -> list[Wiring]:
 def best_wiring(problem: RoughProblem, own: Alignment) -> tuple[Wiring, Alignment] | None:
     """The simplest other wiring that fits at least as well as `own`, if there is any."""
     wirings = _wirings(problem.robot.joint_names, problem.robot.prismatic)
-    guesses = np.vstack([0 * own.zeros, own.zeros, random_zeros(problem, 1)])
+    guesses = np.vstack([0 * own.zeros, own.zeros, random_zeros(problem, 1), own.zeros])
     zeros = np.tile(guesses, (len(wirings), 1))
+    # Half a turn of the joints on each side of one undoes its reversal.
+    beside = [np.convolve(wiring.signs < 0, [1, 0, 1])[1:-1] for wiring in wirings]
+    turning = searched(problem) & ~problem.robot.prismatic
+    zeros[len(guesses) - 1 :: len(guesses)] += np.pi * np.array(beside) * turning
     readings = np.repeat([wiring(problem.data.q) for wiring in wirings], len(guesses), axis=0)
     free = np.broadcast_to(searched(problem), zeros.shape)
     quick = problem.solve(zeros, free, readings, _QUICK_STEPS)
@@ -89,11 +93,18 @@ def best_wiring(problem: RoughProblem, own: Alignment) -> tuple[Wiring, Alignmen
     if not hopeful:
         return None
     finalists = list(dict.fromkeys(wiring for wiring, _ in simplest(hopeful)))[:_FINALISTS]
-    polished = []
-    for wiring in finalists:
+
+    def polished(wiring: Wiring) -> tuple[Wiring, Alignment]:
         data = replace(problem.data, q=wiring(problem.data.q))
-        polished.append((wiring, find_zeros(replace(problem, data=data))))
-    return simplest(polished)[0]
+        return wiring, find_zeros(replace(problem, data=data))
+
+    found = simplest([*map(polished, finalists)])
+    # Half a turn of a zero may do for one of the reversals, and the quick steps miss that.
+    signs = found[0][0].signs
+    if 1 < np.count_nonzero(signs < 0) <= _MOST_REVERSED:
+        fewer = np.where(np.eye(len(signs))[signs < 0], 1.0, signs)
+        found += [polished(replace(found[0][0], signs=one)) for one in fewer]
+    return simplest(found)[0]
 
 
 def last_reversed(robot: Robot) -> Wiring:

@@ -22,7 +22,7 @@ from linkfit.identify.dynamics.predict import HEADROOM, Predictor, delayed
 from linkfit.identify.dynamics.regression import TERMS, DynamicsEstimate
 from linkfit.identify.dynamics.result import DynamicsFit, Trace, judged, refused
 from linkfit.identify.dynamics.task import DynamicsTask, log_error
-from linkfit.identify.dynamics.traces import traces_of, traces_of_tests
+from linkfit.identify.dynamics.traces import traces_of, with_own_lag
 from linkfit.identify.log import Log
 from linkfit.robot.dynamics import bodies_network, regressor_network
 from linkfit.robot.robot import Robot
@@ -114,11 +114,13 @@ def _fit(
     fitted, estimate = training.realise(robot, plan, seen, task.seed)
     design = plan.conditions.design
     traces = [*traces_of(robot, fitted, design, ~np.isin(fold, seen))]
-    leftover = _leftover(fitted, design, parts, traces)
     if task.tests:
-        unseen = _filled(design, task.stretches(task.tests, with_effort=True), task.tests[0])
-        traces += traces_of_tests(robot, fitted, unseen)
+        tests = task.stretches(task.tests, with_effort=True)
+        unseen = with_own_lag(fitted, _filled(design, tests, task.tests[0]))
+        tested = [*traces_of(robot, fitted, unseen, np.ones(len(unseen.measured), bool))]
+        leftover, traces = _leftover(fitted, unseen, tests, tested), traces + tested
     else:  # Now that it has been judged, the model may learn from all rows, its shapes too.
+        leftover = _leftover(fitted, design, parts, traces)
         plan = planner(replace(plan.conditions, free_lag=bool(design.lag)), every)
         fitted, estimate = training.realise(robot, plan, every, task.seed)
     conditions, design = plan.conditions, plan.conditions.design

@@ -84,12 +84,12 @@ class Leftover:
                 structure[names[j]] = cause if shares[cause] > _FOLLOWS else "no one quantity"
         return cls(noise, structure)
 
-    def sentence(self, error: float, unit: str) -> str:
+    def sentence(self, error: float, training_error: float, unit: str) -> str:
         """On a held-out `error`."""
         noise = rms(self.noise) + 1e-12
         ratio = f"{error / noise:.1f}" if error < 10 * noise else f"{error / noise:,.0f}"
         level = f"That is {ratio} times the log's own noise of {noise:.2g} {unit}"
-        if error > _NO_NOISE * noise:
+        if training_error > _NO_NOISE * noise:
             level += ", which is so low that the log may have been smoothed"
         if not self.structure:
             return f"{level}, and what is left has no structure."

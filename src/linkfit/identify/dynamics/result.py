@@ -202,7 +202,7 @@ def judged(
     lacking = evidence.shortcomings(task.coupling, task.payload)
     advice = tuple(f"{name} needs more motion: {why}." for name, why in lacking.items())
     nets = fitted.drive.compensation if fitted.drive and not task.payload else None
-    against_noise = f" {leftover.sentence(rms(after), unit)}" if leftover else ""
+    against_noise = f" {leftover.sentence(rms(after), rms(training), unit)}" if leftover else ""
     return DynamicsFit(
         model=task.robot if failure else fitted,
         failure=failure,

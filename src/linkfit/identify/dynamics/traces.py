@@ -17,31 +17,44 @@ from linkfit.robot.drive import SPRING
 from linkfit.robot.robot import Robot
 
 _LAGS = np.linspace(-0.5, 0.5, 41)  # s
+_PLAINLY_LATE = 0.6  # Of one joint's error, with the lag that suits it alone.
 
 
-def traces_of_tests(old: Robot, new: Robot, design: Design) -> list[Trace]:
-    """Test logs need not have the lag of those that were fitted, which the `design` has."""
-    efforts = training.modelled(new, design)
+def with_own_lag(model: Robot, design: Design) -> Design:
+    """The `design` of test logs, which need not have the lag of those that were fitted."""
+    efforts = training.modelled(model, design)
 
-    def error(trial: Design) -> float:
+    def errors(trial: Design) -> np.ndarray:
         # A joint that sticks would pass for a lead.
-        return float(stats.gmean(joint_rms((efforts - trial.measured) * design.sliding) + 1e-12))
+        return joint_rms((efforts - trial.measured) * design.sliding) + 1e-12
 
-    def shared(lag: float) -> Design:
-        return design.under(lag=lag, late=())
+    def error(lag: float, late: tuple[int, ...]) -> float:
+        return float(stats.gmean(errors(design.under(lag=lag, late=late))))
 
-    known = min(design, shared(0.0), key=error)
-    near, step = min(_LAGS, key=lambda lag: error(shared(lag))), _LAGS[1] - _LAGS[0]
-    best = optimize.minimize_scalar(
-        lambda lag: error(shared(lag)), bounds=(near - step, near + step), options={"xatol": 1e-5}
+    def best_for(late: tuple[int, ...]) -> Design:
+        near, step = min(_LAGS, key=lambda lag: error(lag, late)), _LAGS[1] - _LAGS[0]
+        bounds, options = (near - step, near + step), {"xatol": 1e-5}
+        found = optimize.minimize_scalar(error, args=(late,), bounds=bounds, options=options)
+        return design.under(lag=float(found.x), late=late)
+
+    def ratio(new: Design, old: Design) -> float:
+        return float(stats.gmean((errors(new) / errors(old))[new.is_late]))
+
+    prompt = design.under(lag=0.0, late=())
+    known = min(design, prompt, key=lambda one: stats.gmean(errors(one)))
+    least = np.min([errors(prompt.under(lag=lag)) for lag in _LAGS], axis=0)
+    trials = [best_for(())]
+    if 0 < len(late := np.flatnonzero(least < _PLAINLY_LATE * errors(prompt))) < len(least):
+        trials.append(best_for(tuple(late.tolist())))
+    best = min(trials, key=lambda one: stats.gmean(errors(one)))
+    if not ratio(best, known) < WORTH_A_LAG:
+        return known
+    names = [model.joint_names[j] for j in best.late]
+    warn(
+        "The training and test data differ in timing, and either may be off. By the model, the "
+        f"test data has {lag_in_words(best.lag, names)}. That is undone before they are compared."
     )
-    if best.fun < WORTH_A_LAG * error(known):
-        known = shared(best.x)
-        warn(
-            f"Unlike the training data, the test data has {lag_in_words(best.x, ())}. That is "
-            "undone before the models are compared on it."
-        )
-    return [*traces_of(old, new, known, np.ones(len(efforts), bool))]
+    return best
 
 
 def traces_of(old: Robot, new: Robot, design: Design, held_out: np.ndarray) -> Iterator[Trace]:

@@ -21,13 +21,14 @@ NEAR = 0.1  # Of a frequency that the user names: a peak within this is the one 
 
 @dataclass(frozen=True)
 class Steering:
-    """The keywords of `linkfit.fit_modes` that steer the search."""
+    """The keywords of `linkfit.fit_modes` that steer the search, and what the units tell it."""
 
     band: Band = (0.0, np.inf)
     shapes: Shapes = "auto"
     faint: float = FAINT
     count: int | None = None
     near: Sequence[float] = ()
+    may_be_angles: bool = True
 
     def __post_init__(self) -> None:
         if self.shapes not in get_args(Shapes):

@@ -11,16 +11,16 @@ import numpy as np
 from linkfit.identify.normal_modes import model, starts
 from linkfit.identify.normal_modes.model import Trained
 from linkfit.identify.normal_modes.network import NormalModes
+from linkfit.identify.normal_modes.sweeps import sweeps_among
 from linkfit.vibration.modes import Modes
 
 _EXACT = 1.15  # Times the noise.
-_EVEN, _BROADER = 0.5, 1.5  # Of such poles' distance from a mode, and times its own width.
 
 
 def with_free_phases(network: NormalModes, poles: np.ndarray) -> Trained | None:
     """Linear modes with each output as a record of its own, if they leave only noise."""
-    if _only_shape_a_size(poles):
-        return None
+    if any(len(group) > 2 for group in sweeps_among(network, poles)):
+        return None  # Enough poles follow any swing.
     records = [
         replace(record, outputs=weight * own[:, None])
         for record in network.records
@@ -29,17 +29,6 @@ def with_free_phases(network: NormalModes, poles: np.ndarray) -> Trained | None:
     apart = NormalModes(records, network.measured, [], np.ones(1))
     trained = Trained.of(apart.with_modes(starts.ringing(apart, poles)))
     return trained if model.above_noise(trained.network) < _EXACT else None
-
-
-def _only_shape_a_size(poles: np.ndarray) -> bool:
-    """One swing that fades unevenly has a broad pole on each side, as far away and as wide."""
-    poles = poles[np.argsort(poles.imag)]
-    low, own, high = poles[:-2], poles[1:-1], poles[2:]
-    apart, width = (high - low).imag / 2, -(low + high).real / 2
-    skew = np.hypot((high - low).real / 2, (low + high).imag / 2 - own.imag)
-    return bool(
-        np.any((skew < _EVEN * apart) & (width > np.maximum(-_BROADER * own.real, apart / 2)))
-    )
 
 
 def with_real_shapes(network: NormalModes, free: Trained, like: Modes) -> tuple[Trained, Modes]:

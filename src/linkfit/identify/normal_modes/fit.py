@@ -19,8 +19,13 @@ from linkfit.identify.modes.result import ModesFit, NotModes
 from linkfit.identify.modes.search import overlaps
 from linkfit.identify.modes.spectra import drift_degree, spectra_of
 from linkfit.identify.modes.steering import Steering
-from linkfit.identify.normal_modes import exact, model, starts, verdict
-from linkfit.identify.normal_modes.harmonics import harmonics_among, is_named, sizes_of
+from linkfit.identify.normal_modes import exact, model, starts, sweeps, verdict
+from linkfit.identify.normal_modes.harmonics import (
+    harmonics_among,
+    is_named,
+    locked_modes,
+    sizes_of,
+)
 from linkfit.identify.normal_modes.model import Trained
 from linkfit.identify.normal_modes.network import Mode, NormalModes, Record
 from linkfit.identify.normal_modes.terms import with_terms
@@ -37,6 +42,7 @@ _MISFIT = 0.08  # Of a peak. A linear mode that misses more is tried as an oscil
 _WORTH_IT = 0.6  # Of the linear modes' held-out error.
 _STEADY, _TONE_CYCLES = 0.01, 50  # A tone loses less than this share in so many cycles or more.
 _MATTERS, _MOST_HIDDEN = 0.02, 2  # A held-out error, and modes.
+_PLAIN = 4  # Weights. An oscillator with more is no simpler than two linear modes.
 _BENT = 0.03  # Of a peak: what one linear mode misses.
 #: Modes times rows. Beyond, a forced test tries oscillators only if linear modes miss this much.
 _QUICK, _POOR = 200_000, 0.15
@@ -73,12 +79,16 @@ def _fit_found(
         )
     if flaw := _too_much(network, len(poles)):
         raise LinkfitError(flaw)
+    own = poles if steering.wanted else sweeps.merged(network, poles)
     network, others = _with_terms(
-        _ringing(network, poles), steering, not_modes, lambda share: advance(0.7 * share)
+        _ringing(network, own), steering, not_modes, lambda share: advance(0.7 * share)
     )
     trained = Trained.of(network)
-    if model.above_noise(trained.network) > model.LACKING and trained.held_out_error > _MATTERS:
+    lacks = model.above_noise(trained.network) > model.LACKING and trained.held_out_error > _MATTERS
+    is_involved = any(len(mode.candidate.names) > _PLAIN for mode in network.modes)
+    if lacks or is_involved or len(own) < len(poles):
         for rivals in _rival_poles(tests, like, steering, poles):
+            rivals = rivals[[not is_named(abs(p) / (2 * np.pi), others.harmonics) for p in rivals]]
             if not _too_much(network, len(rivals) * len(like.outputs)) and (
                 free := exact.with_free_phases(network, rivals)
             ):
@@ -117,7 +127,10 @@ def _found(
         is_harmonic = harmonics_among(network, poles, bool(found.skewed) or found.misfit > _BENT)
         harmonics = result.rounded(np.abs(poles[is_harmonic]) / (2 * np.pi))
         not_modes, poles = replace(not_modes, harmonics=harmonics), poles[~is_harmonic]
-        if (is_tone := _tones(poles, tests)).any():
+        is_tone = _tones(poles, tests)
+        for group in sweeps.sweeps_among(network, poles):
+            is_tone[group] = False
+        if is_tone.any():
             tones = (poles[is_tone].imag / (2 * np.pi)).tolist()
             not_modes, poles = replace(not_modes, tones=result.rounded(tones)), poles[~is_tone]
             network = _network(tests, like, [*not_modes.hum, *tones], outputs, 0)
@@ -236,7 +249,7 @@ def _with_terms(
     network: NormalModes, steering: Steering, not_modes: NotModes, advance: Callable[[float], None]
 ) -> tuple[NormalModes, NotModes]:
     """With each mode's terms, and without the peaks that those modes make themselves."""
-    network, dropped = with_terms(network, bool(steering.wanted), advance)
+    network, dropped = with_terms(network, steering, advance)
     bent = [mode for mode in network.modes if not mode.is_linear and not steering.wanted]
 
     def is_sideband(mode: Mode) -> bool:
@@ -248,9 +261,11 @@ def _with_terms(
         is_weak = any(network.energy(one) > least for one in network.modes)
         return is_weak and is_named(mode.hertz, not_modes.harmonics)
 
-    dropped += [mode.hertz for mode in network.modes if is_sideband(mode)]
+    locked = [] if steering.wanted else locked_modes(network)
+    spurious = [mode for mode in network.modes if is_sideband(mode) or mode in locked]
+    dropped += [mode.hertz for mode in spurious]
     network = network.with_modes(
-        [mode for mode in network.modes if not (is_sideband(mode) or is_harmonic(mode))]
+        [mode for mode in network.modes if not (mode in spurious or is_harmonic(mode))]
     )
     hertz = np.array([mode.hertz for mode in network.modes])
     beside = [one for one in dropped if np.abs(one / hertz - 1).min() < 0.4]

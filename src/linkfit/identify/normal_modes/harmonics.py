@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linkfit.identify.misfit import analytic
 from linkfit.identify.normal_modes import starts
-from linkfit.identify.normal_modes.network import NormalModes
+from linkfit.identify.normal_modes.network import Mode, NormalModes
 
 DISTORTED = 3  # More harmonics than this show a strong distortion.
 _IN_TUNE = 0.012  # Of its frequency.
 _FADES = 0.65  # A harmonic fades nearly as fast as the product that makes it.
 _HIGHEST = 7
+_OFF_STEP, _OFF_DRIFT = 0.01, 0.3  # Of its squares, if the stronger mode is linear, and if not.
 
 
 class _Test(NamedTuple):
@@ -42,6 +44,24 @@ def harmonics_among(network: NormalModes, poles: np.ndarray, bent: bool) -> np.n
     sizes = sizes_of(network, poles)
     found = _mixes(poles, sizes, _DRIFTING if bent else _STEADY)
     return found | _mixes(poles, sizes, _STRONG) if found.sum() > DISTORTED else found
+
+
+def locked_modes(network: NormalModes) -> list[Mode]:
+    """The weak modes of a decay that keep in step with a multiple of a stronger one's phase."""
+
+    def follows(mode: Mode, parent: Mode) -> bool:
+        order = round(mode.hertz / parent.hertz)
+        is_weak = network.energy(mode) < _STEADY.share**2 * network.energy(parent)
+        if mode.rig.forced or not (is_weak and 2 <= order <= _HIGHEST):
+            return False
+        run, wave = np.concatenate(mode.runs), np.concatenate([*map(analytic, parent.runs)])
+        # A kink in a spring makes an overtone that fades no faster than the swing.
+        sizes = (np.abs(wave[:, None]) / np.abs(wave).max()) ** np.unique([1, 2, order])
+        columns = (sizes * np.exp(1j * order * np.angle(wave))[:, None]).view(float)
+        left = run - columns @ np.linalg.lstsq(columns, run)[0]
+        return bool(left @ left < (_OFF_STEP if parent.is_linear else _OFF_DRIFT) * (run @ run))
+
+    return [mode for mode in network.modes if any(follows(mode, one) for one in network.modes)]
 
 
 def is_named(hertz: float, harmonics: Sequence[float]) -> bool:

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import fft
 
 from linkfit.identify import engine
+from linkfit.identify.engine import noise_of
 from linkfit.identify.misfit import quiet_misfit
 from linkfit.identify.modes.result import pole_parameters
 from linkfit.identify.normal_modes.network import Mode, NormalModes
-from linkfit.identify.onset import noise_of
 from linkfit.identify.oscillator.choices import POLYNOMIAL
 from linkfit.identify.oscillator.fit import FINAL_PHASE
 from linkfit.identify.oscillator.parameters import UNSEEN_SHARE, described, least_swing

@@ -5,10 +5,11 @@ The strongest goes first, since its sidebands and harmonics may have passed for 
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from scipy import special
 
+from linkfit.identify.modes.steering import Steering
 from linkfit.identify.normal_modes import starts
 from linkfit.identify.normal_modes.network import Mode, NormalModes
 from linkfit.identify.oscillator import guess, selection
@@ -29,9 +30,10 @@ _FADED = 0.1  # Of its energy. A mode with less, once the stronger ones are trai
 
 
 def with_terms(
-    network: NormalModes, keep_all: bool, advance: Callable[[float], None]
+    network: NormalModes, steering: Steering, advance: Callable[[float], None]
 ) -> tuple[NormalModes, list[float]]:
     """The network with each mode's terms chosen, and the frequencies of those that were dropped."""
+    keep_all, chosen_of = bool(steering.wanted), partial(_chosen, sine=steering.may_be_angles)
     waiting, dropped = sorted(network.modes, key=network.energy, reverse=True), list[float]()
     done, count, searched = list[Mode](), len(waiting), most_searched(network)
     while waiting:
@@ -44,12 +46,12 @@ def with_terms(
         chosen = None
         if near and not keep_all:
             rest = [one for one in waiting if one not in near]
-            alone = _chosen(network.with_modes([*done, *rest, mode]), mode, thorough=False)
+            alone = chosen_of(network.with_modes([*done, *rest, mode]), mode, thorough=False)
             lost = network.with_modes([*done, *rest, alone]).cost - whole.cost
             if lost < _AS_GOOD * min(whole.cost, sum(map(network.energy, near))):
                 waiting, dropped = rest, dropped + [one.hertz for one in near]
-                chosen = _chosen(network.with_modes([*done, *rest, alone]), alone)
-        done.append(chosen or _chosen(whole, mode))
+                chosen = chosen_of(network.with_modes([*done, *rest, alone]), alone)
+        done.append(chosen or chosen_of(whole, mode))
         if waiting and not done[-1].is_linear and not mode.rig.forced:
             again = starts.ringing(network.with_modes(done), np.array([*map(_pole, waiting)]))
             pairs = zip(again, waiting, strict=True)
@@ -60,12 +62,13 @@ def with_terms(
             waiting = [one for one, gone in zip(again, faded, strict=True) if keep_all or not gone]
         advance(0.6 * (before - len(waiting)) / count)
     network = network.with_modes(done)
-    if len(done) > 1 and not all(mode.is_linear for mode in done):
-        # The first were chosen beside the misfit of those that came later.
+    # The first were chosen beside the misfit of those that came later, and of the sensor's offset.
+    is_lopsided = any("quadratic" in mode.candidate.names for mode in done)
+    if is_lopsided or (len(done) > 1 and not all(mode.is_linear for mode in done)):
         network = network.trained(done[0].rig.training, 6).reweighed()
         for k in range(min(len(done), searched)):
             modes = list(network.modes)
-            modes[k] = _chosen(network, modes[k], fresh=False)
+            modes[k] = chosen_of(network, modes[k], fresh=False)
             network = network.with_modes(modes)
             advance(0.4 / len(done))
     return network, dropped
@@ -91,28 +94,27 @@ def _choices(rig: Rig, candidate: Candidate) -> Choices:
     return Choices(allowed, required, (2,), HOLDS[:1], candidate.all_weights["radian"])
 
 
-def _or_pendulum(rig: Rig, best: selection.Scored, mode: Mode) -> Candidate:
+def _or_pendulum(rig: Rig, best: selection.Scored) -> Candidate:
     """A sine in place of a spring that softens, if it does as well. It holds at any swing."""
-    own, swing = best.candidate, mode.rig.motion[0]
-    w, (radian, may_be_pendulum) = own.all_weights, as_an_angle(swing)
-    if not may_be_pendulum or min(w["signed_square"], w["cubic"]) >= 0:
+    own, rig = best.candidate, replace(rig, motion=guess.scales(rig.records, rig.measured))
+    radian, may_be_pendulum = as_an_angle(rig.motion[0])
+    if not may_be_pendulum:
         return own
-    # Each as stiff as the other over a cycle of that swing.
-    stiffness = (
-        w["spring"] + 8 / (3 * np.pi) * w["signed_square"] * swing + 0.75 * w["cubic"] * swing**2
-    )
-    stiffness *= radian * swing / (2 * special.j1(min(radian * swing, np.pi)))
-    sine = own.changed("spring", *POLYNOMIAL, sine=abs(stiffness), radian=radian)
-    # The sensor's offset was taken out to suit the spring.
-    sine = _grown(rig, sine.changed(offset=0.0), mode)
-    other = selection.improve(rig, _choices(rig, sine), sine)
+    # The sensor's offset was taken out to suit the spring, so it is fitted again.
+    choices = _choices(rig, own.changed("spring", sine=0.0, offset=0.0, radian=radian))
+    names = ["sine", "viscous", "offset", *(["gain"] if rig.forced else [])]
+    sketches = [guess.Sketch.of(record) for record in rig.records]
+    other = selection.improve(rig, choices, guess.first_fit(rig, sketches, 2, choices, names))
     return other.candidate.changed("offset") if other.beats(best) else own
 
 
-def _chosen(network: NormalModes, mode: Mode, thorough: bool = True, fresh: bool = True) -> Mode:
+def _chosen(
+    network: NormalModes, mode: Mode, *, sine: bool, thorough: bool = True, fresh: bool = True
+) -> Mode:
     """One of the network's modes, with the terms that its part of the records supports.
 
     A `fresh` one may be far from its best fit. Unless it is `thorough`, no terms are swapped.
+    With `sine`, it may be a pendulum.
     """
     every = range(len(network.records))
     by_swing = np.argsort([np.abs(run).max() for run in mode.runs])
@@ -126,7 +128,8 @@ def _chosen(network: NormalModes, mode: Mode, thorough: bool = True, fresh: bool
         best = trials[1].candidate if trials[1].beats(trials[0]) else trials[0].candidate
     best = selection.improve(rig, _choices(rig, best), best, swaps=False).candidate
     if thorough and not replace(mode, candidate=best).is_linear:
-        best = _or_pendulum(rig, selection.improve(rig, _choices(rig, best), best), mode)
+        scored = selection.improve(rig, _choices(rig, best), best)
+        best = _or_pendulum(rig, scored) if sine and scored.softens else scored.candidate
     if not set(best.names) & set(FRICTION):  # Too slight to prove, it still needs its error bar.
         best = rig.train(best.changed(viscous=1e-4 * mode.hertz), rig.training)[0]
     if len(some) < len(every):

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from linkfit.identify.modes.result import NotModes, modes_miss
+from linkfit.identify.modes.result import NotModes, listed, modes_miss
 from linkfit.identify.normal_modes import model
 from linkfit.identify.normal_modes.harmonics import DISTORTED
 from linkfit.identify.normal_modes.model import Trained
+from linkfit.identify.normal_modes.sweeps import sweeps_among
 from linkfit.identify.normal_modes.terms import most_searched
 from linkfit.vibration.modes import Modes
 
@@ -37,6 +38,12 @@ def sentences(
             f"That is {times:.0f} times the noise, so the model lacks something, and its values "
             "may be off by more than their error bars. Look in the report for a hand, a force or "
             "another mode."
+        )
+    poles = modes.poles[: modes.count]
+    for group in [] if modes.input else sweeps_among(network, poles):
+        yield (
+            f"The modes at {listed(modes.frequencies[group].tolist())} Hz never beat, so they may "
+            "be one that changes with its swing, as a joint's does. `modes=` sets their number."
         )
     if len(not_modes.harmonics) > DISTORTED:
         yield "So many harmonics may come from an overloaded sensor, which biases damping."

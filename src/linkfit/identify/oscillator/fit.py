@@ -10,10 +10,10 @@ from scipy import signal
 from linkfit.errors import LinkfitError, unknown_name, warn
 from linkfit.identify import engine
 from linkfit.identify.drift import DRIFT_CYCLES, DRIFT_NOTE, SETTLES, drifts
+from linkfit.identify.engine import noise_of
 from linkfit.identify.envelope import lasting_period
 from linkfit.identify.hum import hum_in, in_words
 from linkfit.identify.misfit import quiet_misfit, tell_flat_crests
-from linkfit.identify.onset import noise_of
 from linkfit.identify.oscillator import guess, selection
 from linkfit.identify.oscillator.candidate import Candidate, Rig
 from linkfit.identify.oscillator.choices import FRICTION, POLYNOMIAL, Request, choices_for

@@ -77,6 +77,12 @@ class Scored:
     def held_out_rms(self) -> float:
         return float(np.exp(self.held_out / 2))
 
+    @property
+    def softens(self) -> bool:
+        """Whether it has a polynomial spring that could be standing in for a sine."""
+        w = self.candidate.all_weights
+        return not w["sine"] and min(w["signed_square"], w["cubic"]) < 0
+
     def beats(self, other: "Scored") -> bool:
         extra = self.size - other.size
         if extra < 0:
@@ -163,8 +169,15 @@ def _search(rig: Rig, choices: Choices) -> Scored:
     """The best that each order can do from its best family, and then the better of those."""
     found: list[Scored] = []
     for order in choices.orders:
-        start = min(_first_fits(rig, choices, order), key=lambda s: s.training + s.size * s.penalty)
-        found.append(improve(rig, choices, start.candidate))
+        firsts = list(_first_fits(rig, choices, order))
+        start = min(firsts, key=lambda s: s.training + s.size * s.penalty)
+        best = improve(rig, choices, start.candidate)
+        for first in firsts:  # At a large swing, no single move leads from a polynomial to a sine.
+            if best.softens and "sine" in first.candidate.names and first is not start:
+                best = (
+                    other if (other := improve(rig, choices, first.candidate)).beats(best) else best
+                )
+        found.append(best)
         w = found[0].candidate.all_weights
         # The damping ratio is then below a half.
         rings = w["viscous"] ** 2 < w["spring"] + w["sine"]

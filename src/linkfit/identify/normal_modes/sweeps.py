@@ -1,0 +1,58 @@
+"""One swing whose frequency or damping drifts, which a search for poles takes for several modes.
+
+Its loud start gives a broad pole and its quiet end a narrow one. True modes so close would beat.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from linkfit.identify.engine import noise_of
+from linkfit.identify.normal_modes import starts
+from linkfit.identify.normal_modes.network import NormalModes, Record
+
+_NEXT = 1.25  # The most that a pole's frequency is over that of the one before.
+_UNEQUAL, _UNEQUAL_PAIR = 1.8, 4.0  # The widest pole over the narrowest.
+_ONE_SHAPE = 0.25  # The second singular value of the shapes, over the first.
+#: A beat regains more than this share of its size, so many noises, and this share of its largest.
+_REGAINS, _NOISES, _RIPPLE = 0.1, 4.0, 0.005
+
+
+def sweeps_among(network: NormalModes, poles: np.ndarray) -> Iterator[np.ndarray]:
+    """For each such swing, the indices of its `poles`."""
+    order = np.argsort(poles.imag)
+    gaps = np.flatnonzero(poles.imag[order[1:]] > _NEXT * poles.imag[order[:-1]]) + 1
+    for group in np.split(order, gaps):
+        widths = -poles[group].real
+        least = (_UNEQUAL if len(group) > 2 else _UNEQUAL_PAIR) * abs(widths.min())
+        each = (_is_one_swing(one, network.weights, poles, group) for one in network.records)
+        if widths.max() > least and all(each):
+            yield group
+
+
+def merged(network: NormalModes, poles: np.ndarray) -> np.ndarray:
+    """With only the broadest pole of each such swing, which is the nearest to its start."""
+    kept = np.ones(len(poles), bool)
+    for group in sweeps_among(network, poles):
+        kept[group] = group == group[poles[group].real.argmin()]
+    return poles[kept]
+
+
+def _is_one_swing(
+    record: Record, weights: np.ndarray, poles: np.ndarray, group: np.ndarray
+) -> bool:
+    outputs = record.outputs * weights
+    sizes = starts.amplitudes(record, outputs, poles)
+    own = sizes[group] / np.linalg.norm(sizes[group], axis=1, keepdims=True).clip(1e-300)
+    _, values, shapes = np.linalg.svd(np.r_[own.real, own.imag], full_matrices=False)
+    if values[1:].max(initial=0.0) > _ONE_SHAPE * values[0]:
+        return False
+    since, others = record.time - record.time[0], np.delete(np.arange(len(poles)), group)
+    swing = (outputs - (np.exp(since[:, None] * poles[others]) @ sizes[others]).real) @ shapes[0]
+    swing = record.cleaned(swing)
+    cycle = int(2 * np.pi / poles[group].imag.min() / since[1]) + 1
+    # The mean square over a cycle, since crests that fall between rows would ripple.
+    size = np.sqrt(ndimage.convolve1d(swing**2, np.hanning(2 * cycle + 1) / cycle))[cycle:-cycle]
+    allowed = _NOISES * noise_of(swing) / np.sqrt(cycle) + _RIPPLE * size.max(initial=0.0)
+    return bool((size < (1 + _REGAINS) * np.minimum.accumulate(size) + allowed).all())

@@ -1,0 +1,66 @@
+"""One swing that changes with its size is one mode, and a pendulum's has a sine."""
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+import linkfit
+
+pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
+TIME = np.arange(2000) / 40
+RATE, DAMPING = 2 * np.pi * 0.8, 0.004
+
+
+def released(spring, start):
+    def slope(time, x):
+        return [x[1], -(RATE**2) * spring(x[0]) - 2 * DAMPING * RATE * x[1]]
+
+    values = solve_ivp(slope, TIME[[0, -1]], [start, 0], t_eval=TIME, rtol=1e-8, atol=1e-9).y[0]
+    return values + np.random.default_rng(0).normal(0, 0.002 * start, len(TIME))
+
+
+def saved(folder, header, values):
+    path = folder / "swing.csv"
+    np.savetxt(path, np.c_[TIME, values], delimiter=",", header=f"time [s],{header}", comments="")
+    return path
+
+
+@pytest.mark.parametrize(("degrees", "unit"), [(90, "rad"), (140, "deg")])
+def test_a_pendulum_is_one_mode_with_a_sine(tmp_path, degrees, unit):
+    angle = released(np.sin, np.radians(degrees))
+    path = saved(tmp_path, f"angle [{unit}]", np.degrees(angle) if unit == "deg" else angle)
+    linkfit.save(linkfit.fit_modes(path, outputs=["angle"]).model, tmp_path / "swing.linkfit")
+    model = linkfit.load(tmp_path / "swing.linkfit")
+    assert [*model.frequencies] == [pytest.approx(0.8, rel=1e-3)]
+    assert [*model.damping] == [pytest.approx(DAMPING, rel=0.02)]
+    assert "sine" in model.oscillators[0].terms
+
+
+def test_a_length_gets_no_sine(tmp_path):
+    path = saved(tmp_path, "x [mm]", released(np.sin, 1.0))
+    assert "sine" not in linkfit.fit_oscillator(path, output="x").model.terms
+    assert "sine" not in linkfit.fit_modes(path, outputs=["x"]).model.oscillators[0].terms
+
+
+def test_the_overtone_of_a_kinked_spring_is_no_mode():
+    values = released(lambda x: x if x < 0 else 0.7 * x, 1.0)
+    fit = linkfit.fit_modes(linkfit.Signals(TIME, values))
+    hertz = 0.8 * 2 / (1 + 0.7**-0.5)
+    assert [*fit.model.frequencies] == [pytest.approx(hertz, rel=1e-3)]
+    assert fit.not_modes.harmonics[0] == pytest.approx(2 * hertz, rel=0.01)
+
+
+def test_a_slow_beat_is_two_linear_modes_and_no_oscillator_with_many_terms():
+    poles = 2 * np.pi * np.array([2, 2.008]) * (1j - np.array([0.004, 0.006]))
+    values = np.exp(TIME[:, None] * poles).real @ [1, 0.7]
+    values += np.random.default_rng(0).normal(0, 0.003, len(TIME))
+    model = linkfit.fit_modes(linkfit.Signals(TIME, values)).model
+    np.testing.assert_allclose(model.damping, [0.004, 0.006], rtol=0.05)
+
+
+def test_two_poles_that_never_beat_are_doubted():
+    poles = 2 * np.pi * np.array([2, 1.96]) * (1j - np.array([0.003, 0.02]))
+    values = np.exp(TIME[:, None] * poles).real @ [0.3, 1]
+    values += np.random.default_rng(0).normal(0, 0.002, len(TIME))
+    fit = linkfit.fit_modes(linkfit.Signals(TIME, values))
+    assert fit.model.count == 2 and "never beat" in fit.verdict
