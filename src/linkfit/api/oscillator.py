@@ -164,10 +164,8 @@ def _fit(
     tell: bool = False,
 ) -> OscillatorFit:
     """With nothing `measured`, a displacement, unless the answer to the input proves otherwise."""
-    if is_along_a_line(labels.output_unit) and "sine" not in [
-        *(request.terms or ()),
-        *(request.fixed or ()),
-    ]:
+    named = [*(request.terms or ()), *(request.fixed or ())]
+    if is_along_a_line(labels.output_unit) and "sine" not in named:
         request = replace(request, without=[*request.without, "sine"])
     with progress_if_slow("Fitting an oscillator"):
         fit = fit_records(records, measured or "displacement", request, labels)

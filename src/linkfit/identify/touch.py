@@ -22,9 +22,7 @@ _FELT = 0.25  # Of the swing's mean loss without it.
 #: Other accounts do worse by so many standard errors, and by this multiple of the squares that a
 #: touch leaves beyond so many times the noise's.
 _SURE, _BETTER, _NOISY = 4.0, 10.0, 1.3
-_MOST_LEFT = (
-    3.0  # Times the noise's squares. A real swing that wanders more can look like anything.
-)
+_MOST_LEFT = 3.0  # Times the noise's squares. A swing that wanders more can look like anything.
 _FADED = 0.8  # Of the largest size. An overload keeps the loss low until then, too.
 _KNEES = np.geomspace(0.02, 0.8, 8)  # Of the largest size.
 
@@ -37,13 +35,13 @@ class _Losses:
 
     def __init__(self, sizes: np.ndarray, window: float) -> None:
         self.sizes, self._window = sizes / sizes.max(), window
-        self.rows = slice(None, None, 1 + len(sizes) // _MOST_SIZES)
+        self._rows = slice(None, None, 1 + len(sizes) // _MOST_SIZES)
         share = self.sizes[:, None]
         # Those that level off, and those that set in as a slip does.
         slips = (share - _KNEES).clip(0)
         losses = np.c_[share ** np.arange(4), np.tanh(share / _KNEES), slips]
         losses = np.c_[losses, share - share**3]  # As an overloaded sensor shows it.
-        self._friction = np.c_[np.ones(len(sizes)), losses / 2 - losses.cumsum(axis=0)][self.rows]
+        self._friction = np.c_[np.ones(len(sizes)), losses / 2 - losses.cumsum(axis=0)][self._rows]
 
     def fitted(self, first: int, last: int) -> tuple[float, float]:
         """The mean square that is left with a touch between two sizes, and that one's rate."""
@@ -51,9 +49,9 @@ class _Losses:
         begun, ended = (((along - k) / self._window + 0.5).clip(0, 1) for k in (first, last))
         begun, ended = (x - np.sin(2 * np.pi * x) / (2 * np.pi) for x in (begun, ended))
         loss = self.sizes * (begun - ended)
-        columns = np.c_[self._friction, (loss / 2 - loss.cumsum())[self.rows]]
+        columns = np.c_[self._friction, (loss / 2 - loss.cumsum())[self._rows]]
         scales = np.linalg.norm(columns, axis=0) + 1e-300
-        mix, left = optimize.nnls(columns / scales, self.sizes[self.rows], maxiter=10_000)
+        mix, left = optimize.nnls(columns / scales, self.sizes[self._rows], maxiter=10_000)
         return left**2 / len(columns), mix[-1] / scales[-1]
 
     def best_touch(self, chance: float) -> tuple[int, int]:
@@ -88,9 +86,8 @@ def untouched(swing: np.ndarray, noise: float) -> slice | None:
         return None
     # A size stands for the middle of its window, and half a window is spared.
     before, after = ends[0] * found.step, int((ends[1] + window) * found.step)
-    free = (
-        slice(0, before) if before + after > len(phasors) * found.step else slice(after, len(swing))
-    )
+    comes_late = before + after > len(phasors) * found.step
+    free = slice(0, before) if comes_late else slice(after, len(swing))
     return free if free.stop - free.start > _FEWEST_FREE * found.cycle * found.step else None
 
 
@@ -110,12 +107,12 @@ def _touch_in(phasors: np.ndarray, window: float, noise: float) -> tuple[int, in
     if plain < chance + variance / 2:
         return None
     first, last = losses.best_touch(chance)
-    if last >= count and losses.sizes[max(first, 0)] > _FADED:
+    if first >= last or (last >= count and losses.sizes[max(first, 0)] > _FADED):
         return None
     left, rate = losses.fitted(first, last)
     least = left + chance + _BETTER * max(left - _NOISY * variance, 0.0)
     if 0 < last < count:
-        touched = np.median(turns[max(first, 0) : max(last, first + 1)])
+        touched = np.median(turns[max(first, 0) : last])
         if np.median(turns[last : 2 * last]) - touched > _SLIP * rate:
             least = max(least, _NO_SLIP * left)
     usual = (-np.log(losses.sizes[-1]) - rate * (min(last, count) - max(first, 0))) / count

@@ -73,7 +73,7 @@ def warn_of_leaps_along(
 def _misses_along(
     driver: BatchDriver, targets: np.ndarray, q: np.ndarray, max_step: float
 ) -> np.ndarray:
-    """Bounds, in radians, on what a path from `q` misses by a hair. None if a row is further off."""
+    """Bounds, in radians, on what a path from `q` misses by a hair. None if it misses by more."""
     misses, done = list[float](), 0
     while len(misses) < _LEAPS_TRIED:
         if len(followed := path.followed_from(driver, targets[done:], q, max_step, None)):
@@ -118,12 +118,12 @@ def explain_break(
     unsolved = np.flatnonzero(~found.solved)
     found.codes[found.solved] = Status.PATH_BREAK.code
     found.update(unsolved, driver.explained(targets[unsolved], found.codes[unsolved]))
-    breaks = np.flatnonzero(np.isfinite(before[:, 0]) & (found.codes == Status.PATH_BREAK.code))
+    starts = np.flatnonzero(np.isfinite(before[:, 0]))
+    breaks = starts[found.codes[starts] == Status.PATH_BREAK.code]
     if found.misses is None:
         found.misses = np.full(len(targets), np.inf)
     misses = driver.descents.misses_near(targets[breaks], before[breaks], max_step)[0]
     found.misses[breaks] = np.where(misses < _A_HAIR, misses, np.inf)
-    starts = np.flatnonzero(np.isfinite(before[:, 0]))
     for first, last in pairwise([*starts, len(targets)]):  # Later rows may miss by more.
         if len(later := _misses_along(driver, targets[first:last], before[first], max_step)):
             found.misses[first] = later.max()

@@ -193,8 +193,8 @@ def _check_wiring(problem: RoughProblem, own: Alignment) -> Tie | None:
     return Tie(
         wiring,
         f"The measurements fit as well if {wiring.cause(names)}{with_zeros}, in place of the "
-        "turn of "
-        f"{zeros}. Before you use the model, jog the joints and see that they turn as its do.",
+        f"turn of {zeros}. Before you use the model, jog the joints and see that they turn as its "
+        "do.",
     )
 
 

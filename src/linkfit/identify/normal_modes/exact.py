@@ -14,7 +14,7 @@ from linkfit.identify.normal_modes.network import NormalModes
 from linkfit.identify.normal_modes.sweeps import sweeps_among
 from linkfit.vibration.modes import Modes
 
-_EXACT = 1.15  # Times the noise.
+EXACT = 1.15  # Times the noise.
 
 
 def with_free_phases(network: NormalModes, poles: np.ndarray) -> Trained | None:
@@ -28,7 +28,7 @@ def with_free_phases(network: NormalModes, poles: np.ndarray) -> Trained | None:
     ]
     apart = NormalModes(records, network.measured, [], np.ones(1))
     trained = Trained.of(apart.with_modes(starts.ringing(apart, poles)))
-    return trained if model.above_noise(trained.network) < _EXACT else None
+    return trained if model.above_noise(trained.network) < EXACT else None
 
 
 def with_real_shapes(network: NormalModes, free: Trained, like: Modes) -> tuple[Trained, Modes]:

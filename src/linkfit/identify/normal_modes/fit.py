@@ -84,15 +84,17 @@ def _fit_found(
         _ringing(network, own), steering, not_modes, lambda share: advance(0.7 * share)
     )
     trained = Trained.of(network)
-    lacks = model.above_noise(trained.network) > model.LACKING and trained.held_out_error > _MATTERS
+    left = model.above_noise(trained.network)
+    lacks = left > model.LACKING and trained.held_out_error > _MATTERS
     is_involved = any(len(mode.candidate.names) > _PLAIN for mode in network.modes)
-    if lacks or is_involved or len(own) < len(poles):
+    if lacks or is_involved or (len(own) < len(poles) and left > exact.EXACT):
         for rivals in _rival_poles(tests, like, steering, poles):
             rivals = rivals[[not is_named(abs(p) / (2 * np.pi), others.harmonics) for p in rivals]]
             if not _too_much(network, len(rivals) * len(like.outputs)) and (
                 free := exact.with_free_phases(network, rivals)
             ):
                 real, modes = exact.with_real_shapes(network, free, like)
+                not_modes = replace(not_modes, harmonics=others.harmonics)
                 return _fit(real, modes, not_modes, free.held_out_error)
     fit = _fit(trained, model.modes_of(trained.network, like), others)
     if not all(mode.is_linear for mode in network.modes):
