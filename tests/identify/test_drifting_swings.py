@@ -64,3 +64,11 @@ def test_two_poles_that_never_beat_are_doubted():
     values += np.random.default_rng(0).normal(0, 0.002, len(TIME))
     fit = linkfit.fit_modes(linkfit.Signals(TIME, values))
     assert fit.model.count == 2 and "never beat" in fit.verdict
+
+
+def test_close_modes_that_noise_hides_leave_a_doubt():
+    poles = 2 * np.pi * np.array([2, 2.016, 2.034]) * (1j - np.array([0.004, 0.005, 0.003]))
+    values = np.exp(TIME[:, None] * poles).real @ [1, 0.7, 0.5]
+    values += np.random.default_rng(2).normal(0, 0.044, len(TIME))
+    fit = linkfit.fit_modes(linkfit.Signals(TIME, values))
+    assert fit.model.count == 3 or "lacks something" in fit.verdict

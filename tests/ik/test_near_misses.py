@@ -168,6 +168,19 @@ def test_a_leap_in_a_rounded_path_names_tolerances_for_even_steps(recwarn):
     assert named >= 4
 
 
+def test_a_rounded_path_that_swings_along_a_straight_wrist_says_so(recwarn):
+    robot, rng, swings = linkfit.load("ur5e"), np.random.default_rng(3), 0
+    for first in rng.uniform(0.4, 1.2, (12, 6)) * [1, -1, 1, -1, 1, 1]:
+        q = np.linspace(first, first + 0.3, 51) * (np.arange(6) != 4)
+        targets = np.array([in_digits(pose, 5) for pose in robot.forward_kinematics(q)])
+        recwarn.clear()
+        found = solver(robot).solve_path(targets, q[0])
+        if found.solved.all() and found.largest_step > 0.1:
+            assert "tolerance" in str(recwarn[-1].message)
+            swings += 1
+    assert swings >= 3
+
+
 @pytest.mark.filterwarnings("error")
 def test_exact_poses_from_a_rough_near_are_not_blamed_on_rounding():
     robot, rng = linkfit.load("panda"), np.random.default_rng(0)

@@ -46,28 +46,37 @@ def warn_of_leaps_along(
     """If a path `q` through the first `targets` does not start at `near`, or has a leap."""
     arm = driver.arm
 
-    def rounding(start: np.ndarray) -> str:
+    def rounding() -> str:
         for step in sorted({min(path.least_leap(arm, q) / 2, max_step), max_step}):
             if len(misses := _misses_along(driver, targets, start, step)):
                 return near_miss(driver.engine.problem, misses)
         return ""
 
-    if near is not None and (steps := np.abs(q[0] - near) / arm.units).max() > NEAR:
-        joint, missed = steps.argmax(), rounding(near)
+    start = q[0] if near is None else near
+    if is_far := (away := np.abs(q[0] - start) / arm.units).max() > NEAR:
+        joint, missed = away.argmax(), rounding()
         remedy = f"Plan a move to the first row before following the path. {_IF_ROUNDED}"
         warn(
             "The branch that follows the path best starts far from `near=`: "
-            f"{arm.chain.joint_names[joint]} goes from {near[joint]:.3g} to {q[0, joint]:.3g}. "
+            f"{arm.chain.joint_names[joint]} goes from {start[joint]:.3g} to {q[0, joint]:.3g}. "
             + (f"Its own branch just misses. {missed}" if missed else remedy)
         )
     if (row := path.leap(arm, q)) is not None:
-        missed = rounding(q[0] if near is None else near)
+        missed = rounding()
         cause = f"The path has a gap there, or passes close to a singularity. {_IF_ROUNDED}"
         warn(
             f"A joint moves {np.abs(q[row] - q[row - 1]).max():.3g} into row {row + 1} "
             "(counting from 1), over ten times the path's usual step. "
             + (f"Even steps just miss. {missed}" if missed else cause)
         )
+    elif not is_far and (most := path.steps_of(arm, np.r_[[start], q]).max()) > path.HARMLESS_STEP:
+        # Along a singularity every row may swing, so that none stands out.
+        misses = _misses_along(driver, targets, start, most / _ROOM)
+        if len(misses):
+            warn(
+                f"A joint moves up to {most:.3g} a row, since far smaller steps just miss. "
+                + near_miss(driver.engine.problem, misses)
+            )
 
 
 def _misses_along(
@@ -75,16 +84,18 @@ def _misses_along(
 ) -> np.ndarray:
     """Bounds, in radians, on what a path from `q` misses by a hair. None if it misses by more."""
     misses, done = list[float](), 0
-    while len(misses) < _LEAPS_TRIED:
+    for _ in range(_LEAPS_TRIED):
         if len(followed := path.followed_from(driver, targets[done:], q, max_step, None)):
             q, done = followed[-1], done + len(followed)
         if done == len(targets):
             break
-        (miss,), (q,) = driver.descents.misses_near(targets[done : done + 1], q[None], max_step)
-        if not miss < _A_HAIR:
+        target, done = targets[done : done + 1], done + 1
+        (miss,), places = driver.descents.misses_near(target, q[None], max_step)
+        if miss < _A_HAIR:
+            misses.append(miss)
+        elif not driver.verified(places, target, places).solved[0]:
             return np.empty(0)
-        misses.append(miss)
-        done += 1
+        q = places[0]
     return np.minimum(_ROOM * np.array(misses), 2 * _A_HAIR)
 
 

@@ -14,7 +14,7 @@ from linkfit.ik.steps import LIMIT_SLACK
 _RESEEDS = 4  # Rows, after the first, from which to seek a way through. Each costs a whole pass.
 _STANDING = 1e-9  # A step below the answers' own precision is a pause, and not the usual pace.
 #: A leap is a step over this many times the usual one, unless it is small enough to be harmless.
-_LEAP_FACTOR, _HARMLESS_STEP = 10, 0.1
+_LEAP_FACTOR, HARMLESS_STEP = 10, 0.1
 _ROUNDED_PAST = 0.01  # The most that a target's rounding moves a joint.
 _EXACT = 1e-9  # Metres and radians.
 _AT_NEAR = 1e-2  # A path that starts this close to `near` cannot be bettered by another branch.
@@ -32,19 +32,19 @@ class Followed:
     blocked: np.ndarray | None = None
 
 
-def _steps(arm: Arm, q: np.ndarray) -> np.ndarray:
+def steps_of(arm: Arm, q: np.ndarray) -> np.ndarray:
     return np.abs(np.diff(q, axis=0) / arm.units).max(axis=1)
 
 
 def least_leap(arm: Arm, q: np.ndarray) -> float:
     """The step that is out of all proportion to the path's usual one."""
-    moving = (sizes := _steps(arm, q))[sizes > _STANDING]
-    return max(_HARMLESS_STEP, _LEAP_FACTOR * float(np.median(moving)) if len(moving) else 0.0)
+    moving = (sizes := steps_of(arm, q))[sizes > _STANDING]
+    return max(HARMLESS_STEP, _LEAP_FACTOR * float(np.median(moving)) if len(moving) else 0.0)
 
 
 def leap(arm: Arm, q: np.ndarray) -> int | None:
     """The row of the largest step, if that is a leap."""
-    sizes = _steps(arm, q)
+    sizes = steps_of(arm, q)
     return int(sizes.argmax()) + 1 if (sizes > least_leap(arm, q)).any() else None
 
 

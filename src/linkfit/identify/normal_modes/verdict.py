@@ -10,7 +10,7 @@ from linkfit.identify.normal_modes.sweeps import sweeps_among
 from linkfit.identify.normal_modes.terms import most_searched
 from linkfit.vibration.modes import Modes
 
-_POOR, _FAR_ABOVE_NOISE = 0.08, 3.0  # A held-out error, and a multiple of the noise.
+_POOR = 0.08  # A held-out error.
 
 
 def sentences(
@@ -33,9 +33,9 @@ def sentences(
             "other, which the model lacks. So the error bars are widened, and a motion with "
             "another mix of the modes may be predicted poorly."
         )
-    elif error > _POOR and (times := model.above_noise(network)) > _FAR_ABOVE_NOISE:
+    elif error > _POOR and (times := model.above_noise(network)) > model.LACKING:
         yield (
-            f"That is {times:.0f} times the noise, so the model lacks something, and its values "
+            f"That is {times:.1f} times the noise, so the model lacks something, and its values "
             "may be off by more than their error bars. Look in the report for a hand, a force or "
             "another mode."
         )
