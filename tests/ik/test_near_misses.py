@@ -168,17 +168,17 @@ def test_a_leap_in_a_rounded_path_names_tolerances_for_even_steps(recwarn):
     assert named >= 4
 
 
-def test_a_rounded_path_that_swings_along_a_straight_wrist_says_so(recwarn):
-    robot, rng, swings = linkfit.load("ur5e"), np.random.default_rng(3), 0
+def test_a_rounded_path_that_swings_along_a_straight_wrist_is_calmed_or_says_so(recwarn):
+    robot, rng, calm = linkfit.load("ur5e"), np.random.default_rng(3), 0
     for first in rng.uniform(0.4, 1.2, (12, 6)) * [1, -1, 1, -1, 1, 1]:
         q = np.linspace(first, first + 0.3, 51) * (np.arange(6) != 4)
         targets = np.array([in_digits(pose, 5) for pose in robot.forward_kinematics(q)])
         recwarn.clear()
         found = solver(robot).solve_path(targets, q[0])
-        if found.solved.all() and found.largest_step > 0.1:
-            assert "tolerance" in str(recwarn[-1].message)
-            swings += 1
-    assert swings >= 3
+        assert found.solved.all() and found.rotation_error.max() <= 1e-5
+        calm += found.largest_step <= 0.1
+        assert found.largest_step <= 0.1 or "tolerance" in str(recwarn[-1].message)
+    assert calm >= 6
 
 
 @pytest.mark.filterwarnings("error")

@@ -15,6 +15,7 @@ _RESEEDS = 4  # Rows, after the first, from which to seek a way through. Each co
 _STANDING = 1e-9  # A step below the answers' own precision is a pause, and not the usual pace.
 #: A leap is a step over this many times the usual one, unless it is small enough to be harmless.
 _LEAP_FACTOR, HARMLESS_STEP = 10, 0.1
+_CALMER = 4.0  # A factor on the largest step.
 _ROUNDED_PAST = 0.01  # The most that a target's rounding moves a joint.
 _EXACT = 1e-9  # Metres and radians.
 _AT_NEAR = 1e-2  # A path that starts this close to `near` cannot be bettered by another branch.
@@ -153,6 +154,26 @@ def _paths_through(
             yield _while_free(driver, _within_limits(driver, targets, q, near))
 
 
+def _calmed(
+    driver: BatchDriver, targets: np.ndarray, whole: Followed, near: np.ndarray | None
+) -> Followed:
+    """Along a singularity exact answers magnify rounding, where smaller steps may do."""
+    start = whole.q[0] if near is None else near
+    most = steps_of(driver.arm, whole.q).max(initial=0.0)
+    while most > HARMLESS_STEP:
+        q = followed_from(driver.winding, targets, start, most / _CALMER, None)
+        if len(q) < len(targets):
+            break
+        calmer = _while_free(driver, _within_limits(driver, targets, q, start))
+        if (
+            len(calmer.q) < len(targets)
+            or not (less := steps_of(driver.arm, calmer.q).max()) < most
+        ):
+            break
+        whole, most = calmer, less
+    return whole
+
+
 def follow(
     driver: BatchDriver, targets: np.ndarray, near: np.ndarray | None, max_step: float
 ) -> Followed:
@@ -189,7 +210,9 @@ def follow(
 
     best = best_path(anchored=True)
     settled = len(best.q) == len(targets) and (near is None or at_hand(best))
-    if settled or not (problem.redundant or problem.has_roll):
+    if not (problem.redundant or problem.has_roll):
+        return _calmed(driver, targets, best, near) if len(best.q) == len(targets) else best
+    if settled:
         return best
     loose = best_path(anchored=False)
     return max(best, loose, key=lambda path: (len(path.q), at_hand(path)))
