@@ -211,7 +211,7 @@ def follow(
     best = best_path(anchored=True)
     settled = len(best.q) == len(targets) and (near is None or at_hand(best))
     if not (problem.redundant or problem.has_roll):
-        return _calmed(driver, targets, best, near) if len(best.q) == len(targets) else best
+        return _calmed(driver, targets, best, near) if 1 < len(best.q) == len(targets) else best
     if settled:
         return best
     loose = best_path(anchored=False)
