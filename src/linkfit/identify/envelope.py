@@ -130,10 +130,8 @@ def as_beats(phasors: np.ndarray) -> Iterator[np.ndarray]:
     hankel = sliding_window_view(phasors, lag * _PENCIL)[:, ::lag]
     bases = np.linalg.svd(hankel, full_matrices=False)[2].T
     turn = np.exp(1j * np.angle(np.vdot(phasors[:-1], phasors[1:])))
-    along, phase = (
-        np.arange(len(phasors)),
-        np.unwrap(np.angle(phasors / turn ** np.arange(len(phasors)))),
-    )
+    along = np.arange(len(phasors))
+    phase = np.unwrap(np.angle(phasors / turn**along))
     shares = np.abs(phasors) / np.linalg.norm(phasors)
     wobble = shares * (phase - np.polyval(np.polyfit(along, phase, 1, w=shares), along))
     for basis in (bases[:, :2], bases[:, :3])[: 1 + (np.linalg.norm(wobble) > _WOBBLE)]:

@@ -1,5 +1,6 @@
 """Why an answer lies far from `near`, or a path breaks."""
 
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -46,6 +47,7 @@ def warn_of_leaps_along(
     """If a path `q` through the first `targets` does not start at `near`, or has a leap."""
     arm = driver.arm
 
+    @cache
     def rounding() -> str:
         for step in sorted({min(path.least_leap(arm, q) / 2, max_step), max_step}):
             if len(misses := _misses_along(driver, targets, start, step)):

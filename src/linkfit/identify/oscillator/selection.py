@@ -174,9 +174,8 @@ def _search(rig: Rig, choices: Choices) -> Scored:
         best = improve(rig, choices, start.candidate)
         for first in firsts:  # At a large swing, no single move leads from a polynomial to a sine.
             if best.softens and "sine" in first.candidate.names and first is not start:
-                best = (
-                    other if (other := improve(rig, choices, first.candidate)).beats(best) else best
-                )
+                other = improve(rig, choices, first.candidate)
+                best = other if other.beats(best) else best
         found.append(best)
         w = found[0].candidate.all_weights
         # The damping ratio is then below a half.
