@@ -25,11 +25,13 @@ def saved(folder, header, values):
     return path
 
 
-@pytest.mark.parametrize(("degrees", "unit"), [(90, "rad"), (140, "deg")])
+@pytest.mark.parametrize(("degrees", "unit"), [(90, "rad"), (150, "rad"), (170, "deg")])
 def test_a_pendulum_is_one_mode_with_a_sine(tmp_path, degrees, unit):
     angle = released(np.sin, np.radians(degrees))
     path = saved(tmp_path, f"angle [{unit}]", np.degrees(angle) if unit == "deg" else angle)
-    linkfit.save(linkfit.fit_modes(path, outputs=["angle"]).model, tmp_path / "swing.linkfit")
+    fit = linkfit.fit_modes(path, outputs=["angle"])
+    assert not fit.not_modes.tones
+    linkfit.save(fit.model, tmp_path / "swing.linkfit")
     model = linkfit.load(tmp_path / "swing.linkfit")
     assert [*model.frequencies] == [pytest.approx(0.8, rel=1e-3)]
     assert [*model.damping] == [pytest.approx(DAMPING, rel=0.02)]
@@ -42,12 +44,27 @@ def test_a_length_gets_no_sine(tmp_path):
     assert "sine" not in linkfit.fit_modes(path, outputs=["x"]).model.oscillators[0].terms
 
 
-def test_the_overtone_of_a_kinked_spring_is_no_mode():
+def test_the_overtone_of_a_kinked_spring_is_no_mode_and_no_overload(recwarn):
     values = released(lambda x: x if x < 0 else 0.7 * x, 1.0)
     fit = linkfit.fit_modes(linkfit.Signals(TIME, values))
     hertz = 0.8 * 2 / (1 + 0.7**-0.5)
     assert [*fit.model.frequencies] == [pytest.approx(hertz, rel=1e-3)]
     assert fit.not_modes.harmonics[0] == pytest.approx(2 * hertz, rel=0.01)
+    assert not any("overloaded" in str(note.message) for note in recwarn)
+
+
+def test_a_hard_stop_adds_no_mode():
+    fit = linkfit.fit_modes(linkfit.Signals(TIME, released(lambda x: max(x, 3 * x - 1), 1.0)))
+    found = fit.parameters["frequency 1"]
+    assert fit.model.count == 1 and abs(found.value - 0.8) < 3 * found.error
+
+
+def test_an_overtone_that_drifts_is_no_mode(tmp_path):
+    angle = released(np.sin, 1.2)
+    path = saved(tmp_path, "angle [rad]", np.where(angle > 0, 1.2 * np.tanh(angle / 1.2), angle))
+    fit = linkfit.fit_modes(path, outputs=["angle"])
+    found = fit.parameters["frequency 1"]
+    assert fit.model.count == 1 and abs(found.value - 0.8) < 3 * found.error < 0.06
 
 
 def test_a_slow_beat_is_two_linear_modes_and_no_oscillator_with_many_terms():

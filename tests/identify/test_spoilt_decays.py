@@ -80,6 +80,18 @@ def test_three_close_modes_are_no_hand():
         assert not free_stretches(noisy(sizes @ [ring(*one) for one in planted]).output)[0].is_cut
 
 
+def test_a_mode_between_two_weak_ones_is_no_hand():
+    values = ring(20, 0.004) + 0.15 * (ring(19.6, 0.004) + ring(20.4, 0.004))
+    noise = np.random.default_rng(2).normal(0, 0.04, len(TIME))
+    assert not free_stretches(values + noise)[0].is_cut
+
+
+@pytest.mark.parametrize("trial", [80, 90])
+def test_a_decay_that_a_hand_leaves_faint_is_not_ambient(trial):
+    truth = spoilt("let go", np.random.default_rng([11, trial]))
+    assert linkfit.fit_modes(truth.record, "accelerance").excitation == "decay"
+
+
 def test_damping_that_the_small_swings_contradict_is_in_doubt():
     run = ring(10, 0.005)
     assert quiet_misfit(TIME, run, noisy(run).output - run) == 0
@@ -151,7 +163,7 @@ def test_an_overload_on_a_structure_that_is_not_linear_is_named(fit, recwarn):
     fit(noisy(values))
     assert not any("overloaded" in str(note.message) for note in recwarn)
     fit(noisy(0.9 * np.tanh(values / 0.9)))
-    assert any("as from an overloaded sensor" in str(note.message) for note in recwarn)
+    assert any("overloaded" in str(note.message) for note in recwarn)
 
 
 def test_a_cut_at_the_start_names_no_blow_that_was_not_there():

@@ -14,12 +14,14 @@ from linkfit.files.table.headers import name_key
 from linkfit.files.units import response_size
 from linkfit.identify.ambient import periodogram
 from linkfit.identify.ambient.fit import fit_powers
+from linkfit.identify.engine import noise_of, rms
 from linkfit.identify.modes.fit import fit_responses
 from linkfit.identify.modes.references import Pair
 from linkfit.identify.modes.result import Excitation, ModesFit, listed
 from linkfit.identify.modes.spectra import MIN_ROWS, record_flaw
 from linkfit.identify.modes.steering import Steering, matched
 from linkfit.identify.modes.window import rate_of
+from linkfit.identify.normal_modes.exact import EXACT
 from linkfit.identify.normal_modes.fit import Tests, fit_decays, with_oscillators
 from linkfit.identify.onset import dies_away
 from linkfit.identify.signals import Signals
@@ -155,10 +157,8 @@ class ModesJob:
         warn(_TAKEN_AS["decay"])
         fit = self._decays(tests, like, labels, advance)
         # Bursts of a random force, as of traffic, die away too.
-        if (
-            fit.held_out_error > _NO_DECAY
-            and not (other := self._ambient(tests, like, advance)).failure
-        ):
+        is_poor = fit.held_out_error > _NO_DECAY and not _leaves_only_noise(fit)
+        if is_poor and not (other := self._ambient(tests, like, advance)).failure:
             warn(
                 f"Free decays miss {fit.held_out_error:.0%} of the motion, so it is taken as "
                 "ambient after all. `excitation='decay'` overrules that."
@@ -223,6 +223,12 @@ def _tests(records: Sequence[Signals]) -> list[list[Signals]] | None:
             if not (same_force and np.array_equal(first.time, one.time)):
                 return None
     return found
+
+
+def _leaves_only_noise(fit: ModesFit) -> bool:
+    """A faint decay does, though that noise is much of the record."""
+    lefts = [one.output - run for one, run in zip(fit.records, fit.simulated, strict=True)]
+    return bool(lefts) and all(rms(left) < EXACT * noise_of(left) for left in lefts)
 
 
 def _unclipped(test: Sequence[Signals], label: str) -> list[Signals]:

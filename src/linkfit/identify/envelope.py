@@ -4,12 +4,12 @@ Friction that grows with speed, or stays the same, takes less from each swing th
 before. A swing that suddenly loses more, and never regains it, was acted on.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, signal
+
+from linkfit.identify.beats import are_only_beats, as_beats
 
 CYCLES, _STEPS = 3, 4  # Over which a size is taken, and sizes in a cycle.
 _FEWEST_BEFORE = 6  # Cycles.
@@ -20,10 +20,7 @@ _FADED, _RIPPLE = 1.1, 0.03  # Before a hand: the least that a swing fades, and 
 #: Of the largest size. A swing is held if it stays at the top so many times longer than its fall
 #: explains, and then regains less than this.
 _TOP, _FALLEN, _HELD, _REGAINS = 0.97, 0.7, 12.0, 0.05
-_PENCIL, _NO_BEAT = 16, 0.3  # Columns. Two modes miss a hand by this share of what it adds.
-#: Three poles can mimic a hand, unless two are so many sums of half-widths apart, and the phase
-#: wobbles by so many radians.
-_RESOLVED, _WOBBLE = 1.3, 0.05
+_NO_BEAT = 0.3  # Close modes miss a hand by this share of what it adds.
 _EVEN = 1.15  # Before it, the loss is at most this many times its mean. A slow beat's grows more.
 
 
@@ -49,6 +46,12 @@ def envelope_of(swing: np.ndarray) -> Envelope | None:
     step = max(int(period / _STEPS), 1)
     phasors = signal.oaconvolve(swing, wave, "valid")[::step]
     return Envelope(phasors, step, period / step, float(np.linalg.norm(wave)) / 2)
+
+
+def only_beats(swing: np.ndarray, noise: float) -> bool:
+    """Whether free modes explain all that its lasting line does, so that nothing acts on it."""
+    found = envelope_of(swing)
+    return found is not None and are_only_beats(found.phasors, np.sqrt(2) * noise * found.gain)
 
 
 def released_at(swing: np.ndarray) -> int:
@@ -122,24 +125,3 @@ def _kink(phasors: np.ndarray, span: int, least_before: int, noise: float) -> in
     around = slice(place - span, place + 2 * span)
     missed = min(np.abs(phasors - one)[around].max() for one in as_beats(phasors))
     return place if missed > _NO_BEAT * most else None
-
-
-def as_beats(phasors: np.ndarray) -> Iterator[np.ndarray]:
-    """What two close modes make of them, by the matrix pencil, and then any three distinct ones."""
-    lag = len(phasors) // (4 * _PENCIL) + 1
-    hankel = sliding_window_view(phasors, lag * _PENCIL)[:, ::lag]
-    bases = np.linalg.svd(hankel, full_matrices=False)[2].T
-    turn = np.exp(1j * np.angle(np.vdot(phasors[:-1], phasors[1:])))
-    along = np.arange(len(phasors))
-    phase = np.unwrap(np.angle(phasors / turn**along))
-    shares = np.abs(phasors) / np.linalg.norm(phasors)
-    wobble = shares * (phase - np.polyval(np.polyfit(along, phase, 1, w=shares), along))
-    for basis in (bases[:, :2], bases[:, :3])[: 1 + (np.linalg.norm(wobble) > _WOBBLE)]:
-        # The mean turn is taken out, so that the roots over a lag have no whole turns to lose.
-        roots = np.linalg.eigvals(np.linalg.lstsq(basis[:-1], basis[1:])[0]) / turn**lag
-        logs = np.log(roots[np.argsort(np.angle(roots))] + 1e-300) / lag + np.log(turn)
-        widths = np.abs(logs.real[1:]) + np.abs(logs.real[:-1])
-        if len(logs) < 3 or (np.diff(logs.imag) > _RESOLVED * widths).any():
-            poles = logs.real.clip(max=0) + 1j * logs.imag
-            waves = np.exp(along[:, None] * poles)
-            yield waves @ np.linalg.lstsq(waves, phasors)[0]

@@ -5,7 +5,7 @@ from scipy import fft, signal
 
 from linkfit.errors import warn
 
-_QUIET = 1 / 3  # Of the largest swing.
+_QUIET = 1 / 3, 1 / 8, 1 / 20  # Of the largest swing.
 _CHANCE = 3.0  # Standard errors.
 _FEWEST_ROWS = 30
 #: Of the largest swing, and of the mean square that is left: crests flatter by this are named.
@@ -21,15 +21,19 @@ def quiet_misfit(time: np.ndarray, run: np.ndarray, left: np.ndarray) -> float:
 
     The large swings decide a fit, so friction that suits them may be wrong for the rest.
     """
-    size = np.abs(run - np.median(run))
-    rows = slice(min(np.flatnonzero(size >= _QUIET * size.max())[-1], len(run) // 2), None)
-    wave, since = analytic(run)[rows], time[rows] - time[rows].mean()
+    size, wave = np.abs(run - np.median(run)), analytic(run)
+    firsts = [np.flatnonzero(size >= level * size.max())[-1] for level in _QUIET]
+    firsts[0] = min(firsts[0], len(run) // 2)
+    return max(_misfit(time[k:], wave[k:], left[k:]) for k in firsts)
+
+
+def _misfit(time: np.ndarray, wave: np.ndarray, left: np.ndarray) -> float:
     if len(wave) < _FEWEST_ROWS:
         return 0.0
-    columns = np.c_[wave, since * wave].view(float)
+    columns = np.c_[wave, (time - time.mean()) * wave].view(float)
     inverse = np.linalg.pinv(columns.T @ columns, hermitian=True)
-    mix = inverse @ (left[rows] @ columns)
-    chance = _CHANCE**2 * inverse[2, 2] * np.var(left[rows] - columns @ mix)
+    mix = inverse @ (left @ columns)
+    chance = _CHANCE**2 * inverse[2, 2] * np.var(left - columns @ mix)
     return float(np.sqrt(max(mix[2] ** 2 - chance, 0.0)))
 
 

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from linkfit.identify.disturbances import after_early_bounce, after_first_blows, undisturbed
 from linkfit.identify.engine import noise_of
-from linkfit.identify.envelope import braked_from, released_at
+from linkfit.identify.envelope import braked_from, only_beats, released_at
 from linkfit.identify.touch import untouched
 from linkfit.identify.turns import early_turn
 
@@ -96,7 +96,8 @@ def free_stretches(values: np.ndarray) -> list[Stretch]:
         clipped = np.flatnonzero(~known[first:last])
         if first and len(clipped) and clipped[-1] < start + _BOUNCING * period:
             start = max(start, int(clipped[-1] + period / 2))  # A bounce could hide among them.
-        if known[first:last].all() and (released := released_at(own[start:])):
+        released = known[first:last].all() and released_at(own[start:])
+        if released and not only_beats(own[start:], noise):
             start, cause = start + released, _DRIVEN
         stop = last if last == len(values) else last - int(period / 2)
         stop = min(stop, first + _resolved(own, period))
@@ -117,7 +118,8 @@ def free_stretches(values: np.ndarray) -> list[Stretch]:
 
 def _after_any_turn(swing: np.ndarray, period: float, noise: float, decay: Stretch) -> Stretch:
     """From where a shaker stops early, or up to where a hand starts. Half a cycle is spared."""
-    if not (turn := early_turn(swing[decay.rows], period, noise)):
+    turn = early_turn(swing[decay.rows], period, noise)
+    if not turn or only_beats(swing[decay.rows], noise):
         return decay
     row, spare = decay.rows.start + turn.row, int(period / 2)
     if turn.was_driven:
@@ -173,7 +175,8 @@ def _unbraked(swing: np.ndarray, known: np.ndarray, noise: float, stretch: Stret
     """Clipped crests hide what a swing loses, so only the rows after them tell."""
     start, stop = stretch.rows.start, stretch.rows.stop
     first = start + int(np.flatnonzero(~known[start : (start + stop) // 2]).max(initial=0))
-    if (last := braked_from(swing[first:stop], noise)) is not None:
+    last = braked_from(swing[first:stop], noise)
+    if last is not None and not only_beats(swing[first:stop], noise):
         return replace(stretch, rows=slice(start, first + last), is_cut=True)
     if not (free := untouched(swing[first:stop], noise)):
         return stretch
@@ -188,6 +191,8 @@ def dies_away(values: np.ndarray) -> bool:
     parts = [values[one.rows] for one in stretches]
     if stretches[-1].is_caught:  # What the hand leaves may be too short to show that it fades.
         parts.append(values[stretches[-1].rows.start :])
+    if stretches[0].cause == _LET_GO:  # Or too faint.
+        parts.append(values[: stretches[0].rows.stop])
     return any(_fades(part) or _is_one_fading_line(part) for part in map(_unclipped, parts))
 
 

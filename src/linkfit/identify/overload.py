@@ -6,7 +6,8 @@ with the swing, and no such function mimics that.
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.polynomial import Chebyshev
@@ -21,11 +22,77 @@ _DEGREE = 11  # It follows a tanh that is driven to three times its limit.
 _MOST_ROWS, _MOST_POLES, _STEPS = 3000, 8, 25
 #: Of the mean square that linear modes leave: what a cubic bend may leave, and what the whole bend
 #: may leave above the noise.
-_PROMISING, _EXPLAINED = 0.8, 0.1
+_PROMISING, _EXPLAINED = 0.8, 0.2
+_ROUGH = 1.2  # A mean square that is so many times another is more than chance.
 _HINT = 0.05  # Of that mean square: what the swing's cube explains at first sight.
 _PEAKS, _APART, _PADDING = 5, 10, 8  # Peaks, the least lines between them, and points to a line.
+_BESIDE, _IN_TUNE = 0.1, 0.003  # Of the highest peak's frequency: its own ripple, and an overtone.
 _WIDER = 2.5  # Error bars with a bend that is unknown, over those with none.
 _LEAST_LOSS = 0.02  # Of the largest swing.
+_SMALL, _GROWS = 0.25, 2.0  # Of the largest swing, which loses so many times this one's share.
+
+
+@dataclass(frozen=True, eq=False)
+class _Bent:
+    """Damped sines, as a sensor with a polynomial bend of this `degree` `read` them at each `time`.
+
+    `modes` (modes, 4) has each one's decay rate, its frequency, and its two sizes. Any `friction`
+    (2,) is the dry friction and the drag of the first one, each over its viscous loss.
+    """
+
+    time: np.ndarray
+    read: np.ndarray
+    modes: np.ndarray
+    friction: np.ndarray
+    degree: int
+
+    def swing(self, time: np.ndarray) -> np.ndarray:
+        poles = -np.abs(self.modes[:, 0]) + 1j * self.modes[:, 1]
+        sines = _sines(time, poles)
+        if len(self.friction):
+            (dry, drag), fall = self.friction, np.exp(poles[0].real * time[:, None])
+            sines[:, :2] *= (1 - dry / (fall + 1e-9) * (1 - fall)) / (1 + drag * (1 - fall))
+        return sines @ self.modes[:, 2:].ravel()
+
+    @cached_property
+    def bend(self) -> Chebyshev:
+        # In full, it gives no warning.
+        return Chebyshev.fit(self._swing, self.read, self.degree, full=True)[0]
+
+    @property
+    def missed(self) -> np.ndarray:
+        return self.bend(self._swing) - self.read
+
+    @property
+    def left(self) -> float:
+        return float(np.mean(self.missed**2))
+
+    @cached_property
+    def _swing(self) -> np.ndarray:
+        return self.swing(self.time)
+
+    def lost(self, swing: np.ndarray) -> np.ndarray:
+        return self.bend(0.0) + self.bend.deriv()(0.0) * swing - self.bend(swing)
+
+    def share(self, size: float) -> float:
+        """That is lost of this `size` of the largest swing, on the side that gives way more."""
+        ends = size * self.bend.domain
+        return float(np.max(self.lost(ends) / (self.bend.deriv()(0.0) * ends)))
+
+    def fitted(self, degree: int) -> "_Bent":
+        def placed(x: np.ndarray) -> _Bent:
+            modes, friction = np.split(x, [self.modes.size])
+            return _Bent(self.time, self.read, modes.reshape(-1, 4), friction, degree)
+
+        start = np.r_[self.modes.ravel(), self.friction]
+        found = optimize.least_squares(
+            lambda x: placed(x).missed, start, x_scale="jac", max_nfev=_STEPS
+        )
+        return placed(found.x)
+
+
+def _sines(time: np.ndarray, poles: np.ndarray) -> np.ndarray:
+    return np.exp(time[:, None] * poles).view(float)
 
 
 def unbent(decay: Signals, poles: np.ndarray) -> Signals | None:
@@ -37,46 +104,40 @@ def unbent(decay: Signals, poles: np.ndarray) -> Signals | None:
     # The loud rows come first, and say the most.
     rows = known[np.unique((np.linspace(0, 1, _MOST_ROWS) ** 2 * (len(known) - 1)).astype(int))]
     read, poles = decay.output[rows], poles[:_MOST_POLES]
-    count = len(poles)
-
-    def waves(x: np.ndarray, at: np.ndarray) -> np.ndarray:
-        return np.exp(at[:, None] * (-np.abs(x[:count]) + 1j * x[count : 2 * count])).view(float)
-
-    def bend_of(swing: np.ndarray, degree: int) -> Chebyshev:
-        return Chebyshev.fit(swing, read, degree, full=True)[0]  # In full, it gives no warning.
-
-    def missed(x: np.ndarray, degree: int) -> np.ndarray:
-        swing = waves(x, time[rows]) @ x[2 * count :]
-        return bend_of(swing, degree)(swing) - read
-
-    def fitted(x: np.ndarray, degree: int) -> tuple[np.ndarray, float]:
-        found = optimize.least_squares(missed, x, x_scale="jac", max_nfev=_STEPS, args=(degree,))
-        return found.x, float(np.mean(found.fun**2))
-
-    x = np.r_[-poles.real, poles.imag]
-    sines = waves(x, time[rows])
+    poles = -np.abs(poles.real) + 1j * poles.imag
+    sines = _sines(time[rows], poles)
     sizes = np.linalg.lstsq(sines, read - read.mean())[0]
     if not _shows_a_cube(read, sines, sines @ sizes, time[rows]):
         return None
-    x, linear = fitted(np.r_[x, sizes], 1)
-    x, cubic = fitted(x, 3)
-    if not cubic < _PROMISING * linear:
+    modes = np.c_[-poles.real, poles.imag, sizes.reshape(-1, 2)]
+    whole, noise = _bend_in(decay, _Bent(time[rows], read, modes, np.zeros(0), 1))
+    if not whole or whole.left > _ROUGH * noise:  # The bend would take up what friction does.
+        rubbed = _bend_in(decay, _Bent(time[rows], read, modes, np.zeros(2), 1))[0]
+        whole = rubbed if rubbed and (not whole or _ROUGH * rubbed.left < whole.left) else whole
+    if not whole:
         return None
-    x, left = fitted(x, _DEGREE)
-    swing = waves(x, time) @ x[2 * count :]
-    bend = bend_of(swing[rows], _DEGREE)
-    swing = swing.clip(*bend.domain)
-    noise = noise_of((decay.output - bend(swing))[known]) ** 2
-    straight = bend.deriv()(0.0) * swing
-    lost, ends = bend(0.0) + straight - bend(swing), [swing.argmin(), swing.argmax()]
-    share = np.max(lost[ends] / straight[ends])  # A sensor may give way on one side only.
-    if not (left - noise < _EXPLAINED * (linear - noise) and _LEAST_LOSS < share < 1):
+    share = whole.share(1.0)
+    # A crack bends a small swing as much as a large one.
+    if not max(_LEAST_LOSS, _GROWS * whole.share(_SMALL)) < share < 1:
         return None
     warn(
         f"{decay.name}: the sensor seems overloaded, since it reads the largest swing {share:.0%} "
         "too small. That is made good, but a wider range is surer."
     )
-    return replace(decay, output=decay.output + lost)
+    return replace(
+        decay, output=decay.output + whole.lost(whole.swing(time).clip(*whole.bend.domain))
+    )
+
+
+def _bend_in(decay: Signals, start: _Bent) -> tuple[_Bent | None, float]:
+    """One that explains most of what a linear sensor leaves, if any; and the noise's square."""
+    linear = start.fitted(1)
+    if not (cubic := linear.fitted(3)).left < _PROMISING * linear.left:
+        return None, 0.0
+    whole = cubic.fitted(_DEGREE)
+    swing = whole.swing(decay.time - decay.time[0]).clip(*whole.bend.domain)
+    noise = noise_of((decay.output - whole.bend(swing))[np.isfinite(decay.output)]) ** 2
+    return (whole if whole.left - noise < _EXPLAINED * (linear.left - noise) else None), noise
 
 
 def widened(parameters: Iterable[Parameter]) -> tuple[Parameter, ...]:
@@ -84,16 +145,28 @@ def widened(parameters: Iterable[Parameter]) -> tuple[Parameter, ...]:
     return tuple(replace(one, error=_WIDER * one.error) for one in parameters)
 
 
-def highest_peaks(decay: Signals, rate: float) -> np.ndarray:
-    """Poles with this decay `rate` (1/s) at the spectrum's highest peaks, even above the band."""
+def mean_rate(decay: Signals) -> float:
+    """In 1/s: that at which it dies away, from its first third to its second."""
+    first, second, _ = map(np.std, np.array_split(decay.output[np.isfinite(decay.output)], 3))
+    return float(3 * np.log((first + 1e-150) / (second + 1e-150)) / np.ptp(decay.time))
+
+
+def highest_peaks(decay: Signals) -> np.ndarray:
+    """Poles at the spectrum's highest peaks, even above the band, but at no overtone."""
     sizes = np.abs(fft.rfft(decay.output - decay.output.mean(), _PADDING * len(decay.time)))
-    peaks = signal.find_peaks(sizes, distance=_APART * _PADDING)[0]
-    peaks = peaks[np.argsort(-sizes[peaks])[:_PEAKS]]
-    return -rate + 2j * np.pi * peaks / (_PADDING * len(decay.time) * decay.interval)
+    peaks = signal.find_peaks(sizes, distance=max(_APART * _PADDING, _BESIDE * sizes.argmax()))[0]
+    peaks = peaks[np.argsort(-sizes[peaks])]
+    orders = peaks / peaks[:1]
+    peaks = peaks[(orders < 1.5) | (np.abs(orders - orders.round()) > _IN_TUNE * orders)][:_PEAKS]
+    return -mean_rate(decay) + 2j * np.pi * peaks / (_PADDING * len(decay.time) * decay.interval)
 
 
 def _shows_a_cube(read: np.ndarray, sines: np.ndarray, swing: np.ndarray, time: np.ndarray) -> bool:
-    """A quick test, in which the `sines` may change their poles a little."""
-    linear, both = np.c_[np.ones(len(time)), sines, time[:, None] * sines], np.c_[read, swing**3]
-    left, cube = (both - linear @ np.linalg.lstsq(linear, both)[0]).T
-    return bool(left @ cube < -np.sqrt(_HINT) * np.linalg.norm(left) * np.linalg.norm(cube))
+    """A quick test, in which the `sines` may change their poles a little, or have friction."""
+    along, both = (time / time[-1])[:, None], np.c_[read, swing**3]
+    linear = np.c_[np.ones(len(time)), sines, along * sines]
+    for columns in (linear, np.c_[linear, along**2 * sines[:, :2], along**3 * sines[:, :2]]):
+        left, cube = (both - columns @ np.linalg.lstsq(columns, both)[0]).T
+        if left @ cube < -np.sqrt(_HINT) * np.linalg.norm(left) * np.linalg.norm(cube):
+            return True
+    return False

@@ -28,7 +28,7 @@ from linkfit.identify.normal_modes.harmonics import (
 )
 from linkfit.identify.normal_modes.model import Trained
 from linkfit.identify.normal_modes.network import Mode, NormalModes, Record
-from linkfit.identify.normal_modes.terms import with_terms
+from linkfit.identify.normal_modes.terms import chosen_again, with_terms
 from linkfit.identify.onset import liveliness
 from linkfit.identify.overload import highest_peaks, unbent, widened
 from linkfit.identify.signals import Signals
@@ -143,12 +143,13 @@ def _with_linear_sensors(
     tests: Tests, network: NormalModes, poles: np.ndarray, not_modes: NotModes
 ) -> Tests | None:
     """The `tests` with what any overloaded sensor lost, or None if none was."""
+    poles = sweeps.merged(network, poles)  # With many, a drifting swing would pass for linear.
     poles = poles[np.argsort(-sizes_of(network, poles))]
 
     def linear(one: Signals) -> Signals:
         found = unbent(one, poles)
         if not found and not_modes.harmonics:  # The overload may have misled the search for poles.
-            found = unbent(one, highest_peaks(one, -poles[0].real))
+            found = unbent(one, highest_peaks(one))
         return found or one
 
     mended = [[*map(linear, test)] for test in tests]
@@ -266,9 +267,10 @@ def _with_terms(
     locked = [] if steering.wanted else locked_modes(network)
     spurious = [mode for mode in network.modes if is_sideband(mode) or mode in locked]
     dropped += [mode.hertz for mode in spurious]
-    network = network.with_modes(
-        [mode for mode in network.modes if not (mode in spurious or is_harmonic(mode))]
-    )
+    spurious += [mode for mode in network.modes if is_harmonic(mode) or (bent and mode.is_dead)]
+    network = network.with_modes([mode for mode in network.modes if mode not in spurious])
+    if spurious and bent:  # Their terms were chosen beside those.
+        network = chosen_again(network, steering)
     hertz = np.array([mode.hertz for mode in network.modes])
     beside = [one for one in dropped if np.abs(one / hertz - 1).min() < 0.4]
     others = [*not_modes.harmonics, *(one for one in dropped if one not in beside)]
@@ -285,7 +287,8 @@ def _fit(
     if not max(trained.training_error, trained.held_out_error) < result.WORST_ERROR:
         failure = (
             "The modes explain less than half of the record. If something still drove the "
-            "structure, trim that off with `start=`, or give `excitation='ambient'`."
+            "structure, trim that off with `start=`, or give `excitation='ambient'`. If most of it "
+            "is noise, end it with `stop=`."
         )
     success = " ".join(verdict.sentences(trained, modes, not_modes, with_phases))
     records, simulated = model.runs(trained.network, modes.outputs)

@@ -55,11 +55,15 @@ def locked_modes(network: NormalModes) -> list[Mode]:
         if mode.rig.forced or not (is_weak and 2 <= order <= _HIGHEST):
             return False
         run, wave = np.concatenate(mode.runs), np.concatenate([*map(analytic, parent.runs)])
+        missed = np.concatenate(network.residuals) @ network.lens(mode)
         # A kink in a spring makes an overtone that fades no faster than the swing.
         sizes = (np.abs(wave[:, None]) / np.abs(wave).max()) ** np.unique([1, 2, order])
         columns = (sizes * np.exp(1j * order * np.angle(wave))[:, None]).view(float)
-        left = run - columns @ np.linalg.lstsq(columns, run)[0]
-        return bool(left @ left < (_OFF_STEP if parent.is_linear else _OFF_DRIFT) * (run @ run))
+        both = np.c_[run, run + missed]
+        of_mode, of_record = np.sum((both - columns @ np.linalg.lstsq(columns, both)[0]) ** 2, 0)
+        in_step = of_mode < (_OFF_STEP if parent.is_linear else _OFF_DRIFT) * (run @ run)
+        # A linear mode follows only part of an overtone that drifts, which explains more than it.
+        return bool(in_step or (not parent.is_linear and of_record < missed @ missed))
 
     return [mode for mode in network.modes if any(follows(mode, one) for one in network.modes)]
 

@@ -23,6 +23,7 @@ LACKING = 1.5  # Times the noise. A network that leaves more lacks something.
 #: Of the most that any mode's frequency drifts: what one may do to another's decay and frequency.
 _DOUBT = (0.05, 0.2)
 _MOST_DAMPING = 0.9
+_FURTHER = 4.0  # Times the least swing.
 _SHOWN = 3.0  # Times the noise. A smaller swing says little of the friction there.
 
 
@@ -106,8 +107,10 @@ def _unseen(mode: Mode, oscillator: Oscillator, pole: complex) -> np.ndarray:
     if -pole.real > (_MOST_DAMPING - 1e-6) * abs(pole):  # It sticks, and does not swing there.
         return _of_decay(pole, abs(pole))
     least = max(least_swing(oscillator, mode.runs, mode.rig.interval), oscillator.smallest)
-    (hertz,), (damping,) = oscillator.at_amplitude(least)
-    changes = 2 * np.pi * hertz * np.array([damping, 1.0]) - [-pole.real, abs(pole)]
+    # Drag beside friction that levels off may stand for any curve, such as a slipping joint's.
+    is_any = "drag" in oscillator.terms and not {"dry", "sigmoid"}.isdisjoint(oscillator.terms)
+    hertz, damping = oscillator.at_amplitude([least * (_FURTHER if is_any else 1), least])
+    changes = 2 * np.pi * hertz * np.array([damping[0], 1.0]) - [-pole.real, abs(pole)]
     changes[1] *= not set(POLYNOMIAL).isdisjoint(oscillator.terms)  # A sine holds at any swing.
     return np.diag((UNSEEN_SHARE * changes) ** 2)
 

@@ -102,6 +102,12 @@ class Mode:
     def is_linear(self) -> bool:
         return set(self.candidate.names) <= {"gain", "delay", "spring", "viscous"}
 
+    @property
+    def is_dead(self) -> bool:
+        """Whether it is linear and does not ring, as when it has been trained on a misfit."""
+        weights = self.candidate.all_weights
+        return self.is_linear and weights["viscous"] ** 2 > weights["spring"]
+
 
 @dataclass(frozen=True, eq=False)
 class NormalModes:

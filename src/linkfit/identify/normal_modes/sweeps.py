@@ -13,7 +13,8 @@ from linkfit.identify.normal_modes import starts
 from linkfit.identify.normal_modes.network import NormalModes, Record
 
 _NEXT = 1.25  # The most that a pole's frequency is over that of the one before.
-_UNEQUAL, _UNEQUAL_PAIR = 1.8, 4.0  # The widest pole over the narrowest.
+_MANY, _FAR = 4, 1.5  # Poles, and that ratio among so many, as a pendulum's wide swing gives.
+_UNEQUAL, _UNEQUAL_PAIR = 1.8, 3.0  # The widest pole over the narrowest.
 _ONE_SHAPE = 0.25  # The second singular value of the shapes, over the first.
 #: A beat regains more than this share of its size, so many noises, and this share of its largest.
 _REGAINS, _NOISES, _RIPPLE = 0.1, 4.0, 0.005
@@ -21,14 +22,20 @@ _REGAINS, _NOISES, _RIPPLE = 0.1, 4.0, 0.005
 
 def sweeps_among(network: NormalModes, poles: np.ndarray) -> Iterator[np.ndarray]:
     """For each such swing, the indices of its `poles`."""
-    order = np.argsort(poles.imag)
-    gaps = np.flatnonzero(poles.imag[order[1:]] > _NEXT * poles.imag[order[:-1]]) + 1
-    for group in np.split(order, gaps):
+
+    def is_one(group: np.ndarray) -> bool:
         widths = -poles[group].real
         least = (_UNEQUAL if len(group) > 2 else _UNEQUAL_PAIR) * abs(widths.min())
         each = (_is_one_swing(one, network.weights, poles, group) for one in network.records)
-        if widths.max() > least and all(each):
-            yield group
+        return widths.max() > least and all(each)
+
+    def split(order: np.ndarray, ratio: float) -> list[np.ndarray]:
+        turning = poles.imag[order]
+        return np.split(order, np.flatnonzero(turning[1:] > ratio * turning[:-1]) + 1)
+
+    for wide in split(np.argsort(poles.imag), _FAR):
+        is_whole = len(wide) >= _MANY and is_one(wide)
+        yield from [wide] if is_whole else filter(is_one, split(wide, _NEXT))
 
 
 def merged(network: NormalModes, poles: np.ndarray) -> np.ndarray:

@@ -64,14 +64,22 @@ def with_terms(
     network = network.with_modes(done)
     # The first were chosen beside the misfit of those that came later, and of the sensor's offset.
     is_lopsided = any("quadratic" in mode.candidate.names for mode in done)
-    if is_lopsided or (len(done) > 1 and not all(mode.is_linear for mode in done)):
-        network = network.trained(done[0].rig.training, 6).reweighed()
-        for k in range(min(len(done), searched)):
-            modes = list(network.modes)
-            modes[k] = chosen_of(network, modes[k], fresh=False)
-            network = network.with_modes(modes)
-            advance(0.4 / len(done))
+    if is_lopsided or (count > 1 and not all(mode.is_linear for mode in done)):
+        network = chosen_again(network, steering, lambda share: advance(0.4 * share))
     return network, dropped
+
+
+def chosen_again(
+    network: NormalModes, steering: Steering, advance: Callable[[float], None] = lambda share: None
+) -> NormalModes:
+    """With all modes trained together, and then with each one's terms reviewed."""
+    network = network.trained(network.modes[0].rig.training, 6).reweighed()
+    for k in range(min(len(network.modes), most_searched(network))):
+        modes = list(network.modes)
+        modes[k] = _chosen(network, modes[k], sine=steering.may_be_angles, fresh=False)
+        network = network.with_modes(modes)
+        advance(1 / len(modes))
+    return network
 
 
 def most_searched(network: NormalModes) -> int:
@@ -130,7 +138,8 @@ def _chosen(
     if thorough and not replace(mode, candidate=best).is_linear:
         scored = selection.improve(rig, _choices(rig, best), best)
         best = _or_pendulum(rig, scored) if sine and scored.softens else scored.candidate
-    if not set(best.names) & set(FRICTION):  # Too slight to prove, it still needs its error bar.
+    # Drag fades with the swing. What is left may be too slight to prove, but needs its error bar.
+    if set(best.names) & set(FRICTION) <= {"drag"}:
         best = rig.train(best.changed(viscous=1e-4 * mode.hertz), rig.training)[0]
     if len(some) < len(every):
         rig, states = network.rig_for(mode, every), mode.candidate.starts.copy()

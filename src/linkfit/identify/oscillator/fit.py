@@ -18,7 +18,7 @@ from linkfit.identify.oscillator import guess, selection
 from linkfit.identify.oscillator.candidate import Candidate, Rig
 from linkfit.identify.oscillator.choices import FRICTION, POLYNOMIAL, Request, choices_for
 from linkfit.identify.oscillator.parameters import UNSEEN_SHARE, described, least_swing
-from linkfit.identify.overload import unbent, widened
+from linkfit.identify.overload import mean_rate, unbent, widened
 from linkfit.identify.result import Fit
 from linkfit.identify.signals import Signals
 from linkfit.vibration.oscillator import ABSENT, MEASURED, Measured, Oscillator
@@ -153,10 +153,9 @@ def _without_overload(rig: Rig, candidate: Candidate) -> list[Signals] | None:
     records = []
     for record, rows in zip(rig.records, rig.usable, strict=True):
         period = lasting_period(record.output[rows]) * record.interval
-        first, second, _ = map(np.std, np.array_split(record.output[rows], 3))
-        if not (period and first and second):
+        if not period:
             return None
-        pole = 3 * np.log(second / first) / np.ptp(record.time) + 2j * np.pi / period
+        pole = -mean_rate(record) + 2j * np.pi / period
         records.append(unbent(record, np.array([pole])) or record)
     return None if records == list(rig.records) else records
 
