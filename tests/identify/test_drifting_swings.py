@@ -11,12 +11,12 @@ TIME = np.arange(2000) / 40
 RATE, DAMPING = 2 * np.pi * 0.8, 0.004
 
 
-def released(spring, start):
-    def slope(time, x):
-        return [x[1], -(RATE**2) * spring(x[0]) - 2 * DAMPING * RATE * x[1]]
+def released(spring, start, time=TIME, damping=DAMPING):
+    def slope(_, x):
+        return [x[1], -(RATE**2) * spring(x[0]) - 2 * damping * RATE * x[1]]
 
-    values = solve_ivp(slope, TIME[[0, -1]], [start, 0], t_eval=TIME, rtol=1e-8, atol=1e-9).y[0]
-    return values + np.random.default_rng(0).normal(0, 0.002 * start, len(TIME))
+    values = solve_ivp(slope, time[[0, -1]], [start, 0], t_eval=time, rtol=1e-8, atol=1e-9).y[0]
+    return values + np.random.default_rng(0).normal(0, 0.002 * start, len(time))
 
 
 def saved(folder, header, values):
@@ -36,6 +36,25 @@ def test_a_pendulum_is_one_mode_with_a_sine(tmp_path, degrees, unit):
     assert [*model.frequencies] == [pytest.approx(0.8, rel=1e-3)]
     assert [*model.damping] == [pytest.approx(DAMPING, rel=0.02)]
     assert "sine" in model.oscillators[0].terms
+
+
+@pytest.mark.parametrize(
+    ("degrees", "damping", "seconds"), [(168, 0.002, 200), (166, 0.003, 100), (74, 0.013, 21)]
+)
+def test_a_swing_with_no_peak_is_one_mode_and_no_overload(degrees, damping, seconds, recwarn):
+    time = np.arange(0, seconds, 0.04)
+    angle = released(np.sin, np.radians(degrees), time, damping)
+    model = linkfit.fit_modes(linkfit.Signals(time, angle)).model
+    assert [*model.frequencies, *model.damping] == pytest.approx([0.8, damping], rel=0.01)
+    assert not any("overloaded" in str(note.message) for note in recwarn)
+
+
+def test_a_second_mode_stays_beside_such_a_swing():
+    time = np.arange(0, 100, 0.04)
+    second = 0.1 * np.exp(-0.03 * time) * np.cos(2 * np.pi * 3.7 * time)
+    values = released(np.sin, np.radians(166), time, 0.003) + second
+    model = linkfit.fit_modes(linkfit.Signals(time, values)).model
+    assert [*model.frequencies] == pytest.approx([0.8, 3.7], rel=1e-3)
 
 
 def test_a_length_gets_no_sine(tmp_path):

@@ -137,7 +137,9 @@ def _bend_in(decay: Signals, start: _Bent) -> tuple[_Bent | None, float]:
     whole = cubic.fitted(_DEGREE)
     swing = whole.swing(decay.time - decay.time[0]).clip(*whole.bend.domain)
     noise = noise_of((decay.output - whole.bend(swing))[np.isfinite(decay.output)]) ** 2
-    return (whole if whole.left - noise < _EXPLAINED * (linear.left - noise) else None), noise
+    # The poles may have found their way only now, which is no merit of the bend.
+    straight = min(linear.left, whole.fitted(1).left)
+    return (whole if whole.left - noise < _EXPLAINED * (straight - noise) else None), noise
 
 
 def widened(parameters: Iterable[Parameter]) -> tuple[Parameter, ...]:

@@ -109,7 +109,8 @@ def _unseen(mode: Mode, oscillator: Oscillator, pole: complex) -> np.ndarray:
     least = max(least_swing(oscillator, mode.runs, mode.rig.interval), oscillator.smallest)
     # Drag beside friction that levels off may stand for any curve, such as a slipping joint's.
     is_any = "drag" in oscillator.terms and not {"dry", "sigmoid"}.isdisjoint(oscillator.terms)
-    hertz, damping = oscillator.at_amplitude([least * (_FURTHER if is_any else 1), least])
+    further = min(_FURTHER * least, oscillator.amplitude[0]) if is_any else least
+    hertz, damping = oscillator.at_amplitude([further, least])
     changes = 2 * np.pi * hertz * np.array([damping[0], 1.0]) - [-pole.real, abs(pole)]
     changes[1] *= not set(POLYNOMIAL).isdisjoint(oscillator.terms)  # A sine holds at any swing.
     return np.diag((UNSEEN_SHARE * changes) ** 2)

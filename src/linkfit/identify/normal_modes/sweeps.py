@@ -52,13 +52,22 @@ def _is_one_swing(
     outputs = record.outputs * weights
     sizes = starts.amplitudes(record, outputs, poles)
     own = sizes[group] / np.linalg.norm(sizes[group], axis=1, keepdims=True).clip(1e-300)
-    _, values, shapes = np.linalg.svd(np.r_[own.real, own.imag], full_matrices=False)
-    if values[1:].max(initial=0.0) > _ONE_SHAPE * values[0]:
+    if (shape := main_shape(np.r_[own.real, own.imag])) is None:
         return False
     since, others = record.time - record.time[0], np.delete(np.arange(len(poles)), group)
-    swing = (outputs - (np.exp(since[:, None] * poles[others]) @ sizes[others]).real) @ shapes[0]
-    swing = record.cleaned(swing)
-    cycle = int(2 * np.pi / poles[group].imag.min() / since[1]) + 1
+    swing = (outputs - (np.exp(since[:, None] * poles[others]) @ sizes[others]).real) @ shape
+    return never_beats(record.cleaned(swing), 2 * np.pi / poles[group].imag.min() / since[1])
+
+
+def main_shape(rows: np.ndarray) -> np.ndarray | None:
+    """The unit vector of which all `rows` are nearly multiples, if they are."""
+    _, values, shapes = np.linalg.svd(rows, full_matrices=False)
+    return None if values[1:].max(initial=0.0) > _ONE_SHAPE * values[0] else shapes[0]
+
+
+def never_beats(swing: np.ndarray, period: float) -> bool:
+    """With the longest `period` that it has, in rows."""
+    cycle = int(period) + 1
     # The mean square over a cycle, since crests that fall between rows would ripple.
     size = np.sqrt(ndimage.convolve1d(swing**2, np.hanning(2 * cycle + 1) / cycle))[cycle:-cycle]
     allowed = _NOISES * noise_of(swing) / np.sqrt(cycle) + _RIPPLE * size.max(initial=0.0)

@@ -53,13 +53,8 @@ def with_terms(
                 chosen = chosen_of(network.with_modes([*done, *rest, alone]), alone)
         done.append(chosen or chosen_of(whole, mode))
         if waiting and not done[-1].is_linear and not mode.rig.forced:
-            again = starts.ringing(network.with_modes(done), np.array([*map(_pole, waiting)]))
-            pairs = zip(again, waiting, strict=True)
-            faded = [network.energy(new) < _FADED * network.energy(old) for new, old in pairs]
-            dropped += [
-                one.hertz for one, gone in zip(again, faded, strict=True) if gone and not keep_all
-            ]
-            waiting = [one for one, gone in zip(again, faded, strict=True) if keep_all or not gone]
+            waiting, faded = still_ringing(network.with_modes(done), waiting, keep_all)
+            dropped += [one.hertz for one in faded]
         advance(0.6 * (before - len(waiting)) / count)
     network = network.with_modes(done)
     # The first were chosen beside the misfit of those that came later, and of the sensor's offset.
@@ -80,6 +75,18 @@ def chosen_again(
         network = network.with_modes(modes)
         advance(1 / len(modes))
     return network
+
+
+def still_ringing(
+    network: NormalModes, linear: Sequence[Mode], keep_all: bool = False
+) -> tuple[list[Mode], list[Mode]]:
+    """Some `linear` modes, fitted to what the `network` leaves: those that ring, and the rest."""
+    again = starts.ringing(network, np.array([*map(_pole, linear)])) if linear else []
+    pairs = zip(again, linear, strict=True)
+    kept = [
+        new for new, old in pairs if keep_all or network.energy(new) >= _FADED * network.energy(old)
+    ]
+    return kept, [mode for mode in again if mode not in kept]
 
 
 def most_searched(network: NormalModes) -> int:

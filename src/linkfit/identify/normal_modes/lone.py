@@ -1,0 +1,55 @@
+"""A decay that never beats, as one oscillator that is found from the record alone.
+
+A swing whose frequency drifts far, as a pendulum's does from near its top, has no peak. The poles
+of its spectrum are then no start for it.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from linkfit.identify.modes.steering import Steering
+from linkfit.identify.normal_modes.network import Mode, NormalModes
+from linkfit.identify.normal_modes.sweeps import main_shape, never_beats
+from linkfit.identify.normal_modes.terms import still_ringing
+from linkfit.identify.oscillator import guess, selection
+from linkfit.identify.oscillator.candidate import Rig
+from linkfit.identify.oscillator.choices import Request, choices_for
+from linkfit.identify.signals import Signals
+
+_MOST_ROWS = 200_000
+_APART = 0.5  # Of the swing's frequency. A nearer mode would have beaten with it.
+_SHOWS = 50.0  # Times the mean square that is left: the least energy of a mode.
+
+
+def as_one_swing(blank: NormalModes, lowest: float, steering: Steering) -> NormalModes | None:
+    """A `blank` network with that mode, which swings at no less than about the `lowest` Hz."""
+    weighed = [left * blank.weights for left in blank.residuals]
+    if sum(map(len, weighed)) > _MOST_ROWS or (mix := main_shape(np.concatenate(weighed))) is None:
+        return None
+    shape = mix / blank.weights
+    largest = shape[np.abs(shape).argmax()]
+    pairs = zip(blank.records, weighed, strict=True)
+    records = [Signals(one.time, largest * own @ mix, None, one.name) for one, own in pairs]
+    if not all(never_beats(one.output, 1 / (lowest * one.interval)) for one in records):
+        return None
+    rig = Rig(records, blank.measured, {}, guess.scales(records, blank.measured))
+    without = ["bias", *([] if steering.may_be_angles else ["sine"])]
+    with np.errstate(over="ignore", invalid="ignore"):
+        found = selection.select(rig, choices_for(rig, Request(None, without, None, 2, None)))
+    if not found.all_weights["spring"] + found.all_weights["sine"] > 0:
+        return None
+    network = blank.with_modes([Mode(rig, found.changed("offset"), shape / largest)])
+    return network.trained(rig.training, 6) if network.cost < np.inf else None
+
+
+def with_other_modes(alone: NormalModes, earlier: Sequence[Mode]) -> NormalModes:
+    """With those of the `earlier` modes that were no part of its one swing."""
+    apart = [
+        mode
+        for mode in earlier
+        if mode.is_linear and abs(mode.hertz / alone.modes[0].hertz - 1) > _APART
+    ]
+    least = _SHOWS * alone.cost / sum(left.size for left in alone.residuals)
+    kept = [mode for mode in still_ringing(alone, apart)[0] if alone.energy(mode) > least]
+    return alone.with_modes([*alone.modes, *kept])
