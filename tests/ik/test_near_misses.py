@@ -238,3 +238,37 @@ def test_a_tables_max_step_is_kept_without_a_path(tmp_path):
     assert [*found.status] == ["solved", "too_far"]
     with pytest.raises(linkfit.LinkfitError, match="measured from `near=`"):
         linkfit.ik_table(robot, poses, max_step=0.2)
+
+
+def test_no_rounded_path_across_a_singularity_takes_an_uneven_step_in_silence(recwarn):
+    robot, rng, named = linkfit.load("ur5e"), np.random.default_rng(0), 0
+    ik = solver(robot, position_tolerance=2e-4, rotation_tolerance=2e-4)
+    for first in rng.uniform(-2.5, 2.5, (60, 6)):
+        q = np.linspace(first, first + rng.uniform(-0.5, 0.5, 6), 21)
+        q[:, 4] = np.linspace(-0.25, 0.25, 21)
+        recwarn.clear()
+        found = ik.solve_path([in_digits(pose, 3) for pose in robot.forward_kinematics(q)], q[0])
+        if found.solved.all() and found.largest_step > 0.125:
+            assert len(recwarn)
+            named += "far more than the target" in str(recwarn[-1].message)
+    assert named >= 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_path_that_changes_its_pace_gets_no_warning():
+    robot, first = linkfit.load("ur5e"), np.array([0.3, -1.2, 1.4, -1.0, 1.3, 0.2])
+    q = first + np.r_[0:0.4:0.02, 0.4:1:0.15][:, None] * [1, 0.3, -0.3, 0.5, 0.2, 1]
+    np.testing.assert_allclose(solver(robot).solve_path(robot.forward_kinematics(q), first).q, q)
+
+
+@pytest.mark.filterwarnings("ignore:A joint moves")
+@pytest.mark.parametrize("seed", [10, 12, 15])
+def test_a_rounded_path_that_touches_a_limit_keeps_its_branch(seed):
+    robot, first = linkfit.load("ur5e"), np.random.default_rng(seed).uniform(-2.5, 2.5, 6)
+    q = np.linspace(first, first + 0.3, 21)
+    q[:, 2] = robot.upper[2] - 0.4 * np.linspace(-1, 1, 21) ** 2
+    targets = [in_digits(pose, 4) for pose in robot.forward_kinematics(q)]
+    found = solver(robot, position_tolerance=2e-4, rotation_tolerance=2e-4).solve_path(
+        targets, q[0]
+    )
+    np.testing.assert_allclose(found.q[[0, -1]], q[[0, -1]], atol=0.01)

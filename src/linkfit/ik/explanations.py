@@ -16,6 +16,9 @@ _A_HAIR = 4e-3  # Radians. A pendant's digits miss by less, and few targets do s
 _NEARER = 0.4  # Of the answer's step. A miss further on is only a descent that has not ended.
 _IF_ROUNDED = "If the poses are rounded, first set the tolerances to their last digit."
 _ROOM = 4.0  # A descent slides along a singularity, so even steps miss by up to this factor more.
+#: A step stands out if it differs from one beside it by this share, or is so many times the usual.
+_SUDDEN, _UNUSUAL = 0.3, 4.0
+_MAGNIFIED = 2.5  # A joint's step over the target's, in radians. Few ordinary postures exceed it.
 _LEAPS_TRIED = 64  # One is enough for a warning.
 
 
@@ -79,6 +82,29 @@ def warn_of_leaps_along(
                 f"A joint moves up to {most:.3g} a row, since far smaller steps just miss. "
                 + near_miss(driver.engine.problem, misses)
             )
+        elif (row := _jolt(driver, targets, q)) is not None:
+            warn(
+                f"A joint moves {np.abs(q[row] - q[row - 1]).max():.3g} into row "
+                f"{row + 1} (counting from 1), far more than the target does. The path passes "
+                f"close to a singularity there. {_IF_ROUNDED}"
+            )
+
+
+def _jolt(driver: BatchDriver, targets: np.ndarray, q: np.ndarray) -> int | None:
+    """The row of the largest step that is unlike the others, and far larger than the target's."""
+    if len(q) < 3:
+        return None
+    arm, moves = driver.arm, np.diff(q, axis=0)
+    steps, changes = path.steps_of(arm, q), np.r_[0, path.steps_of(arm, moves), 0]
+    is_sudden = np.maximum(changes[:-1], changes[1:]) > _SUDDEN * steps
+    stands_out = is_sudden | (steps > _UNUSUAL * np.median(steps))
+    if not len(rows := np.flatnonzero((steps > path.HARMLESS_STEP) & stands_out)):
+        return None
+    metres, radians = driver.engine.errors(q[:-1], targets[1 : len(q)]).T
+    gains = steps / (np.hypot(metres / (2 * arm.length), radians) + 1e-12)
+    usual = np.median(gains[steps > steps.max() / 100])
+    rows = rows[gains[rows] > min(_MAGNIFIED, _UNUSUAL * usual)]
+    return int(rows[steps[rows].argmax()]) + 1 if len(rows) else None
 
 
 def _misses_along(

@@ -211,6 +211,9 @@ def follow(
     best = best_path(anchored=True)
     settled = len(best.q) == len(targets) and (near is None or at_hand(best))
     if not (problem.redundant or problem.has_roll):
+        if near is not None and not settled:  # Rounding may take exact answers far past a limit.
+            along = _while_free(driver, followed_from(driver, targets, near, max_step, None))
+            best = max(best, along, key=merit)
         return _calmed(driver, targets, best, near) if 1 < len(best.q) == len(targets) else best
     if settled:
         return best
