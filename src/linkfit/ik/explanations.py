@@ -58,7 +58,10 @@ def warn_of_leaps_along(
         return ""
 
     start = q[0] if near is None else near
-    if is_far := (away := np.abs(q[0] - start) / arm.units).max() > NEAR:
+    away = np.abs(q[0] - start) / arm.units
+    if (most := max(away.max(), path.largest_step(arm, q))) <= path.HARMLESS_STEP:
+        return
+    if is_far := away.max() > NEAR:
         joint, missed = away.argmax(), rounding()
         remedy = f"Plan a move to the first row before following the path. {_IF_ROUNDED}"
         warn(
@@ -74,7 +77,7 @@ def warn_of_leaps_along(
             "(counting from 1), over ten times the path's usual step. "
             + (f"Even steps just miss. {missed}" if missed else cause)
         )
-    elif not is_far and (most := path.steps_of(arm, np.r_[[start], q]).max()) > path.HARMLESS_STEP:
+    elif not is_far:
         # Along a singularity every row may swing, so that none stands out.
         misses = _misses_along(driver, targets, start, most / _ROOM)
         if len(misses):

@@ -37,6 +37,13 @@ def steps_of(arm: Arm, q: np.ndarray) -> np.ndarray:
     return np.abs(np.diff(q, axis=0) / arm.units).max(axis=1)
 
 
+def largest_step(arm: Arm, q: np.ndarray) -> float:
+    """Several times as quick as the most of `steps_of`."""
+    moves = np.diff(q, axis=0)
+    moves /= arm.units
+    return max(moves.max(initial=0.0), -moves.min(initial=0.0))
+
+
 def least_leap(arm: Arm, q: np.ndarray) -> float:
     """The step that is out of all proportion to the path's usual one."""
     moving = (sizes := steps_of(arm, q))[sizes > _STANDING]
@@ -45,8 +52,9 @@ def least_leap(arm: Arm, q: np.ndarray) -> float:
 
 def leap(arm: Arm, q: np.ndarray) -> int | None:
     """The row of the largest step, if that is a leap."""
-    sizes = steps_of(arm, q)
-    return int(sizes.argmax()) + 1 if (sizes > least_leap(arm, q)).any() else None
+    if (most := largest_step(arm, q)) <= HARMLESS_STEP or most <= least_leap(arm, q):
+        return None
+    return int(steps_of(arm, q).argmax()) + 1
 
 
 def _within_limits(
@@ -55,7 +63,7 @@ def _within_limits(
     """`_fit_turns`. Rows that rounding has put past a limit are met on it, if tolerances allow."""
     chain, turned = driver.arm.chain, _fit_turns(driver.arm, q, near, _ROUNDED_PAST)
     clipped = turned.clip(chain.lower, chain.upper)
-    if len(past := np.flatnonzero((np.abs(turned - clipped) > LIMIT_SLACK).any(axis=1))):
+    if len(past := np.unique((np.abs(turned - clipped) > LIMIT_SLACK).nonzero()[0])):
         clipped[past] = driver.unguarded.descents.settled_near(
             targets[past], clipped[past], NEAR / 10
         )
@@ -159,16 +167,13 @@ def _calmed(
 ) -> Followed:
     """Along a singularity exact answers magnify rounding, where smaller steps may do."""
     start = whole.q[0] if near is None else near
-    most = steps_of(driver.arm, whole.q).max(initial=0.0)
+    most = largest_step(driver.arm, whole.q)
     while most > HARMLESS_STEP:
         q = followed_from(driver.winding, targets, start, most / _CALMER, None)
         if len(q) < len(targets):
             break
         calmer = _while_free(driver, _within_limits(driver, targets, q, start))
-        if (
-            len(calmer.q) < len(targets)
-            or not (less := steps_of(driver.arm, calmer.q).max()) < most
-        ):
+        if len(calmer.q) < len(targets) or not (less := largest_step(driver.arm, calmer.q)) < most:
             break
         whole, most = calmer, less
     return whole

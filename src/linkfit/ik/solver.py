@@ -337,8 +337,8 @@ class InverseKinematics:
         )
         ends = np.count_nonzero(unbroken, axis=-1)
         result.first_break = np.where(ends < length, np.asarray(ends, object), np.array(None))[()]
-        steps = np.nan_to_num(np.abs(np.diff(result.q, axis=-2)))
-        result.largest_step = steps.max(axis=(-2, -1), initial=0.0)
+        steps = np.abs(np.diff(result.q, axis=-2))
+        result.largest_step = np.fmax.reduce(steps, axis=(-2, -1), initial=0.0)
         return result
 
     def _path_starts(self, near: ArrayLike, paths: tuple[int, ...]) -> np.ndarray:

@@ -37,7 +37,8 @@ _REMEDIES = {
     Status.NOT_FOUND: "No solution was found, though no bound rules one out. "
     "The closest configuration shows how far off it is.",
     Status.PATH_BREAK: "No branch can be followed to this row without a jump or a broken limit. "
-    "Add rows before the first such one, or lead the path away from the limit or singularity.",
+    "Add rows before the first such one, or lead the path away from the limit or singularity. "
+    "Rounded poses need tolerances as wide as their last digit.",
     Status.IN_COLLISION: "Every way that was found to get there touches something. Move or turn "
     "the target, or, if those two may touch, allow them in the scene or the SRDF.",
     Status.TOO_FAR: "The nearest answer moves a joint further from `near=` than `max_step=`. "
