@@ -61,3 +61,8 @@ def test_an_overload_beside_dry_friction_is_measured_rightly(fit):
     read = np.tanh(swing.output) + np.random.default_rng(6).normal(0, 0.003, len(swing.time))
     with pytest.warns(linkfit.LinkfitWarning, match=r"largest swing 2[345]% too small"):
         fit(linkfit.Signals(swing.time, read))
+
+
+def test_two_modes_from_a_joints_first_cycles_are_doubted():
+    fit = linkfit.fit_modes(joint(np.random.default_rng([13, 13]), "comes")[0])
+    assert fit.model.count == 1 or "never beat" in fit.verdict

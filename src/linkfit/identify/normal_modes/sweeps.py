@@ -15,19 +15,23 @@ from linkfit.identify.normal_modes.network import NormalModes, Record
 _NEXT = 1.25  # The most that a pole's frequency is over that of the one before.
 _MANY, _FAR = 4, 1.5  # Poles, and that ratio among so many, as a pendulum's wide swing gives.
 _UNEQUAL, _UNEQUAL_PAIR = 1.8, 3.0  # The widest pole over the narrowest.
+_OVERLAP = 2.0  # Sums of half-widths.
 _ONE_SHAPE = 0.25  # The second singular value of the shapes, over the first.
 #: A beat regains more than this share of its size, so many noises, and this share of its largest.
 _REGAINS, _NOISES, _RIPPLE = 0.1, 4.0, 0.005
 
 
-def sweeps_among(network: NormalModes, poles: np.ndarray) -> Iterator[np.ndarray]:
-    """For each such swing, the indices of its `poles`."""
+def sweeps_among(
+    network: NormalModes, poles: np.ndarray, doubtful: bool = False
+) -> Iterator[np.ndarray]:
+    """For each such swing, the indices of its `poles`. `doubtful` ones need only overlap."""
 
     def is_one(group: np.ndarray) -> bool:
         widths = -poles[group].real
         least = (_UNEQUAL if len(group) > 2 else _UNEQUAL_PAIR) * abs(widths.min())
         each = (_is_one_swing(one, network.weights, poles, group) for one in network.records)
-        return widths.max() > least and all(each)
+        overlap = doubtful and 0 < np.ptp(poles[group].imag) < _OVERLAP * widths.sum()
+        return (overlap or widths.max() > least) and all(each)
 
     def split(order: np.ndarray, ratio: float) -> list[np.ndarray]:
         turning = poles.imag[order]

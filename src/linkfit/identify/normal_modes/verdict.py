@@ -40,7 +40,7 @@ def sentences(
             "another mode."
         )
     poles = modes.poles[: modes.count]
-    for group in [] if modes.input else sweeps_among(network, poles):
+    for group in [] if modes.input else sweeps_among(network, poles, doubtful=True):
         yield (
             f"The modes at {listed(modes.frequencies[group].tolist())} Hz never beat, so they may "
             "be one that changes with its swing, as a joint's does. `modes=` sets their number."
