@@ -13,6 +13,7 @@ _ROWS_A_CYCLE = 16  # Finer rows would predict each other whatever the force.
 _RISE, _CALM, _FELT = 6.0, 2.5, 0.03
 _EARLY = 2.5  # Cycles.
 _FIRST_ROWS, _BLOW_ROWS = 2 * _ORDER + 8, 4
+FIRST_JUDGED = 40 * _ORDER  # Rows, which tell whether there is a blow among those.
 _BLOCK = 100  # Rows, whose power chance changes by a seventh.
 
 
@@ -62,7 +63,7 @@ def after_first_blows(swing: np.ndarray) -> int:
     """
     if len(swing) < 10 * _ORDER:
         return 0
-    backward, first = swing[: 40 * _ORDER][::-1], _FIRST_ROWS
+    backward, first = swing[:FIRST_JUDGED][::-1], _FIRST_ROWS
     weights = (np.arange(len(backward)) < len(backward) - first).astype(float)
     errors = np.abs(surprises(backward, weights))[::-1]
     later = np.maximum.accumulate(errors[::-1])[::-1]

@@ -9,9 +9,15 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage
 
-from linkfit.identify.disturbances import after_early_bounce, after_first_blows, undisturbed
+from linkfit.identify.disturbances import (
+    FIRST_JUDGED,
+    after_early_bounce,
+    after_first_blows,
+    undisturbed,
+)
 from linkfit.identify.engine import noise_of
 from linkfit.identify.envelope import braked_from, only_beats, released_at
+from linkfit.identify.overload import less_any_bend
 from linkfit.identify.touch import untouched
 from linkfit.identify.turns import early_turn
 
@@ -139,7 +145,7 @@ def _free_parts(
     clipped = int(np.flatnonzero(~known[loud]).max(initial=0))
     if not clipped and (blow := after_early_bounce(swing[first:stop], period)):
         first, cause = first + blow, _DISTURBED
-    elif not clipped and (blow := after_first_blows(swing[first:stop])):
+    elif not clipped and (blow := _after_blows(swing[first:stop])):
         first, cause = first + blow, "the blow, or its bounce"
     clear = first + clipped
     parts = [
@@ -160,6 +166,11 @@ def _free_parts(
     if len(found) > 1 and not clipped and _is_driven(swing[found[0].rows], period):
         found = [replace(found[1], cause=_DRIVEN), *found[2:]]
     return found or [replace(decay, rows=slice(first, stop), cause=cause)]
+
+
+def _after_blows(swing: np.ndarray) -> int:
+    """The first crests of an overloaded sensor are surprises too, and show its bend best."""
+    return after_first_blows(swing) and after_first_blows(less_any_bend(swing[:FIRST_JUDGED]))
 
 
 def _is_driven(swing: np.ndarray, period: float) -> bool:

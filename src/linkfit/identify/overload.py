@@ -74,6 +74,13 @@ class _Bent:
     def lost(self, swing: np.ndarray) -> np.ndarray:
         return self.bend(0.0) + self.bend.deriv()(0.0) * swing - self.bend(swing)
 
+    def made_good(self, decay: Signals) -> np.ndarray:
+        return decay.output + self.lost(self.within(decay))
+
+    def within(self, decay: Signals) -> np.ndarray:
+        """Its swing at all of a `decay`'s times, as far as the bend is known."""
+        return self.swing(decay.time - decay.time[0]).clip(*self.bend.domain)
+
     def share(self, size: float) -> float:
         """That is lost of this `size` of the largest swing, on the side that gives way more."""
         ends = size * self.bend.domain
@@ -100,6 +107,23 @@ def unbent(decay: Signals, poles: np.ndarray) -> Signals | None:
 
     The `poles` are near those of its modes, strongest first.
     """
+    if not (found := _overload_of(decay, poles)):
+        return None
+    warn(
+        f"{decay.name}: the sensor seems overloaded, since it reads the largest swing "
+        f"{found.share(1.0):.0%} too small. That is made good, but a wider range is surer."
+    )
+    return replace(decay, output=found.made_good(decay))
+
+
+def less_any_bend(swing: np.ndarray) -> np.ndarray:
+    """As `unbent`, for even rows whose modes are not known yet, and with no note."""
+    decay = Signals(np.arange(len(swing)), swing)
+    found = _overload_of(decay, highest_peaks(decay), quick=False)
+    return found.made_good(decay) if found else swing
+
+
+def _overload_of(decay: Signals, poles: np.ndarray, quick: bool = True) -> _Bent | None:
     time, known = decay.time - decay.time[0], np.flatnonzero(np.isfinite(decay.output))
     # The loud rows come first, and say the most.
     rows = known[np.unique((np.linspace(0, 1, _MOST_ROWS) ** 2 * (len(known) - 1)).astype(int))]
@@ -107,7 +131,7 @@ def unbent(decay: Signals, poles: np.ndarray) -> Signals | None:
     poles = -np.abs(poles.real) + 1j * poles.imag
     sines = _sines(time[rows], poles)
     sizes = np.linalg.lstsq(sines, read - read.mean())[0]
-    if not _shows_a_cube(read, sines, sines @ sizes, time[rows]):
+    if quick and not _shows_a_cube(read, sines, sines @ sizes, time[rows]):
         return None
     modes = np.c_[-poles.real, poles.imag, sizes.reshape(-1, 2)]
     whole, noise = _bend_in(decay, _Bent(time[rows], read, modes, np.zeros(0), 1))
@@ -116,17 +140,8 @@ def unbent(decay: Signals, poles: np.ndarray) -> Signals | None:
         whole = rubbed if rubbed and (not whole or _ROUGH * rubbed.left < whole.left) else whole
     if not whole:
         return None
-    share = whole.share(1.0)
     # A crack bends a small swing as much as a large one.
-    if not max(_LEAST_LOSS, _GROWS * whole.share(_SMALL)) < share < 1:
-        return None
-    warn(
-        f"{decay.name}: the sensor seems overloaded, since it reads the largest swing {share:.0%} "
-        "too small. That is made good, but a wider range is surer."
-    )
-    return replace(
-        decay, output=decay.output + whole.lost(whole.swing(time).clip(*whole.bend.domain))
-    )
+    return whole if max(_LEAST_LOSS, _GROWS * whole.share(_SMALL)) < whole.share(1.0) < 1 else None
 
 
 def _bend_in(decay: Signals, start: _Bent) -> tuple[_Bent | None, float]:
@@ -135,8 +150,8 @@ def _bend_in(decay: Signals, start: _Bent) -> tuple[_Bent | None, float]:
     if not (cubic := linear.fitted(3)).left < _PROMISING * linear.left:
         return None, 0.0
     whole = cubic.fitted(_DEGREE)
-    swing = whole.swing(decay.time - decay.time[0]).clip(*whole.bend.domain)
-    noise = noise_of((decay.output - whole.bend(swing))[np.isfinite(decay.output)]) ** 2
+    left = decay.output - whole.bend(whole.within(decay))
+    noise = noise_of(left[np.isfinite(left)]) ** 2
     # The poles may have found their way only now, which is no merit of the bend.
     straight = min(linear.left, whole.fitted(1).left)
     return (whole if whole.left - noise < _EXPLAINED * (straight - noise) else None), noise

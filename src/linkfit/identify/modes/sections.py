@@ -17,6 +17,7 @@ from linkfit.identify.modes.spectra import Band
 
 COARSE = 0.1  # Lines are merged while they differ by this share, which errs by its square over 3.
 _CORE, _MARGIN = 150, 40  # Merged lines of a section, and those on each side that it sees too.
+_BLURRED, _FAR_STRONGER = 2.0, 100.0  # Lines, and a ratio of evidence.
 _WHOLE = 360  # So many are searched at once.
 _FEW_POLES, _FEW_LINES = 20, 1500  # With no more, the sections' poles are fitted together again.
 
@@ -90,6 +91,12 @@ def _hum(sections: Sequence[Section], lines: Lines, spared: Sequence[float]) -> 
     spacing = lines.line_width(2j * np.pi * hertz) / (2 * np.pi)
     widths = np.pad(poles.decay / (2 * np.pi), (0, len(hertz) - len(poles)))
     is_hum = hum_among(hertz, widths, spacing)
+    # Within a line or two of a stronger and sharp mode, a tone cannot be told from its misfit.
+    is_sharp = (widths < spacing) & ~is_hum & (np.arange(len(hertz)) < len(poles))
+    beside = np.abs(hertz[is_hum, None] - hertz[is_sharp]) < _BLURRED * spacing[is_hum, None]
+    is_hum[is_hum] = ~(beside & (evidence[is_sharp] > _FAR_STRONGER * evidence[is_hum, None])).any(
+        axis=1
+    )
     tones: list[float] = []
     for k in np.flatnonzero(is_hum)[np.argsort(-evidence[is_hum])]:
         if not np.isclose(hertz[k], [*spared, *tones], 0.02, spacing[k]).any():

@@ -8,7 +8,7 @@ from scipy import fft
 
 from linkfit.identify import engine
 from linkfit.identify.engine import noise_of
-from linkfit.identify.misfit import quiet_misfit
+from linkfit.identify.misfit import quiet_misfit, stays_large
 from linkfit.identify.modes.result import pole_parameters
 from linkfit.identify.normal_modes.network import Mode, NormalModes
 from linkfit.identify.oscillator.choices import POLYNOMIAL
@@ -86,7 +86,7 @@ def _described(
         oscillators.append(replace(oscillator, parameters=parameters))
         poles.append(pole)
         covariances.append(slopes @ part.covariance @ slopes.T + _unseen(mode, oscillator, pole))
-        covariances[-1] += _of_decay(pole, _quiet_misfit(network, mode))
+        covariances[-1] += _of_decay(pole, _doubt_of_rate(network, mode, -pole.real))
     if may_interact(network):
         drift = max(_drift(one) for one in oscillators)
         doubts = np.outer(drift * np.abs(poles), _DOUBT) ** 2
@@ -116,12 +116,14 @@ def _unseen(mode: Mode, oscillator: Oscillator, pole: complex) -> np.ndarray:
     return np.diag((UNSEEN_SHARE * changes) ** 2)
 
 
-def _quiet_misfit(network: NormalModes, mode: Mode) -> float:
+def _doubt_of_rate(network: NormalModes, mode: Mode, rate: float) -> float:
+    """In 1/s, as this decay `rate` of small swings is, from what a decay shows of them."""
     if mode.rig.forced:
         return 0.0
     each = zip(network.records, mode.runs, network.residuals, strict=True)
-    lens = network.lens(mode)
-    return float(np.median([quiet_misfit(one.time, run, left @ lens) for one, run, left in each]))
+    lens, rate = network.lens(mode), 0.0 if mode.is_linear else rate
+    misfit = np.median([quiet_misfit(one.time, run, left @ lens, rate) for one, run, left in each])
+    return float(max(misfit, UNSEEN_SHARE * rate * stays_large(mode.runs)))
 
 
 def modes_of(network: NormalModes, like: Modes) -> Modes:

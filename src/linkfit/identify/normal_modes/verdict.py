@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from linkfit.identify.misfit import ONLY_LARGE, stays_large
 from linkfit.identify.modes.result import NotModes, listed, modes_miss
 from linkfit.identify.normal_modes import model
 from linkfit.identify.normal_modes.harmonics import DISTORTED
@@ -11,6 +12,7 @@ from linkfit.identify.normal_modes.terms import most_searched
 from linkfit.vibration.modes import Modes
 
 _POOR = 0.08  # A held-out error.
+_GROWS = 1.5  # A damping ratio at the smallest swing, over that at the largest.
 
 
 def sentences(
@@ -45,7 +47,23 @@ def sentences(
             f"The modes at {listed(modes.frequencies[group].tolist())} Hz never beat, so they may "
             "be one that changes with its swing, as a joint's does. `modes=` sets their number."
         )
+    if not modes.input:
+        if stays_large(max(network.modes, key=network.energy).runs):
+            yield ONLY_LARGE
+        yield from _of_rubbing(modes)
     if len(not_modes.harmonics) > DISTORTED:
         yield "So many harmonics may come from an overloaded sensor, which biases damping."
     if (searched := most_searched(network)) < modes.count:
         yield f"Only the strongest {searched} modes were tried with nonlinear terms."
+
+
+def _of_rubbing(modes: Modes) -> Iterator[str]:
+    for number, (one, listed_one) in enumerate(
+        zip(modes.oscillators, modes.damping, strict=True), 1
+    ):
+        _, (at_largest,) = one.at_amplitude(one.amplitude[0])
+        if {"dry", "sigmoid"} & {*one.terms} and listed_one > _GROWS * at_largest:
+            yield (
+                f"Friction makes the damping of mode {number} grow as it dies away: from "
+                f"{100 * at_largest:.2g}% at the largest swing to the listed value at the smallest."
+            )

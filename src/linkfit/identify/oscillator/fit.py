@@ -13,7 +13,7 @@ from linkfit.identify.drift import DRIFT_CYCLES, DRIFT_NOTE, SETTLES, drifts
 from linkfit.identify.engine import noise_of
 from linkfit.identify.envelope import lasting_period
 from linkfit.identify.hum import hum_in, in_words
-from linkfit.identify.misfit import quiet_misfit, tell_flat_crests
+from linkfit.identify.misfit import ONLY_LARGE, quiet_misfit, stays_large, tell_flat_crests
 from linkfit.identify.oscillator import guess, selection
 from linkfit.identify.oscillator.candidate import Candidate, Rig
 from linkfit.identify.oscillator.choices import FRICTION, POLYNOMIAL, Request, choices_for
@@ -30,7 +30,7 @@ FINAL_PHASE = 0.1  # The saved model's steps shift its frequency by under a mill
 _WORST_ERROR, _WORST_PATTERN = 0.85, 0.3
 _GROWN = 1.2  # The spread of a record's last third over its first's.
 _MEMORIES = 3  # Parts of a record. More follow random forces; fewer miss friction that no term has.
-_NOT_LINEAR = {*FRICTION, *POLYNOMIAL} - {"viscous"}
+_NOT_LINEAR = {*FRICTION, *POLYNOMIAL, "sine"} - {"viscous"}
 _FACTS = ("order", "terms", "measured", "hold", "input", "output", "input_unit", "output_unit")
 
 
@@ -111,6 +111,8 @@ def fit_records(
     failure = _failure(rig, final, held_out_error)
     share = 100 * held_out_error / rig.spread
     success = f"On held-out rows, the model's free run misses {share:.3g}% of the output's RMS."
+    if not (failure or rig.forced) and final.order == 2 and stays_large(simulated):
+        success += f" {ONLY_LARGE}"
     return OscillatorFit(
         model=model,
         failure=failure,
@@ -130,12 +132,13 @@ def _with_doubts_of_decays(model: Oscillator, rig: Rig, runs: Sequence[np.ndarra
     own = {one.name: one for one in model.parameters}
     if "natural_frequency" not in own or _NOT_LINEAR.isdisjoint(model.terms):
         return model
-    natural, misfits = own["natural_frequency"].value, []
+    natural, rate, misfits = own["natural_frequency"].value, model.weights.get("viscous", 0) / 2, []
     for record, rows, run in zip(rig.records, rig.usable, runs, strict=True):
         left = np.where(rows, record.output - run, 0.0)
         tell_flat_crests(record.name, run, left)
-        misfits.append(quiet_misfit(record.time, run, left))
-    doubts = {"damping_ratio": float(np.median(misfits)) / (2 * np.pi * natural)}
+        misfits.append(quiet_misfit(record.time, run, left, rate))
+    doubt = max(float(np.median(misfits)), UNSEEN_SHARE * rate * stays_large(runs))
+    doubts = {"damping_ratio": doubt / (2 * np.pi * natural)}
     if not set(POLYNOMIAL).isdisjoint(model.terms):
         (hertz,), _ = model.at_amplitude(max(least_swing(model, runs, rig.interval), 1e-300))
         doubts["natural_frequency"] = UNSEEN_SHARE * (natural - hertz)
