@@ -108,3 +108,13 @@ def test_close_modes_that_noise_hides_leave_a_doubt():
     values += np.random.default_rng(2).normal(0, 0.044, len(TIME))
     fit = linkfit.fit_modes(linkfit.Signals(TIME, values))
     assert fit.model.count == 3 or "lacks something" in fit.verdict
+
+
+@pytest.mark.parametrize(
+    ("fit", "name"), [(linkfit.fit_modes, "damping 1"), (linkfit.fit_oscillator, "damping_ratio")]
+)
+def test_wide_swings_alone_leave_the_damping_of_small_ones_in_doubt(fit, name):
+    brief = fit(linkfit.Signals(TIME[:600], released(np.sin, 1.2, TIME[:600])))
+    assert "keeps over half" in brief.verdict and brief.parameters[name].error > 0.3 * DAMPING
+    whole = fit(linkfit.Signals(TIME, released(np.sin, 1.2)))
+    assert "keeps over half" not in whole.verdict and whole.parameters[name].error < 0.01 * DAMPING

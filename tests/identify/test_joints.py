@@ -66,3 +66,11 @@ def test_an_overload_beside_dry_friction_is_measured_rightly(fit):
 def test_two_modes_from_a_joints_first_cycles_are_doubted():
     fit = linkfit.fit_modes(joint(np.random.default_rng([13, 13]), "comes")[0])
     assert fit.model.count == 1 or "never beat" in fit.verdict
+
+
+def test_the_verdict_says_that_dry_friction_raises_the_listed_damping():
+    fit = linkfit.fit_modes(
+        ring_down(np.random.default_rng(0), 0.002, 0.002, 9, stribeck=(2e-3, 0))
+    )
+    # At a swing of 1, dry friction adds 2/π of its force.
+    assert fit.model.damping[0] > 0.01 and "from 0.33% at the largest swing" in fit.verdict

@@ -216,3 +216,31 @@ def test_an_overload_that_is_not_made_good_has_its_mixed_tones_named(monkeypatch
     np.testing.assert_allclose(fit.model.frequencies[:3], [12.3, 47, 131], rtol=0.002)
     assert len(fit.not_modes.harmonics) > 15 and fit.model.count <= 4
     assert "overloaded sensor" in fit.verdict
+
+
+@pytest.mark.parametrize("limit", [1.5, 1.75, 2.0])
+def test_the_first_crests_of_an_overload_are_no_bounce(limit):
+    planted = [(30.5, 0.035, 0.5), (48.4, 0.028, 0.8), (115.2, 0.02, 0.4)]
+    values = sum(size * ring(hertz, damping, 0.256) for hertz, damping, size in planted)[:3000]
+    read = limit * np.tanh(values / limit) + np.random.default_rng(0).normal(0, 0.0025, 3000)
+    with pytest.warns(linkfit.LinkfitWarning, match="That is made good"):
+        model = linkfit.fit_modes(linkfit.Signals(TIME[:3000], read), "accelerance").model
+    np.testing.assert_allclose(model.damping, [0.035, 0.028, 0.02], rtol=0.015)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_breeze_in_the_tail_leaves_the_damping_determined(seed):
+    breeze = np.convolve(np.random.default_rng(seed).normal(size=12000), ring(17, 0.008), "valid")
+    values = ring(17, 0.008) + 0.01 * breeze[: len(TIME)] / breeze.std()
+    found = linkfit.fit_modes(noisy(values)).parameters["damping 1"]
+    assert abs(found.value - 0.008) < 3 * found.error < 0.008
+
+
+def test_a_sharp_mode_beside_twice_the_mains_is_no_hum():
+    time, rng = np.arange(948) / 2048, np.random.default_rng(0)
+    poles = 2 * np.pi * np.array([42, 117]) * (1j - np.array([0.003, 0.002]))
+    values = np.exp(time[:, None] * poles).imag @ [[10, 6], [6, -6.6]]
+    for _ in range(5):
+        read = values + rng.normal(0, 0.03, values.shape)
+        fit = linkfit.fit_modes([linkfit.Signals(time, one) for one in read.T], "accelerance")
+        assert not fit.not_modes.hum

@@ -272,3 +272,14 @@ def test_a_rounded_path_that_touches_a_limit_keeps_its_branch(seed):
         targets, q[0]
     )
     np.testing.assert_allclose(found.q[[0, -1]], q[[0, -1]], atol=0.01)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("turn", [-1.0, 1.0])
+def test_a_path_leaves_a_straight_wrist_with_no_jump(turn):
+    robot, first = linkfit.load("ur5e"), np.array([0.1, -0.9, 1.5, -2.1, 0, 1.8])
+    q = np.linspace(first, first + [0.4, -0.4, 0.1, -0.1, 0, turn], 300)
+    q[150:, 4] = np.linspace(0, 0.4, 150)
+    found = solver(robot).solve_path(robot.forward_kinematics(q), first)
+    assert found.solved.all() and found.largest_step < 0.01
+    np.testing.assert_allclose(found.q[[0, -1]], q[[0, -1]], atol=1e-6)

@@ -8,7 +8,7 @@ import numpy as np
 from linkfit.errors import warn
 from linkfit.ik import path
 from linkfit.ik.drivers.batch import BatchDriver
-from linkfit.ik.results import Answers, near_miss
+from linkfit.ik.results import Answers, miss_in_words, near_miss
 from linkfit.ik.schedule import NEAR
 from linkfit.ik.status import Status
 
@@ -54,7 +54,7 @@ def warn_of_leaps_along(
     def rounding() -> str:
         for step in sorted({min(path.least_leap(arm, q) / 2, max_step), max_step}):
             if len(misses := _misses_along(driver, targets, start, step)):
-                return near_miss(driver.engine.problem, misses)
+                return _if_close_enough(driver, misses)
         return ""
 
     start = q[0] if near is None else near
@@ -63,11 +63,11 @@ def warn_of_leaps_along(
         return
     if is_far := away.max() > NEAR:
         joint, missed = away.argmax(), rounding()
-        remedy = f"Plan a move to the first row before following the path. {_IF_ROUNDED}"
         warn(
             "The branch that follows the path best starts far from `near=`: "
             f"{arm.chain.joint_names[joint]} goes from {start[joint]:.3g} to {q[0, joint]:.3g}. "
-            + (f"Its own branch just misses. {missed}" if missed else remedy)
+            "Plan a move to the first row before following the path. "
+            + (f"Steps from `near=` itself just miss. {missed}" if missed else _IF_ROUNDED)
         )
     if (row := path.leap(arm, q)) is not None:
         missed = rounding()
@@ -83,7 +83,7 @@ def warn_of_leaps_along(
         if len(misses):
             warn(
                 f"A joint moves up to {most:.3g} a row, since far smaller steps just miss. "
-                + near_miss(driver.engine.problem, misses)
+                + _if_close_enough(driver, misses)
             )
         elif (row := _jolt(driver, targets, q)) is not None:
             warn(
@@ -91,6 +91,15 @@ def warn_of_leaps_along(
                 f"{row + 1} (counting from 1), far more than the target does. The path passes "
                 f"close to a singularity there. {_IF_ROUNDED}"
             )
+
+
+def _if_close_enough(driver: BatchDriver, misses: np.ndarray) -> str:
+    """The path has met these targets in another way, so they may be exact, and within reach."""
+    within, given = miss_in_words(driver.engine.problem, misses)
+    return (
+        f"That is by at most {within}, near a singularity or a limit. If it is close enough, as "
+        f"for poses that are rounded as much, give {given}."
+    )
 
 
 def _jolt(driver: BatchDriver, targets: np.ndarray, q: np.ndarray) -> int | None:

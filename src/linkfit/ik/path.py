@@ -15,7 +15,8 @@ _RESEEDS = 4  # Rows, after the first, from which to seek a way through. Each co
 _STANDING = 1e-9  # A step below the answers' own precision is a pause, and not the usual pace.
 #: A leap is a step over this many times the usual one, unless it is small enough to be harmless.
 _LEAP_FACTOR, HARMLESS_STEP = 10, 0.1
-_CALMER = 4.0  # A factor on the largest step.
+_CALMER, _GAINS = 4.0, 0.99  # Factors on the largest step: one to try, and one that counts.
+_NUDGE = 0.1  # Of a step.
 _ROUNDED_PAST = 0.01  # The most that a target's rounding moves a joint.
 _EXACT = 1e-9  # Metres and radians.
 _AT_NEAR = 1e-2  # A path that starts this close to `near` cannot be bettered by another branch.
@@ -165,18 +166,43 @@ def _paths_through(
 def _calmed(
     driver: BatchDriver, targets: np.ndarray, whole: Followed, near: np.ndarray | None
 ) -> Followed:
-    """Along a singularity exact answers magnify rounding, where smaller steps may do."""
+    """With smaller steps, as long as either way to them leads through all `targets`."""
     start = whole.q[0] if near is None else near
-    most = largest_step(driver.arm, whole.q)
-    while most > HARMLESS_STEP:
-        q = followed_from(driver.winding, targets, start, most / _CALMER, None)
-        if len(q) < len(targets):
-            break
-        calmer = _while_free(driver, _within_limits(driver, targets, q, start))
-        if len(calmer.q) < len(targets) or not (less := largest_step(driver.arm, calmer.q)) < most:
-            break
-        whole, most = calmer, less
+
+    def in_small_steps(q: np.ndarray, most: float) -> np.ndarray:
+        """Along a singularity exact answers magnify rounding, where these may do."""
+        return followed_from(driver.winding, targets, start, most / _CALMER, None)
+
+    for way in (lambda q, most: _spread(driver.winding, targets, q), in_small_steps):
+        while (most := largest_step(driver.arm, whole.q)) > HARMLESS_STEP:
+            if len(q := way(whole.q, most)) < len(targets):
+                break
+            calmer = _while_free(driver, _within_limits(driver, targets, q, start))
+            if len(calmer.q) < len(targets) or largest_step(driver.arm, calmer.q) > _GAINS * most:
+                break
+            whole = calmer
     return whole
+
+
+def _spread(driver: BatchDriver, targets: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """`q` with its largest step spread over the rows before it that allow that, or no rows.
+
+    On a singularity, joints can move while the tool stays. Only where the path leaves it does it
+    show where they must be.
+    """
+    row = int(steps_of(driver.arm, q).argmax()) + 1
+    moves = np.diff(q[max(row - 2, 0) : row + 1], axis=0)
+    excess = moves[-1] - moves[:-1].sum(axis=0)
+    nudged = driver.polished(targets[:row], q[:row] + _NUDGE * excess, NEAR) - q[:row]
+    stays = nudged @ excess > _NUDGE / 2 * (excess @ excess)
+    first = int(np.flatnonzero(~stays).max(initial=-1)) + 1
+    if row - first < 2:
+        return q[:0]
+    ramp = np.linspace(0, 1, row - first)[:, None] * excess
+    spread = np.r_[
+        q[:first], driver.polished(targets[first:row], q[first:row] + ramp, NEAR), q[row:]
+    ]
+    return spread if np.isfinite(spread).all() else q[:0]
 
 
 def follow(

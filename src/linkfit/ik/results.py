@@ -64,14 +64,20 @@ def _rounded_up(value: float) -> float:
     return float((np.floor(value / digit) + 1) * digit)
 
 
-def near_miss(problem: IKProblem, misses: np.ndarray) -> str:
-    """In words, that targets were missed by so many radians, and the tolerances that would do."""
-    most, count = max(misses.max(), 1e-12), len(misses)
+def miss_in_words(problem: IKProblem, misses: np.ndarray) -> tuple[str, str]:
+    """The most of these `misses` in radians, and the tolerances that would allow it."""
+    most = max(misses.max(), 1e-12)
     metres = most * problem.arm.length
     within, given = f"{1e3 * metres:.2g} mm", f"`position_tolerance={_rounded_up(metres):g}`"
     if problem.task is not Task.POSITION:
         within += f" and {np.degrees(most):.2g}°"
         given += f" `rotation_tolerance={_rounded_up(most):g}`"
+    return within, given
+
+
+def near_miss(problem: IKProblem, misses: np.ndarray) -> str:
+    """In words, that targets were missed by so many radians, and the tolerances that would do."""
+    (within, given), count = miss_in_words(problem, misses), len(misses)
     where = "just past the arm's reach, a limit or a singularity"
     if problem.rank < problem.task.equations:
         where = f"just off what {problem.arm.joints} joints can meet"
