@@ -39,7 +39,8 @@ def test_a_pendulum_is_one_mode_with_a_sine(tmp_path, degrees, unit):
 
 
 @pytest.mark.parametrize(
-    ("degrees", "damping", "seconds"), [(168, 0.002, 200), (166, 0.003, 100), (74, 0.013, 21)]
+    ("degrees", "damping", "seconds"),
+    [(168, 0.002, 200), (166, 0.003, 100), (74, 0.013, 21), (157, 0.012, 35)],
 )
 def test_a_swing_with_no_peak_is_one_mode_and_no_overload(degrees, damping, seconds, recwarn):
     time = np.arange(0, seconds, 0.04)

@@ -107,10 +107,8 @@ def _frictions(size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     They are describing functions. The last grow as the swing slows, as Stribeck's friction does.
     """
-    slip, gap = (
-        np.arccos(1 - 2 * (_KNEES / size).clip(max=1)),
-        np.arccos((_GAPS / size).clip(max=1)),
-    )
+    slip = np.arccos(1 - 2 * (_KNEES / size).clip(max=1))
+    gap = np.arccos((_GAPS / size).clip(max=1))
     losses = np.c_[
         size * np.sin(slip) ** 2,  # A spring in line with a slider.
         size * (gap - np.sin(2 * gap) / 2),

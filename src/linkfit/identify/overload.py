@@ -24,6 +24,7 @@ _MOST_ROWS, _MOST_POLES, _STEPS = 3000, 8, 25
 #: may leave above the noise.
 _PROMISING, _EXPLAINED = 0.8, 0.2
 _ROUGH = 1.2  # A mean square that is so many times another is more than chance.
+_FAR_ROUGH, _CLOSE = 3.0, 1.25  # Times the noise's mean square, and a ratio of frequencies.
 _HINT = 0.05  # Of that mean square: what the swing's cube explains at first sight.
 _PEAKS, _APART, _PADDING = 5, 10, 8  # Peaks, the least lines between them, and points to a line.
 _BESIDE, _IN_TUNE = 0.1, 0.003  # Of the highest peak's frequency: its own ripple, and an overtone.
@@ -124,6 +125,8 @@ def less_any_bend(swing: np.ndarray) -> np.ndarray:
 
 
 def _overload_of(decay: Signals, poles: np.ndarray, quick: bool = True) -> _Bent | None:
+    if not len(poles):
+        return None
     time, known = decay.time - decay.time[0], np.flatnonzero(np.isfinite(decay.output))
     # The loud rows come first, and say the most.
     rows = known[np.unique((np.linspace(0, 1, _MOST_ROWS) ** 2 * (len(known) - 1)).astype(int))]
@@ -152,6 +155,9 @@ def _bend_in(decay: Signals, start: _Bent) -> tuple[_Bent | None, float]:
     whole = cubic.fitted(_DEGREE)
     left = decay.output - whole.bend(whole.within(decay))
     noise = noise_of(left[np.isfinite(left)]) ** 2
+    turning = np.sort(np.abs(whole.modes[:, 1]))
+    if whole.left > _FAR_ROUGH * noise and (turning[1:] < _CLOSE * turning[:-1]).any():
+        return None, noise  # Close poles roughly follow a pendulum, whose crests are flat too.
     # The poles may have found their way only now, which is no merit of the bend.
     straight = min(linear.left, whole.fitted(1).left)
     return (whole if whole.left - noise < _EXPLAINED * (straight - noise) else None), noise

@@ -92,11 +92,10 @@ def _hum(sections: Sequence[Section], lines: Lines, spared: Sequence[float]) -> 
     widths = np.pad(poles.decay / (2 * np.pi), (0, len(hertz) - len(poles)))
     is_hum = hum_among(hertz, widths, spacing)
     # Within a line or two of a stronger and sharp mode, a tone cannot be told from its misfit.
-    is_sharp = (widths < spacing) & ~is_hum & (np.arange(len(hertz)) < len(poles))
-    beside = np.abs(hertz[is_hum, None] - hertz[is_sharp]) < _BLURRED * spacing[is_hum, None]
-    is_hum[is_hum] = ~(beside & (evidence[is_sharp] > _FAR_STRONGER * evidence[is_hum, None])).any(
-        axis=1
-    )
+    sharp = np.flatnonzero(((widths < spacing) & ~is_hum)[: len(poles)])
+    for k in np.flatnonzero(is_hum):
+        beside = sharp[np.abs(hertz[sharp] - hertz[k]) < _BLURRED * spacing[k]]
+        is_hum[k] = not (evidence[beside] > _FAR_STRONGER * evidence[k]).any()
     tones: list[float] = []
     for k in np.flatnonzero(is_hum)[np.argsort(-evidence[is_hum])]:
         if not np.isclose(hertz[k], [*spared, *tones], 0.02, spacing[k]).any():

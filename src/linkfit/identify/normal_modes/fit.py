@@ -41,14 +41,11 @@ _SEARCHED = 16  # The liveliest spectra, in which the poles are sought.
 _MISFIT = 0.08  # Of a peak. A linear mode that misses more is tried as an oscillator.
 _WORTH_IT = 0.6  # Of the linear modes' held-out error.
 _STEADY, _TONE_CYCLES = 0.01, 50  # A tone loses less than this share in so many cycles or more.
-_MATTERS, _MOST_HIDDEN = 0.02, 2  # A held-out error, and modes.
+_MOST_HIDDEN = 2  # Modes.
 _PLAIN = 4  # Weights. An oscillator with more is no simpler than two linear modes.
 _BENT = 0.03  # Of a peak: what one linear mode misses.
 #: Modes times rows. Beyond, a forced test tries oscillators only if linear modes miss this much.
 _QUICK, _POOR = 200_000, 0.15
-#: A swing's frequency may lie so many times below its mode's. As one mode, it may leave so many
-#: times the squares of several.
-_SWEEP, _AS_WELL = 1.5, 1.1
 _HARMONIC_SIZE = 0.2  # Of the strongest mode.
 _SIDEBAND, _SIDEBAND_SIZE = 0.12, 0.08  # Of the frequency and size of a mode that is not linear.
 
@@ -86,11 +83,13 @@ def _fit_found(
     network, others = _with_terms(
         _ringing(network, own), steering, not_modes, lambda share: advance(0.7 * share)
     )
-    if alone := _as_one_swing(tests, like, steering, network, others):
-        network, own, others = alone, poles, replace(others, tones=(), sidebands=())
+    if not steering.wanted and lone.may_be_one(network, bool(others.tones)):
+        blank = _network(tests, like, others.hum, [one.output for x in tests for one in x], 0)
+        if alone := lone.instead_of(network, blank, steering):
+            network, own, others = alone, poles, replace(others, tones=(), sidebands=())
     trained = Trained.of(network)
     left = model.above_noise(trained.network)
-    lacks = left > model.LACKING and trained.held_out_error > _MATTERS
+    lacks = left > model.LACKING and trained.held_out_error > model.MATTERS
     is_involved = any(len(mode.candidate.names) > _PLAIN for mode in network.modes)
     if lacks or is_involved or (len(own) < len(poles) and left > exact.EXACT):
         for rivals in _rival_poles(tests, like, steering, poles):
@@ -107,24 +106,6 @@ def _fit_found(
         loudest, run = max(pairs, key=lambda pair: np.ptp(pair[1]))
         tell_flat_crests(loudest.name, run, loudest.output - run)
     return fit
-
-
-def _as_one_swing(
-    tests: Tests, like: Modes, steering: Steering, network: NormalModes, others: NotModes
-) -> NormalModes | None:
-    """One oscillator, if it does as well as a `network` that may have missed such a swing."""
-    error = model.error(network, network.modes[0].rig.usable)
-    lacks = error > _MATTERS and model.above_noise(network) > model.LACKING
-    is_bent = not all(mode.is_linear for mode in network.modes)
-    is_several = len(network.modes) > 1 or bool(others.tones)
-    if steering.wanted or not (lacks or is_several if is_bent else lacks and error > _POOR):
-        return None
-    blank = _network(tests, like, others.hum, [one.output for test in tests for one in test], 0)
-    lowest = max(network.modes, key=network.energy).hertz / _SWEEP
-    alone = lone.as_one_swing(replace(blank, weights=network.weights), lowest, steering)
-    if not alone or not alone.cost < (_AS_WELL if is_several else 1) * network.cost:
-        return None
-    return lone.with_other_modes(alone, network.modes)
 
 
 def _rival_poles(

@@ -5,10 +5,12 @@ of its spectrum are then no start for it.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from linkfit.identify.modes.steering import Steering
+from linkfit.identify.normal_modes import model
 from linkfit.identify.normal_modes.network import Mode, NormalModes
 from linkfit.identify.normal_modes.sweeps import main_shape, never_beats
 from linkfit.identify.normal_modes.terms import still_ringing
@@ -18,11 +20,32 @@ from linkfit.identify.oscillator.choices import Request, choices_for
 from linkfit.identify.signals import Signals
 
 _MOST_ROWS = 200_000
+_POOR = 0.15  # Of the response: what linear modes miss of such a swing.
+_SWEEP = 1.5  # Its frequency may lie so many times below its mode's.
+_AS_WELL = 1.1  # It may leave so many times the squares that several modes do.
 _APART = 0.5  # Of the swing's frequency. A nearer mode would have beaten with it.
 _SHOWS = 50.0  # Times the mean square that is left: the least energy of a mode.
 
 
-def as_one_swing(blank: NormalModes, lowest: float, steering: Steering) -> NormalModes | None:
+def may_be_one(network: NormalModes, has_tones: bool) -> bool:
+    """Whether it has missed such a swing, or has made several modes or steady tones of it."""
+    error = model.error(network, network.modes[0].rig.usable)
+    lacks = error > model.MATTERS and model.above_noise(network) > model.LACKING
+    if all(mode.is_linear for mode in network.modes):
+        return lacks and error > _POOR
+    return lacks or has_tones or len(network.modes) > 1
+
+
+def instead_of(network: NormalModes, blank: NormalModes, steering: Steering) -> NormalModes | None:
+    """The `blank` network with one swing, if that does as well as the modes of the other."""
+    lowest = max(network.modes, key=network.energy).hertz / _SWEEP
+    alone = _as_one_swing(replace(blank, weights=network.weights), lowest, steering)
+    if not alone or not alone.cost < (_AS_WELL if network.modes[1:] else 1) * network.cost:
+        return None
+    return _with_other_modes(alone, network.modes)
+
+
+def _as_one_swing(blank: NormalModes, lowest: float, steering: Steering) -> NormalModes | None:
     """A `blank` network with that mode, which swings at no less than about the `lowest` Hz."""
     weighed = [left * blank.weights for left in blank.residuals]
     if sum(map(len, weighed)) > _MOST_ROWS or (mix := main_shape(np.concatenate(weighed))) is None:
@@ -43,7 +66,7 @@ def as_one_swing(blank: NormalModes, lowest: float, steering: Steering) -> Norma
     return network.trained(rig.training, 6) if network.cost < np.inf else None
 
 
-def with_other_modes(alone: NormalModes, earlier: Sequence[Mode]) -> NormalModes:
+def _with_other_modes(alone: NormalModes, earlier: Sequence[Mode]) -> NormalModes:
     """With those of the `earlier` modes that were no part of its one swing."""
     apart = [
         mode

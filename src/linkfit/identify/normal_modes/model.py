@@ -20,6 +20,7 @@ from linkfit.vibration.modes import FrequencyResponse, Kind, Modes
 from linkfit.vibration.oscillator import ABSENT, MEASURED, Oscillator, natural_rate
 
 LACKING = 1.5  # Times the noise. A network that leaves more lacks something.
+MATTERS = 0.02  # Of the response. A smaller error is not worth another search.
 #: Of the most that any mode's frequency drifts: what one may do to another's decay and frequency.
 _DOUBT = (0.05, 0.2)
 _MOST_DAMPING = 0.9

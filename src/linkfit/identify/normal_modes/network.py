@@ -104,9 +104,11 @@ class Mode:
 
     @property
     def is_dead(self) -> bool:
-        """Whether it is linear and does not ring, as when it has been trained on a misfit."""
+        """Whether it is free and linear, and does not ring, as when trained on a misfit."""
         weights = self.candidate.all_weights
-        return self.is_linear and weights["viscous"] ** 2 > weights["spring"]
+        return (
+            self.is_linear and not self.rig.forced and weights["viscous"] ** 2 > weights["spring"]
+        )
 
 
 @dataclass(frozen=True, eq=False)
