@@ -19,8 +19,8 @@ def noisy(values):
     return linkfit.Signals(TIME, values + np.random.default_rng(0).normal(0, 0.003, len(TIME)))
 
 
-def caught(cycle):
-    return noisy(ring(10, 0.004) * np.exp(-6 * (TIME - cycle / 10).clip(0)))
+def caught(cycle, other=0):
+    return noisy((ring(10, 0.004) + other) * np.exp(-6 * (TIME - cycle / 10).clip(0)))
 
 
 @pytest.mark.parametrize("flaw", [flaw for flaw in FLAWS if flaw != "hand"])
@@ -101,7 +101,12 @@ def test_damping_that_the_small_swings_contradict_is_in_doubt():
 
 def test_a_hand_that_leaves_too_little_is_named():
     with pytest.raises(linkfit.LinkfitError, match=r"freely only from 0 to 0\.2.*a hand"):
-        linkfit.fit_modes(caught(3))
+        linkfit.fit_modes(caught(3, 0.4 * ring(27, 0.004)))
+
+
+def test_three_cycles_of_one_mode_before_a_hand_are_enough():
+    found = linkfit.fit_modes(caught(3)).parameters["damping 1"]
+    assert abs(found.value - 0.004) < 3 * found.error < 0.001
 
 
 def test_a_swing_that_grows_is_no_decay():
@@ -244,3 +249,15 @@ def test_a_sharp_mode_beside_twice_the_mains_is_no_hum():
         read = values + rng.normal(0, 0.03, values.shape)
         fit = linkfit.fit_modes([linkfit.Signals(time, one) for one in read.T], "accelerance")
         assert not fit.not_modes.hum
+
+
+def test_a_swing_in_ninety_rows_is_a_mode():
+    model = linkfit.fit_modes(noisy(ring(119, 0.02)).part(slice(90))).model
+    assert [*model.frequencies, *model.damping] == pytest.approx([119, 0.02], rel=0.02)
+
+
+@pytest.mark.parametrize("other", [0, 1])
+def test_a_mode_beside_the_mains_that_fades_in_a_short_record_is_no_hum(other):
+    values = ring(60.3, 0.006) + other * ring(171, 0.002)
+    fit = linkfit.fit_modes(noisy(values).part(slice(600)), "accelerance")
+    assert not fit.not_modes.hum and fit.model.damping[0] == pytest.approx(0.006, rel=0.01)

@@ -19,7 +19,7 @@ from linkfit.identify.modes.result import ModesFit, NotModes
 from linkfit.identify.modes.search import overlaps
 from linkfit.identify.modes.spectra import drift_degree, spectra_of
 from linkfit.identify.modes.steering import Steering
-from linkfit.identify.normal_modes import exact, lone, model, starts, sweeps, verdict
+from linkfit.identify.normal_modes import exact, lone, model, starts, sweeps, tones, verdict
 from linkfit.identify.normal_modes.harmonics import (
     harmonics_among,
     is_named,
@@ -40,7 +40,6 @@ MAX_WORK, MAX_STATES = 20_000_000, 600  # Modes times rows, and modes times reco
 _SEARCHED = 16  # The liveliest spectra, in which the poles are sought.
 _MISFIT = 0.08  # Of a peak. A linear mode that misses more is tried as an oscillator.
 _WORTH_IT = 0.6  # Of the linear modes' held-out error.
-_STEADY, _TONE_CYCLES = 0.01, 50  # A tone loses less than this share in so many cycles or more.
 _MOST_HIDDEN = 2  # Modes.
 _PLAIN = 4  # Weights. An oscillator with more is no simpler than two linear modes.
 _BENT = 0.03  # Of a peak: what one linear mode misses.
@@ -73,6 +72,8 @@ def _fit_found(
     not_modes: NotModes,
 ) -> ModesFit:
     if not len(poles):
+        if brief := lone.in_few_rows(network, like.band, steering):
+            return _fit(brief, model.modes_of(brief.network, like), not_modes)
         failed = result.judged(like, None, "", not_modes)
         return ModesFit(
             **failed, training_error=1.0, held_out_error=1.0, excitation="decay", curves=tuple
@@ -129,17 +130,20 @@ def _found(
     like = replace(like, band=lines.band)
     outputs = [one.output for test in tests for one in test]
     network = _network(tests, like, not_modes.hum, outputs, 0)
+    if not_modes.hum and not steering.wanted:
+        poles, hum = tones.hum_or_modes(network, poles, not_modes.hum)
+        network, not_modes = _network(tests, like, hum, outputs, 0), replace(not_modes, hum=hum)
     if len(poles) and not steering.wanted:
         is_harmonic = harmonics_among(network, poles, bool(found.skewed) or found.misfit > _BENT)
         harmonics = result.rounded(np.abs(poles[is_harmonic]) / (2 * np.pi))
         not_modes, poles = replace(not_modes, harmonics=harmonics), poles[~is_harmonic]
-        is_tone = _tones(poles, tests)
+        is_tone = tones.steady(network, poles)
         for group in sweeps.sweeps_among(network, poles):
             is_tone[group] = False
         if is_tone.any():
-            tones = (poles[is_tone].imag / (2 * np.pi)).tolist()
-            not_modes, poles = replace(not_modes, tones=result.rounded(tones)), poles[~is_tone]
-            network = _network(tests, like, [*not_modes.hum, *tones], outputs, 0)
+            hertz = (poles[is_tone].imag / (2 * np.pi)).tolist()
+            not_modes, poles = replace(not_modes, tones=result.rounded(hertz)), poles[~is_tone]
+            network = _network(tests, like, [*not_modes.hum, *hertz], outputs, 0)
     return network, poles, like, not_modes
 
 
@@ -171,13 +175,6 @@ def _liveliest_lines(tests: Tests, steering: Steering) -> Lines:
         flat = list(tests[0])
     spectra = spectra_of([flat[k] for k in liveliest[:_SEARCHED]], steering.band)
     return lines_of(spectra, np.arange(len(spectra)), 1)
-
-
-def _tones(poles: np.ndarray, tests: Tests) -> np.ndarray:
-    """A mask of the poles that do not fade, unless none does."""
-    longest = max(np.ptp(test[0].time) for test in tests)
-    steady = (-poles.real * longest < _STEADY) & (poles.imag * longest > 2 * np.pi * _TONE_CYCLES)
-    return steady & ~steady.all()
 
 
 def _ringing(network: NormalModes, poles: np.ndarray) -> NormalModes:
@@ -231,14 +228,14 @@ def with_oscillators(
 
 
 def _network(
-    tests: Tests, like: Modes, tones: Sequence[float], outputs: Sequence[np.ndarray], degree: int
+    tests: Tests, like: Modes, steady: Sequence[float], outputs: Sequence[np.ndarray], degree: int
 ) -> NormalModes:
     """With no modes yet. `outputs` stand for the tests', one after another."""
     records, count = [], len(like.outputs)
     for k, test in enumerate(tests):
         own = np.transpose(outputs[k * count : (k + 1) * count])
         force = None if test[0].input is None else without_drift(test[0].input)
-        records.append(Record.of(f"record {k + 1}", test[0].time, own, force, tones, degree))
+        records.append(Record.of(f"record {k + 1}", test[0].time, own, force, steady, degree))
     return NormalModes(records, MEASURED[KINDS.index(like.kind)], [], np.ones(count)).reweighed()
 
 

@@ -9,40 +9,62 @@ from dataclasses import replace
 
 import numpy as np
 
+from linkfit.identify.modes.spectra import Band
 from linkfit.identify.modes.steering import Steering
 from linkfit.identify.normal_modes import model
 from linkfit.identify.normal_modes.network import Mode, NormalModes
 from linkfit.identify.normal_modes.sweeps import main_shape, never_beats
-from linkfit.identify.normal_modes.terms import still_ringing
+from linkfit.identify.normal_modes.terms import still_ringing, with_damping
+from linkfit.identify.onset import main_period
 from linkfit.identify.oscillator import guess, selection
 from linkfit.identify.oscillator.candidate import Rig
 from linkfit.identify.oscillator.choices import Request, choices_for
 from linkfit.identify.signals import Signals
 
-_MOST_ROWS = 200_000
+_FEW_ROWS, _MOST_ROWS = 500, 200_000
 _POOR = 0.15  # Of the response: what linear modes miss of such a swing.
 _SWEEP = 1.5  # Its frequency may lie so many times below its mode's.
-_AS_WELL = 1.1  # It may leave so many times the squares that several modes do.
+_AS_WELL = 1.1  # Networks whose squares differ by a smaller factor do equally well.
 _APART = 0.5  # Of the swing's frequency. A nearer mode would have beaten with it.
 _SHOWS = 50.0  # Times the mean square that is left: the least energy of a mode.
 
 
 def may_be_one(network: NormalModes, has_tones: bool) -> bool:
     """Whether it has missed such a swing, or has made several modes or steady tones of it."""
-    error = model.error(network, network.modes[0].rig.usable)
-    lacks = error > model.MATTERS and model.above_noise(network) > model.LACKING
     if all(mode.is_linear for mode in network.modes):
-        return lacks and error > _POOR
-    return lacks or has_tones or len(network.modes) > 1
+        return _misses(network, _POOR)
+    return has_tones or len(network.modes) > 1 or _misses(network, model.MATTERS)
+
+
+def _misses(network: NormalModes, share: float) -> bool:
+    """Whether it leaves more than this `share` of the response, and more than noise."""
+    error = model.error(network, network.modes[0].rig.usable)
+    return error > share and model.above_noise(network) > model.LACKING
 
 
 def instead_of(network: NormalModes, blank: NormalModes, steering: Steering) -> NormalModes | None:
     """The `blank` network with one swing, if that does as well as the modes of the other."""
     lowest = max(network.modes, key=network.energy).hertz / _SWEEP
     alone = _as_one_swing(replace(blank, weights=network.weights), lowest, steering)
-    if not alone or not alone.cost < (_AS_WELL if network.modes[1:] else 1) * network.cost:
+    if not alone or not alone.cost < _AS_WELL * network.cost:
         return None
-    return _with_other_modes(alone, network.modes)
+    whole = _with_other_modes(alone, network.modes)
+    is_better = len(whole.modes) < len(network.modes) or _AS_WELL * whole.cost < network.cost
+    return whole if is_better and not _misses(whole, _POOR) else None
+
+
+def in_few_rows(blank: NormalModes, band: Band, steering: Steering) -> model.Trained | None:
+    """A clear swing in the `band`, in a record whose spectrum has too few lines to show it."""
+    record = blank.records[0]
+    if len(record.time) > _FEW_ROWS:
+        return None
+    cycle = main_period(record.outputs[:, 0]) * np.ptp(record.time) / len(record.time)
+    if not (alone := _as_one_swing(blank, 1 / (_SWEEP * cycle), steering)):
+        return None
+    trained, (mode,) = model.Trained.of(alone), alone.modes
+    is_mode = band[0] < mode.hertz < band[1] and not mode.is_dead
+    is_clear = trained.held_out_error < _POOR and not _misses(trained.network, model.MATTERS)
+    return trained if is_mode and is_clear else None
 
 
 def _as_one_swing(blank: NormalModes, lowest: float, steering: Steering) -> NormalModes | None:
@@ -62,7 +84,8 @@ def _as_one_swing(blank: NormalModes, lowest: float, steering: Steering) -> Norm
         found = selection.select(rig, choices_for(rig, Request(None, without, None, 2, None)))
     if not found.all_weights["spring"] + found.all_weights["sine"] > 0:
         return None
-    network = blank.with_modes([Mode(rig, found.changed("offset"), shape / largest)])
+    mode = Mode(rig, with_damping(rig, found).changed("offset"), shape / largest)
+    network = blank.with_modes([mode])
     return network.trained(rig.training, 6) if network.cost < np.inf else None
 
 

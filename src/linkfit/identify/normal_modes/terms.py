@@ -15,7 +15,7 @@ from linkfit.identify.normal_modes.network import Mode, NormalModes
 from linkfit.identify.oscillator import guess, selection
 from linkfit.identify.oscillator.candidate import Candidate, Rig
 from linkfit.identify.oscillator.choices import FRICTION, POLYNOMIAL, Choices, as_an_angle
-from linkfit.vibration.oscillator import HOLDS
+from linkfit.vibration.oscillator import HOLDS, natural_rate
 
 _TRIED_RECORDS = 3  # The search runs on the records that swing most, least and in between.
 _BENDS = {
@@ -123,6 +123,14 @@ def _or_pendulum(rig: Rig, best: selection.Scored) -> Candidate:
     return other.candidate.changed("offset") if other.beats(best) else own
 
 
+def with_damping(rig: Rig, candidate: Candidate) -> Candidate:
+    """Drag fades with the swing. The rest may be too slight to prove, but needs an error bar."""
+    if set(candidate.names) & set(FRICTION) - {"drag"}:
+        return candidate
+    slight = candidate.changed(viscous=2e-5 * natural_rate(candidate.weights))
+    return rig.train(slight, rig.training)[0]
+
+
 def _chosen(
     network: NormalModes, mode: Mode, *, sine: bool, thorough: bool = True, fresh: bool = True
 ) -> Mode:
@@ -145,9 +153,7 @@ def _chosen(
     if thorough and not replace(mode, candidate=best).is_linear:
         scored = selection.improve(rig, _choices(rig, best), best)
         best = _or_pendulum(rig, scored) if sine and scored.softens else scored.candidate
-    # Drag fades with the swing. What is left may be too slight to prove, but needs its error bar.
-    if set(best.names) & set(FRICTION) <= {"drag"}:
-        best = rig.train(best.changed(viscous=1e-4 * mode.hertz), rig.training)[0]
+    best = with_damping(rig, best)
     if len(some) < len(every):
         rig, states = network.rig_for(mode, every), mode.candidate.starts.copy()
         states[some] = best.starts
