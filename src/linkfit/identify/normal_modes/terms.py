@@ -123,12 +123,15 @@ def _or_pendulum(rig: Rig, best: selection.Scored) -> Candidate:
     return other.candidate.changed("offset") if other.beats(best) else own
 
 
-def with_damping(rig: Rig, candidate: Candidate) -> Candidate:
-    """Drag fades with the swing. The rest may be too slight to prove, but needs an error bar."""
+def with_damping(rig: Rig, candidate: Candidate, earlier: float = 0.0) -> Candidate:
+    """Drag fades with the swing. The rest may be too slight to prove, but needs an error bar.
+
+    So slight a weight trains slowly, and starts from any `earlier` value.
+    """
     if set(candidate.names) & set(FRICTION) - {"drag"}:
         return candidate
-    slight = candidate.changed(viscous=2e-5 * natural_rate(candidate.weights))
-    return rig.train(slight, rig.training)[0]
+    viscous = earlier or 2e-5 * natural_rate(candidate.weights)
+    return rig.train(candidate.changed(viscous=viscous), rig.training)[0]
 
 
 def _chosen(
@@ -153,7 +156,7 @@ def _chosen(
     if thorough and not replace(mode, candidate=best).is_linear:
         scored = selection.improve(rig, _choices(rig, best), best)
         best = _or_pendulum(rig, scored) if sine and scored.softens else scored.candidate
-    best = with_damping(rig, best)
+    best = with_damping(rig, best, mode.candidate.all_weights["viscous"])
     if len(some) < len(every):
         rig, states = network.rig_for(mode, every), mode.candidate.starts.copy()
         states[some] = best.starts
