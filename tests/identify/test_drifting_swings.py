@@ -50,12 +50,13 @@ def test_a_swing_with_no_peak_is_one_mode_and_no_overload(degrees, damping, seco
     assert not any("overloaded" in str(note.message) for note in recwarn)
 
 
-def test_a_second_mode_stays_beside_such_a_swing():
+@pytest.mark.parametrize(("degrees", "hertz"), [(166, 3.7), (170, 2.9), (150, 4.4)])
+def test_a_second_mode_stays_beside_such_a_swing(degrees, hertz):
     time = np.arange(0, 100, 0.04)
-    second = 0.1 * np.exp(-0.03 * time) * np.cos(2 * np.pi * 3.7 * time)
-    values = released(np.sin, np.radians(166), time, 0.003) + second
+    second = 0.1 * np.exp(-0.03 * time) * np.cos(2 * np.pi * hertz * time)
+    values = released(np.sin, np.radians(degrees), time, 0.003) + second
     model = linkfit.fit_modes(linkfit.Signals(time, values)).model
-    assert [*model.frequencies] == pytest.approx([0.8, 3.7], rel=1e-3)
+    assert [*model.frequencies] == pytest.approx([0.8, hertz], rel=1e-3)
 
 
 def test_a_length_gets_no_sine(tmp_path):
@@ -119,3 +120,13 @@ def test_wide_swings_alone_leave_the_damping_of_small_ones_in_doubt(fit, name):
     assert "keeps over half" in brief.verdict and brief.parameters[name].error > 0.3 * DAMPING
     whole = fit(linkfit.Signals(TIME, released(np.sin, 1.2)))
     assert "keeps over half" not in whole.verdict and whole.parameters[name].error < 0.01 * DAMPING
+
+
+def test_a_stiff_wires_partials_are_each_one_mode():
+    time, order = np.arange(24000) / 8000, np.arange(1, 6)
+    hertz = 110 * order * np.sqrt(1 + 2e-4 * order**2)
+    values = np.exp(time[:, None] * 2 * np.pi * hertz * (1j - 0.0015)).real
+    values = values @ (np.sin(1.1 * order) / order**2)
+    values += np.random.default_rng(0).normal(0, 0.001, len(time))
+    model = linkfit.fit_modes(linkfit.Signals(time, values)).model
+    assert [*model.frequencies] == pytest.approx(hertz, rel=1e-4)

@@ -86,7 +86,7 @@ def _fit_found(
     )
     if not steering.wanted and lone.may_be_one(network, bool(others.tones)):
         blank = _network(tests, like, others.hum, [one.output for x in tests for one in x], 0)
-        if alone := lone.instead_of(network, blank, steering):
+        if alone := lone.instead_of(network, blank, steering, partial(_poles_in, tests, steering)):
             network, own, others = alone, poles, replace(others, tones=(), sidebands=())
     trained = Trained.of(network)
     left = model.above_noise(trained.network)
@@ -107,6 +107,17 @@ def _fit_found(
         loudest, run = max(pairs, key=lambda pair: np.ptp(pair[1]))
         tell_flat_crests(loudest.name, run, loudest.output - run)
     return fit
+
+
+def _poles_in(tests: Tests, steering: Steering, outputs: list[np.ndarray]) -> np.ndarray:
+    """Those of other `outputs` (rows, outputs) at the times of the `tests`."""
+    rests = [
+        [replace(one, output=own) for one, own in zip(test, left.T, strict=True)]
+        for test, left in zip(tests, outputs, strict=True)
+    ]
+    lines = _liveliest_lines(rests, steering)
+    found = linear_modes(lines, steering, len(tests) > 1, lambda share: None).fit.poles
+    return found.values[found.listed]
 
 
 def _rival_poles(

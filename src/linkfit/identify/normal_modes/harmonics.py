@@ -54,11 +54,8 @@ def locked_modes(network: NormalModes) -> list[Mode]:
         is_weak = network.energy(mode) < _STEADY.share**2 * network.energy(parent)
         if mode.rig.forced or not (is_weak and 2 <= order <= _HIGHEST):
             return False
-        run, wave = np.concatenate(mode.runs), np.concatenate([*map(analytic, parent.runs)])
+        run, columns = np.concatenate(mode.runs), _overtone(parent, order)
         missed = np.concatenate(network.residuals) @ network.lens(mode)
-        # A kink in a spring makes an overtone that fades no faster than the swing.
-        sizes = (np.abs(wave[:, None]) / np.abs(wave).max()) ** np.unique([1, 2, order])
-        columns = (sizes * np.exp(1j * order * np.angle(wave))[:, None]).view(float)
         both = np.c_[run, run + missed]
         of_mode, of_record = np.sum((both - columns @ np.linalg.lstsq(columns, both)[0]) ** 2, 0)
         in_step = of_mode < (_OFF_STEP if parent.is_linear else _OFF_DRIFT) * (run @ run)
@@ -66,6 +63,21 @@ def locked_modes(network: NormalModes) -> list[Mode]:
         return bool(in_step or (not parent.is_linear and of_record < missed @ missed))
 
     return [mode for mode in network.modes if any(follows(mode, one) for one in network.modes)]
+
+
+def less_overtones(network: NormalModes) -> list[np.ndarray]:
+    """Its residuals, without what keeps in step with a multiple of its first mode's phase."""
+    columns = np.hstack([_overtone(network.modes[0], order) for order in range(2, _HIGHEST + 1)])
+    left = np.concatenate(network.residuals)
+    left = left - columns @ np.linalg.lstsq(columns, left)[0]
+    return np.split(left, np.cumsum([len(one) for one in network.residuals[:-1]], dtype=int))
+
+
+def _overtone(parent: Mode, order: int) -> np.ndarray:
+    """(rows of all records, any): columns that make it. A kink's fades no faster than the swing."""
+    wave = np.concatenate([*map(analytic, parent.runs)])[:, None]
+    sizes = (np.abs(wave) / np.abs(wave).max()) ** np.unique([1, 2, order])
+    return (sizes * np.exp(1j * order * np.angle(wave))).view(float)
 
 
 def is_named(hertz: float, harmonics: Sequence[float]) -> bool:

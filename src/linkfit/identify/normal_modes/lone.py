@@ -4,29 +4,31 @@ A swing whose frequency drifts far, as a pendulum's does from near its top, has 
 of its spectrum are then no start for it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from linkfit.identify.modes.spectra import Band
 from linkfit.identify.modes.steering import Steering
-from linkfit.identify.normal_modes import model
+from linkfit.identify.normal_modes import model, starts
+from linkfit.identify.normal_modes.harmonics import less_overtones
 from linkfit.identify.normal_modes.network import Mode, NormalModes
 from linkfit.identify.normal_modes.sweeps import main_shape, never_beats
-from linkfit.identify.normal_modes.terms import still_ringing, with_damping
+from linkfit.identify.normal_modes.terms import with_damping
 from linkfit.identify.onset import main_period
 from linkfit.identify.oscillator import guess, selection
 from linkfit.identify.oscillator.candidate import Rig
 from linkfit.identify.oscillator.choices import Request, choices_for
 from linkfit.identify.signals import Signals
 
+PoleSearch = Callable[[list[np.ndarray]], np.ndarray]  # In outputs like the records'.
 _FEW_ROWS, _MOST_ROWS = 500, 200_000
 _POOR = 0.15  # Of the response: what linear modes miss of such a swing.
 _SWEEP = 1.5  # Its frequency may lie so many times below its mode's.
 _AS_WELL = 1.1  # Networks whose squares differ by a smaller factor do equally well.
 _APART = 0.5  # Of the swing's frequency. A nearer mode would have beaten with it.
-_SHOWS = 50.0  # Times the mean square that is left: the least energy of a mode.
+_SHOWS = 0.02  # Of the squares that are left: the least energy of a mode.
 
 
 def may_be_one(network: NormalModes, has_tones: bool) -> bool:
@@ -42,13 +44,16 @@ def _misses(network: NormalModes, share: float) -> bool:
     return error > share and model.above_noise(network) > model.LACKING
 
 
-def instead_of(network: NormalModes, blank: NormalModes, steering: Steering) -> NormalModes | None:
+def instead_of(
+    network: NormalModes, blank: NormalModes, steering: Steering, poles_in: PoleSearch
+) -> NormalModes | None:
     """The `blank` network with one swing, if that does as well as the modes of the other."""
     lowest = max(network.modes, key=network.energy).hertz / _SWEEP
     alone = _as_one_swing(replace(blank, weights=network.weights), lowest, steering)
-    if not alone or not alone.cost < _AS_WELL * network.cost:
+    # A linear swing has a peak, which the poles have not missed.
+    if not alone or alone.modes[0].is_linear or not alone.cost < _AS_WELL * network.cost:
         return None
-    whole = _with_other_modes(alone, network.modes)
+    whole = _with_other_modes(alone, poles_in)
     is_better = len(whole.modes) < len(network.modes) or _AS_WELL * whole.cost < network.cost
     return whole if is_better and not _misses(whole, _POOR) else None
 
@@ -89,13 +94,15 @@ def _as_one_swing(blank: NormalModes, lowest: float, steering: Steering) -> Norm
     return network.trained(rig.training, 6) if network.cost < np.inf else None
 
 
-def _with_other_modes(alone: NormalModes, earlier: Sequence[Mode]) -> NormalModes:
-    """With those of the `earlier` modes that were no part of its one swing."""
-    apart = [
-        mode
-        for mode in earlier
-        if mode.is_linear and abs(mode.hertz / alone.modes[0].hertz - 1) > _APART
-    ]
-    least = _SHOWS * alone.cost / sum(left.size for left in alone.residuals)
-    kept = [mode for mode in still_ringing(alone, apart)[0] if alone.energy(mode) > least]
-    return alone.with_modes([*alone.modes, *kept])
+def _with_other_modes(alone: NormalModes, poles_in: PoleSearch) -> NormalModes:
+    """With the modes in what it leaves that are no part of its one swing."""
+    (swing,), rests = alone.modes, less_overtones(alone)
+    poles = poles_in(rests)
+    apart = poles[np.abs(np.abs(poles) / (2 * np.pi * swing.hertz) - 1) > _APART]
+    if not len(apart):
+        return alone
+    # One that explains little, or less than the overtones, may only follow the swing's misfit.
+    overtones = alone.cost - sum(np.sum((rest * alone.weights) ** 2) for rest in rests)
+    least, found = max(_SHOWS * alone.cost, overtones), starts.ringing(alone, apart)
+    kept = [mode for mode in found if alone.energy(mode) > least and not mode.is_dead]
+    return alone.with_modes([swing, *kept])

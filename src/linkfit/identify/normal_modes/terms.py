@@ -53,7 +53,7 @@ def with_terms(
                 chosen = chosen_of(network.with_modes([*done, *rest, alone]), alone)
         done.append(chosen or chosen_of(whole, mode))
         if waiting and not done[-1].is_linear and not mode.rig.forced:
-            waiting, faded = still_ringing(network.with_modes(done), waiting, keep_all)
+            waiting, faded = _still_ringing(network.with_modes(done), waiting, keep_all)
             dropped += [one.hertz for one in faded]
         advance(0.6 * (before - len(waiting)) / count)
     network = network.with_modes(done)
@@ -77,11 +77,11 @@ def chosen_again(
     return network
 
 
-def still_ringing(
-    network: NormalModes, linear: Sequence[Mode], keep_all: bool = False
+def _still_ringing(
+    network: NormalModes, linear: Sequence[Mode], keep_all: bool
 ) -> tuple[list[Mode], list[Mode]]:
     """Some `linear` modes, fitted to what the `network` leaves: those that ring, and the rest."""
-    again = starts.ringing(network, np.array([*map(_pole, linear)])) if linear else []
+    again = starts.ringing(network, np.array([*map(_pole, linear)]))
     pairs = zip(again, linear, strict=True)
     kept = [
         new for new, old in pairs if keep_all or network.energy(new) >= _FADED * network.energy(old)
