@@ -11,12 +11,16 @@ TIME = np.arange(2000) / 40
 RATE, DAMPING = 2 * np.pi * 0.8, 0.004
 
 
-def released(spring, start, time=TIME, damping=DAMPING):
+def exactly(spring, start, time, damping):
     def slope(_, x):
         return [x[1], -(RATE**2) * spring(x[0]) - 2 * damping * RATE * x[1]]
 
-    values = solve_ivp(slope, time[[0, -1]], [start, 0], t_eval=time, rtol=1e-8, atol=1e-9).y[0]
-    return values + np.random.default_rng(0).normal(0, 0.002 * start, len(time))
+    return solve_ivp(slope, time[[0, -1]], [start, 0], t_eval=time, rtol=1e-8, atol=1e-9).y[0]
+
+
+def released(spring, start, time=TIME, damping=DAMPING):
+    noise = np.random.default_rng(0).normal(0, 0.002 * start, len(time))
+    return exactly(spring, start, time, damping) + noise
 
 
 def saved(folder, header, values):
@@ -57,6 +61,47 @@ def test_a_second_mode_stays_beside_such_a_swing(degrees, hertz):
     values = released(np.sin, np.radians(degrees), time, 0.003) + second
     model = linkfit.fit_modes(linkfit.Signals(time, values)).model
     assert [*model.frequencies] == pytest.approx([0.8, hertz], rel=1e-3)
+
+
+def drawn(seed):
+    """A pendulum from 90° to 174°, its frequencies and its damping. Odd seeds add a second mode."""
+    draw = np.random.default_rng([2027, seed])
+    hertz, damping, degrees = draw.uniform([0.5, 0.002, 90], [2, 0.015, 174])
+    time = np.arange(0, draw.uniform(50, 100) / hertz, 1 / (hertz * draw.uniform(30, 60)))
+    angle, every = exactly(np.sin, np.radians(degrees), time * hertz / 0.8, damping), [hertz]
+    if seed % 2:
+        ratio, size, loss = draw.uniform([3.2, 0.05, 0.001], [7, 0.3, 0.005])
+        angle += size * np.exp(2 * np.pi * hertz * ratio * (1j - loss) * time).real
+        every.append(hertz * ratio)
+    angle += draw.normal(0, draw.uniform(0.001, 0.01), len(time))
+    return linkfit.Signals(time, angle), every, damping
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(31, id="a fast mode misleads the search"),
+        pytest.param(53, id="a stray mode is the loudest"),
+        pytest.param(69, id="the swing alone misses more than false modes do"),
+        pytest.param(72, id="no pole is found"),
+        pytest.param(48, id="close poles and a bend follow it roughly"),
+        pytest.param(58, id="close poles and a bend follow it to the noise"),
+    ],
+)
+def test_a_wide_swing_is_found_however_the_poles_miss_it(seed, recwarn):
+    record, hertz, damping = drawn(seed)
+    model = linkfit.fit_modes(record).model
+    assert [*model.frequencies] == pytest.approx(hertz, rel=1e-3)
+    assert model.damping[0] == pytest.approx(damping, rel=0.02)
+    assert not any("overloaded" in str(note.message) for note in recwarn)
+
+
+def test_a_clear_decay_that_is_not_fitted_is_not_called_ambient(tmp_path):
+    record = drawn(31)[0]
+    path = tmp_path / "swing.csv"
+    rows = np.c_[record.time, record.output]
+    np.savetxt(path, rows, delimiter=",", header="time [s],x [m]", comments="")
+    assert linkfit.fit_modes(path, outputs=["x"]).excitation == "decay"
 
 
 def test_a_length_gets_no_sine(tmp_path):

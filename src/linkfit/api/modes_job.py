@@ -23,6 +23,7 @@ from linkfit.identify.modes.steering import Steering, matched
 from linkfit.identify.modes.window import rate_of
 from linkfit.identify.normal_modes.exact import EXACT
 from linkfit.identify.normal_modes.fit import Tests, fit_decays, with_oscillators
+from linkfit.identify.normal_modes.lone import is_one_clear_swing
 from linkfit.identify.onset import dies_away
 from linkfit.identify.signals import Signals
 from linkfit.progress import progress_if_slow
@@ -158,7 +159,10 @@ class ModesJob:
         fit = self._decays(tests, like, labels, advance)
         # Bursts of a random force, as of traffic, die away too.
         is_poor = fit.held_out_error > _NO_DECAY and not _leaves_only_noise(fit)
-        if is_poor and not (other := self._ambient(tests, like, advance)).failure:
+        may_be_ambient = is_poor and not any(
+            is_one_clear_swing(one.output) for test in tests for one in _filled(test)
+        )
+        if may_be_ambient and not (other := self._ambient(tests, like, advance)).failure:
             warn(
                 f"Free decays miss {fit.held_out_error:.0%} of the motion, so it is taken as "
                 "ambient after all. `excitation='decay'` overrules that."

@@ -25,6 +25,8 @@ _MOST_ROWS, _MOST_POLES, _STEPS = 3000, 8, 25
 _PROMISING, _EXPLAINED = 0.8, 0.2
 _ROUGH = 1.2  # A mean square that is so many times another is more than chance.
 _FAR_ROUGH, _CLOSE = 3.0, 1.25  # Times the noise's mean square, and a ratio of frequencies.
+_FAR, _SLOWER = 1.5, 1.04  # Ratios of frequencies: the most within one swing, and a clear drift.
+_CYCLES, _POINTS, _FAINT = 200, 200, 0.1  # To judge that by: cycles, points in each, a least size.
 _HINT = 0.05  # Of that mean square: what the swing's cube explains at first sight.
 _PEAKS, _APART, _PADDING = 5, 10, 8  # Peaks, the least lines between them, and points to a line.
 _BESIDE, _IN_TUNE = 0.1, 0.003  # Of the highest peak's frequency: its own ripple, and an overtone.
@@ -86,6 +88,21 @@ class _Bent:
         """That is lost of this `size` of the largest swing, on the side that gives way more."""
         ends = size * self.bend.domain
         return float(np.max(self.lost(ends) / (self.bend.deriv()(0.0) * ends)))
+
+    def quickens(self) -> bool:
+        """Whether its strongest modes make one swing that never beats, and speeds up as it dies."""
+        turning = np.abs(self.modes[:, 1])
+        main = turning[np.hypot(*self.modes[:, 2:].T).argmax()]
+        near = self.modes.copy()
+        near[(turning > _FAR * main) | (main > _FAR * turning), 2:] = 0
+        points = min(_CYCLES, main * self.time[-1] / (2 * np.pi)) * _POINTS
+        swing = replace(self, modes=near).swing(np.arange(points) * 2 * np.pi / (main * _POINTS))
+        crossings = np.flatnonzero(np.diff(swing > 0))
+        crests = np.maximum.reduceat(np.abs(swing), crossings)[:-1]
+        loud = np.count_nonzero(crests > _FAINT * crests.max(initial=0.0))
+        if loud < 4 or (np.diff(crests[:loud]) > 0).any():
+            return False
+        return bool(crossings[2] - crossings[0] > _SLOWER * (crossings[loud] - crossings[loud - 2]))
 
     def fitted(self, degree: int) -> "_Bent":
         def placed(x: np.ndarray) -> _Bent:
@@ -156,8 +173,9 @@ def _bend_in(decay: Signals, start: _Bent) -> tuple[_Bent | None, float]:
     left = decay.output - whole.bend(whole.within(decay))
     noise = noise_of(left[np.isfinite(left)]) ** 2
     turning = np.sort(np.abs(whole.modes[:, 1]))
-    if whole.left > _FAR_ROUGH * noise and (turning[1:] < _CLOSE * turning[:-1]).any():
-        return None, noise  # Close poles roughly follow a pendulum, whose crests are flat too.
+    are_close = (turning[1:] < _CLOSE * turning[:-1]).any()
+    if are_close and (whole.left > _FAR_ROUGH * noise or whole.quickens()):
+        return None, noise  # Close poles can follow a pendulum, whose crests are flat too.
     # The poles may have found their way only now, which is no merit of the bend.
     straight = min(linear.left, whole.fitted(1).left)
     return (whole if whole.left - noise < _EXPLAINED * (straight - noise) else None), noise

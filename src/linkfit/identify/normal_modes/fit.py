@@ -72,8 +72,8 @@ def _fit_found(
     not_modes: NotModes,
 ) -> ModesFit:
     if not len(poles):
-        if brief := lone.in_few_rows(network, like.band, steering):
-            return _fit(brief, model.modes_of(brief.network, like), not_modes)
+        if swing := lone.with_no_pole(network, like.band, steering):
+            return _fit(swing, model.modes_of(swing.network, like), not_modes)
         failed = result.judged(like, None, "", not_modes)
         return ModesFit(
             **failed, training_error=1.0, held_out_error=1.0, excitation="decay", curves=tuple
@@ -86,7 +86,8 @@ def _fit_found(
     )
     if not steering.wanted and lone.may_be_one(network, bool(others.tones)):
         blank = _network(tests, like, others.hum, [one.output for x in tests for one in x], 0)
-        if alone := lone.instead_of(network, blank, steering, partial(_poles_in, tests, steering)):
+        search = partial(_poles_in, tests, steering)
+        if alone := lone.instead_of(network, blank, poles, steering, search):
             network, own, others = alone, poles, replace(others, tones=(), sidebands=())
     trained = Trained.of(network)
     left = model.above_noise(trained.network)

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from linkfit.identify.engine import noise_of
 from linkfit.identify.modes.spectra import Band
 from linkfit.identify.modes.steering import Steering
 from linkfit.identify.normal_modes import model, starts
@@ -25,7 +26,9 @@ from linkfit.identify.signals import Signals
 PoleSearch = Callable[[list[np.ndarray]], np.ndarray]  # In outputs like the records'.
 _FEW_ROWS, _MOST_ROWS = 500, 200_000
 _POOR = 0.15  # Of the response: what linear modes miss of such a swing.
-_SWEEP = 1.5  # Its frequency may lie so many times below its mode's.
+_SWEEP = 1.5  # Its frequency may lie so many times below its usual one.
+_FAST, _SHARP = 2.0, 0.02  # Another mode's: times that frequency, and the most damping.
+_CLEAR, _FEWEST_CYCLES = 10.0, 8  # Its RMS over the noise, and its length, to be sure of one.
 _AS_WELL = 1.1  # Networks whose squares differ by a smaller factor do equally well.
 _APART = 0.5  # Of the swing's frequency. A nearer mode would have beaten with it.
 _SHOWS = 0.02  # Of the squares that are left: the least energy of a mode.
@@ -45,26 +48,40 @@ def _misses(network: NormalModes, share: float) -> bool:
 
 
 def instead_of(
-    network: NormalModes, blank: NormalModes, steering: Steering, poles_in: PoleSearch
+    network: NormalModes,
+    blank: NormalModes,
+    poles: np.ndarray,
+    steering: Steering,
+    poles_in: PoleSearch,
 ) -> NormalModes | None:
-    """The `blank` network with one swing, if that does as well as the modes of the other."""
-    lowest = max(network.modes, key=network.energy).hertz / _SWEEP
-    alone = _as_one_swing(replace(blank, weights=network.weights), lowest, steering)
-    # A linear swing has a peak, which the poles have not missed.
-    if not alone or alone.modes[0].is_linear or not alone.cost < _AS_WELL * network.cost:
-        return None
-    whole = _with_other_modes(alone, poles_in)
-    is_better = len(whole.modes) < len(network.modes) or _AS_WELL * whole.cost < network.cost
-    return whole if is_better and not _misses(whole, _POOR) else None
+    """The `blank` network with one swing, if that does as well as the modes of the other.
+
+    Those came from the `poles`, and may have strayed far from them.
+    """
+    blank = replace(blank, weights=network.weights)
+    hertz = _main_hertz(blank)
+    tries = [blank]
+    is_fast = (poles.imag > 2 * np.pi * _FAST * hertz) & (-poles.real < _SHARP * poles.imag)
+    if is_fast.any() and _misses(network, _POOR):  # A fast mode misleads the search for the swing.
+        tries.append(blank.with_modes(starts.ringing(blank, poles[is_fast])))
+    for start in tries:
+        alone = _as_one_swing(start, hertz, steering)
+        # A linear swing has a peak, which the poles have not missed.
+        if not alone or alone.modes[0].is_linear:
+            continue
+        whole = _with_other_modes(alone, poles_in)
+        asked = _AS_WELL if len(whole.modes) < len(network.modes) else 1 / _AS_WELL
+        if whole.cost < asked * network.cost and not _misses(whole, _POOR):
+            return whole
+    return None
 
 
-def in_few_rows(blank: NormalModes, band: Band, steering: Steering) -> model.Trained | None:
-    """A clear swing in the `band`, in a record whose spectrum has too few lines to show it."""
+def with_no_pole(blank: NormalModes, band: Band, steering: Steering) -> model.Trained | None:
+    """A clear swing in the `band`, whose spectrum has too few lines for a peak, or is smeared."""
     record = blank.records[0]
-    if len(record.time) > _FEW_ROWS:
+    if len(record.time) > _FEW_ROWS and not any(map(is_one_clear_swing, record.outputs.T)):
         return None
-    cycle = main_period(record.outputs[:, 0]) * np.ptp(record.time) / len(record.time)
-    if not (alone := _as_one_swing(blank, 1 / (_SWEEP * cycle), steering)):
+    if not (alone := _as_one_swing(blank, _main_hertz(blank), steering)):
         return None
     trained, (mode,) = model.Trained.of(alone), alone.modes
     is_mode = band[0] < mode.hertz < band[1] and not mode.is_dead
@@ -72,8 +89,22 @@ def in_few_rows(blank: NormalModes, band: Band, steering: Steering) -> model.Tra
     return trained if is_mode and is_clear else None
 
 
-def _as_one_swing(blank: NormalModes, lowest: float, steering: Steering) -> NormalModes | None:
-    """A `blank` network with that mode, which swings at no less than about the `lowest` Hz."""
+def is_one_clear_swing(values: np.ndarray) -> bool:
+    """Whether it is far above its noise, and only ever shrinks. No random force leaves it so."""
+    period, swing = _SWEEP * main_period(values), values - values.mean()
+    is_clear = values.std() > _CLEAR * noise_of(values) and len(values) > _FEWEST_CYCLES * period
+    return bool(is_clear) and never_beats(swing, period)
+
+
+def _main_hertz(network: NormalModes) -> float:
+    """That in the middle of the power of its loudest record and output."""
+    record = max(network.records, key=lambda one: np.ptp(one.outputs * network.weights))
+    values = max((record.outputs * network.weights).T, key=np.std)
+    return float(len(values) / (main_period(values) * np.ptp(record.time)))
+
+
+def _as_one_swing(blank: NormalModes, hertz: float, steering: Steering) -> NormalModes | None:
+    """With that one mode, at about so many `hertz`, as found in what a `blank` network leaves."""
     weighed = [left * blank.weights for left in blank.residuals]
     if sum(map(len, weighed)) > _MOST_ROWS or (mix := main_shape(np.concatenate(weighed))) is None:
         return None
@@ -81,7 +112,7 @@ def _as_one_swing(blank: NormalModes, lowest: float, steering: Steering) -> Norm
     largest = shape[np.abs(shape).argmax()]
     pairs = zip(blank.records, weighed, strict=True)
     records = [Signals(one.time, largest * own @ mix, None, one.name) for one, own in pairs]
-    if not all(never_beats(one.output, 1 / (lowest * one.interval)) for one in records):
+    if not all(never_beats(one.output, _SWEEP / (hertz * one.interval)) for one in records):
         return None
     rig = Rig(records, blank.measured, {}, guess.scales(records, blank.measured))
     without = ["bias", *([] if steering.may_be_angles else ["sine"])]
