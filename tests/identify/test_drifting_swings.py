@@ -80,12 +80,11 @@ def drawn(seed):
 @pytest.mark.parametrize(
     "seed",
     [
-        pytest.param(31, id="a fast mode misleads the search"),
-        pytest.param(53, id="a stray mode is the loudest"),
-        pytest.param(69, id="the swing alone misses more than false modes do"),
+        pytest.param(31, id="beside a fast mode"),
         pytest.param(72, id="no pole is found"),
-        pytest.param(48, id="close poles and a bend follow it roughly"),
-        pytest.param(58, id="close poles and a bend follow it to the noise"),
+        pytest.param(105, id="four poles follow it"),
+        pytest.param(58, id="close poles and a bend follow it"),
+        pytest.param(801, id="an overtone sweeps through the second mode"),
     ],
 )
 def test_a_wide_swing_is_found_however_the_poles_miss_it(seed, recwarn):

@@ -32,6 +32,7 @@ _CLEAR, _FEWEST_CYCLES = 10.0, 8  # Its RMS over the noise, and its length, to b
 _AS_WELL = 1.1  # Networks whose squares differ by a smaller factor do equally well.
 _APART = 0.5  # Of the swing's frequency. A nearer mode would have beaten with it.
 _SHOWS = 0.02  # Of the squares that are left: the least energy of a mode.
+_OUTWEIGHS = 2.0  # Times the overtones' energy: what no overtone can have.
 
 
 def may_be_one(network: NormalModes, has_tones: bool) -> bool:
@@ -127,13 +128,19 @@ def _as_one_swing(blank: NormalModes, hertz: float, steering: Steering) -> Norma
 
 def _with_other_modes(alone: NormalModes, poles_in: PoleSearch) -> NormalModes:
     """With the modes in what it leaves that are no part of its one swing."""
-    (swing,), rests = alone.modes, less_overtones(alone)
-    poles = poles_in(rests)
-    apart = poles[np.abs(np.abs(poles) / (2 * np.pi * swing.hertz) - 1) > _APART]
-    if not len(apart):
-        return alone
+    rests = less_overtones(alone)
     # One that explains little, or less than the overtones, may only follow the swing's misfit.
     overtones = alone.cost - sum(np.sum((rest * alone.weights) ** 2) for rest in rests)
-    least, found = max(_SHOWS * alone.cost, overtones), starts.ringing(alone, apart)
-    kept = [mode for mode in found if alone.energy(mode) > least and not mode.is_dead]
-    return alone.with_modes([swing, *kept])
+    little = _SHOWS * alone.cost
+    others = _modes_beside(alone, poles_in(rests), max(little, overtones))
+    if not others and little < overtones < alone.cost / _OUTWEIGHS:
+        # An overtone that sweeps through a mode takes the top of its peak.
+        others = _modes_beside(alone, poles_in(alone.residuals), _OUTWEIGHS * overtones)
+    return alone.with_modes([*alone.modes, *others]) if others else alone
+
+
+def _modes_beside(alone: NormalModes, poles: np.ndarray, least: float) -> list[Mode]:
+    """Those of the `poles` that lie apart from its swing, and have at `least` so much energy."""
+    apart = poles[np.abs(np.abs(poles) / (2 * np.pi * alone.modes[0].hertz) - 1) > _APART]
+    found = starts.ringing(alone, apart) if len(apart) else []
+    return [mode for mode in found if alone.energy(mode) > least and not mode.is_dead]
