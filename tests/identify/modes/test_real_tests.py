@@ -190,6 +190,15 @@ def test_a_mode_that_shows_on_one_line_is_found():
     assert model.frequencies == pytest.approx(natural, 1e-3)
 
 
+@pytest.mark.parametrize("first", [3.3, 5.0, 7.7])
+def test_a_small_sharp_mode_on_the_first_lines_is_no_drift(first):
+    hertz, natural = np.arange(1, 2001)[:, None] / 2, np.array([first, 47.0, 520.0])
+    each = -(hertz**2) / (natural**2 - hertz**2 + 2j * natural * hertz * [0.02, 0.01, 0.004])
+    noise = np.random.default_rng(0).normal(0, 0.005, (len(hertz), 2)) @ [1, 1j]
+    response = FrequencyResponse(hertz[:, 0], each @ [0.05, 0.3, 1] + noise)
+    assert fit_modes(response, "accelerance").model.frequencies == pytest.approx(natural, 0.005)
+
+
 def test_a_frequency_with_no_mode_near_it_is_told():
     with pytest.warns(LinkfitWarning, match="No mode was found near 0.6"):
         fit_modes(measured(exact()), near=[40, 0.6])

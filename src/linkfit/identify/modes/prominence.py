@@ -7,7 +7,8 @@ from linkfit.identify.modes.poles import PoleFit
 
 #: A peak is a mode, however small, if it is so many times the response this many half-widths away.
 _STANDS_OUT, _BESIDE = 2.5, 5.0
-_CLEAR_OF_DRIFT = 16  # Cycles. Below this, what is left of a drift can still make a peak.
+_CLEAR_OF_DRIFT = 16  # Cycles. Below this, what is left of a drift can still make a peak,
+_RINGS = 0.05  # but none with less damping than this.
 _SHARPEST_FILTER = 0.005  # A damping ratio.
 _SIDES = (1.08, 1.3)  # Times a frequency, and over it: the stretches on each side.
 #: Ratios of the two sides. A filter's edge makes the first of the response, and the second of
@@ -49,7 +50,7 @@ def faint_ones(fit: PoleFit, listed: np.ndarray, faint: float) -> np.ndarray:
     views = height * poles.hertz ** np.arange(-1.0, 2)[:, None]
     shares = views / views[:, listed].max(axis=1, keepdims=True)
     share = np.where(slow, shares[lines.order], shares.max(axis=0))
-    stands_out = (height > _STANDS_OUT * around) & ~slow
+    stands_out = (height > _STANDS_OUT * around) & (~slow | (poles.damping < _RINGS))
     return listed & (share < faint) & ~stands_out
 
 
