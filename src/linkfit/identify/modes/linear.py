@@ -133,7 +133,9 @@ def _polished(
     evaluations, parts = _THOROUGH if len(sections) == 1 else _BRIEF, []
     for section, poles in zip(sections, found, strict=True):
         own = lines if len(sections) == 1 else lines.within(*section.search.lines.band)
-        parts.append(polish.polished(own, poles, section.search.floor, evaluations))
+        floor = section.search.floor
+        part = polish.polished(own, poles, floor, evaluations)
+        parts.append(part if steering.wanted else polish.without_twins(part, floor, evaluations))
         advance(0.3 / len(sections))
     if steering.shapes == "complex":
         return parts

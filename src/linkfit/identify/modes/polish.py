@@ -7,6 +7,7 @@ from scipy import ndimage, special, stats
 
 from linkfit.identify.modes.lines import Lines
 from linkfit.identify.modes.poles import PoleFit, Poles, flat, refine
+from linkfit.identify.modes.prominence import cancelled
 from linkfit.identify.modes.search import overlaps, trusting
 from linkfit.identify.modes.spectra import Band
 
@@ -21,6 +22,7 @@ _FALSELY_COMPLEX = 1e-3  # The chance that noise makes real shapes pass for comp
 _SLIGHT = 0.003  # Of the response. The far modes, which a section lacks, turn it by as much.
 _FALSELY_SHIFTED = 1e-3
 _STRAYED = 1.5  # Of a peak's half-width and a line.
+_TWINS = 5.0  # Times the measured response: the peaks of two poles that only shape one together.
 _ALIKE = 2.0  # The outputs' worth with which all modes' shifts vouch for the size of each one's.
 _ENOUGH, _SETTLED = 0.02, 1e-3  # Of a chi-square: a seventh of a standard error. And of its excess.
 
@@ -102,6 +104,20 @@ def polished(lines: Lines, poles: Poles, floor: float, evaluations: int) -> Poli
     noise = Noise.of(fit)
     weights = noise.weights(lines) if is_noise else _even_weights(fit, noise)
     return with_errors(_refined(PoleFit.of(lines, weights, poles), evaluations))
+
+
+def without_twins(found: Polished, floor: float, evaluations: int) -> Polished:
+    """With one mode for two that all but cancel each other, if that fits nearly as well."""
+    poles, excess = found.fit.poles, cancelled(found.fit)
+    suspect = poles.listed & (excess > _TWINS)
+    twins = np.flatnonzero(suspect & overlaps(poles, 1.0)[suspect].any(axis=0))
+    if not len(twins):
+        return found
+    kept = np.delete(np.arange(len(poles)), twins[excess[twins].argmax()])
+    fewer = polished(found.fit.lines, poles[kept], floor, evaluations)
+    if _plain_error(fewer.fit) > _MOST_GIVEN_UP * _plain_error(found.fit):
+        return found
+    return without_twins(fewer, floor, evaluations)
 
 
 def _plain_error(fit: PoleFit) -> float:

@@ -1,6 +1,7 @@
 """How far each mode stands out: against the strongest, and against what lies on each side of it."""
 
 import numpy as np
+from scipy import ndimage
 
 from linkfit.identify.modes.lines import Lines
 from linkfit.identify.modes.poles import PoleFit
@@ -9,6 +10,7 @@ from linkfit.identify.modes.poles import PoleFit
 _STANDS_OUT, _BESIDE = 2.5, 5.0
 _CLEAR_OF_DRIFT = 16  # Cycles. Below this, what is left of a drift can still make a peak,
 _RINGS = 0.05  # but none with less damping than this.
+_MOST_CANCELLED = 3.0  # Times the measured response. A higher peak is mostly undone by another.
 _SHARPEST_FILTER = 0.005  # A damping ratio.
 _SIDES = (1.08, 1.3)  # Times a frequency, and over it: the stretches on each side.
 #: Ratios of the two sides. A filter's edge makes the first of the response, and the second of
@@ -30,6 +32,13 @@ def _sizes(lines: Lines) -> np.ndarray:
     return np.abs(lines.output) / np.where(lines.used, np.abs(lines.force) + 1e-300, np.inf)
 
 
+def cancelled(fit: PoleFit) -> np.ndarray:
+    """(poles,): how many times as high as the measured response each pole's own peak is."""
+    lines, own = fit.lines, heights(fit)[fit.lines.owner]
+    sizes = ndimage.maximum_filter1d(np.linalg.norm(_sizes(lines), axis=0), 3)
+    return np.linalg.norm(own, axis=0) / (np.interp(fit.poles.hertz, lines.centres, sizes) + 1e-300)
+
+
 def faint_ones(fit: PoleFit, listed: np.ndarray, faint: float) -> np.ndarray:
     """A mask of the `listed` poles that are below a share `faint` of the strongest, and do not
     stand out from the response around them.
@@ -48,7 +57,8 @@ def faint_ones(fit: PoleFit, listed: np.ndarray, faint: float) -> np.ndarray:
     slow = np.abs(poles.values) < _CLEAR_OF_DRIFT * lines.line_width(poles.values)
     # Which mode is the strongest depends on whether displacement or acceleration is measured.
     views = height * poles.hertz ** np.arange(-1.0, 2)[:, None]
-    shares = views / views[:, listed].max(axis=1, keepdims=True)
+    shown = views / (cancelled(fit) / _MOST_CANCELLED).clip(1)
+    shares = views / shown[:, listed].max(axis=1, keepdims=True)
     share = np.where(slow, shares[lines.order], shares.max(axis=0))
     stands_out = (height > _STANDS_OUT * around) & (~slow | (poles.damping < _RINGS))
     return listed & (share < faint) & ~stands_out

@@ -66,14 +66,23 @@ class Search:
             more = self.peaks.best(fit, most, self.chance / 6, self.spread)
             if not len(more):
                 break
-            trial = self.fitted(fit.poles + more)
-            if self.gain(fit, trial) < self.chance:
-                break
-            trial = self.without_weak(trial)
-            if len(trial.poles) <= len(fit.poles) and self.gain(fit, trial) < self.chance:
+            trial = self._better(fit, more)
+            if trial is None and _misses_most(fit) and len(fit.poles) + 2 <= room:
+                # The skirts of two close modes of opposite sign cancel, so neither fits alone.
+                trial = self._better(fit, _split(more[np.array([0, 0])]))
+            if trial is None:
                 break
             fit = trial
         return fit
+
+    def _better(self, fit: PoleFit, more: Poles) -> PoleFit | None:
+        """With those of the `more` poles that it needs, if any."""
+        trial = self.fitted(fit.poles + more)
+        if self.gain(fit, trial) < self.chance:
+            return None
+        trial = self.without_weak(trial)
+        is_same = len(trial.poles) <= len(fit.poles) and self.gain(fit, trial) < self.chance
+        return None if is_same else trial
 
     def spikes(self, fit: PoleFit) -> np.ndarray:
         """(2, any): the cost and the frequency of lone lines that a fit misses."""
@@ -123,6 +132,16 @@ def overlaps(poles: Poles, within: float = _OVERLAP) -> np.ndarray:
     reach = within * poles.decay + poles.spread.imag * poles.values.imag
     near = np.abs(poles.values.imag - poles.values.imag[:, None]) < reach + reach[:, None]
     return near & ~np.eye(len(poles), dtype=bool)
+
+
+def _misses_most(fit: PoleFit) -> bool:
+    output, used = fit.lines.output, fit.lines.used
+    return bool(np.linalg.norm((fit.linear.fitted - output)[used]) > np.linalg.norm(output) / 2)
+
+
+def _split(twice: Poles) -> Poles:
+    """One pole, given `twice`, moved by half of its decay rate to each side."""
+    return replace(twice, values=twice.values + 0.5j * twice.decay * np.array([-1, 1]))
 
 
 def _in_order(poles: Poles) -> Poles:
